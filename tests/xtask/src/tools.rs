@@ -1,0 +1,139 @@
+//! Finds Java, Maven, MinIO and jars, and installs those that the machine lacks.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+
+use crate::cache_dir;
+use crate::process::run;
+
+const OLDEST_JAVA: u32 = 17;
+
+fn conda_prefix() -> PathBuf {
+    cache_dir().join("conda")
+}
+
+/// `PATH` and `JAVA_HOME`, set so that the installed tools come ahead of the machine's own.
+pub fn environment() -> Vec<(&'static str, OsString)> {
+    let mut path = conda_prefix().join("bin").into_os_string();
+    path.push(":");
+    path.push(env::var_os("PATH").unwrap_or_default());
+    let jdk = conda_prefix().join("lib/jvm");
+    let java_home = jdk.exists().then(|| ("JAVA_HOME", jdk.into()));
+    [("PATH", path)].into_iter().chain(java_home).collect()
+}
+
+/// A command that runs in [`environment`].
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.envs(environment());
+    command
+}
+
+/// What `program --version` prints, if there is such a program.
+fn version(program: &str) -> Option<String> {
+    let output = command(program).arg("--version").output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    output.status.success().then_some(text)
+}
+
+fn jdk_major_version() -> Option<u32> {
+    version("javac")?
+        .split([' ', '.', '\n'])
+        .nth(1)?
+        .parse()
+        .ok()
+}
+
+/// Installs from conda-forge whichever of a JDK, Maven and MinIO is missing.
+pub fn install_missing() -> Result<()> {
+    let wanted = [
+        ("openjdk=21", jdk_major_version() >= Some(OLDEST_JAVA)),
+        ("maven", version("mvn").is_some()),
+        ("minio-server", version("minio").is_some()),
+    ];
+    let missing = wanted.iter().filter(|(_, present)| !present);
+    let packages: Vec<&str> = missing.map(|(package, _)| *package).collect();
+    if packages.is_empty() {
+        return Ok(());
+    }
+    eprintln!("installing {} from conda-forge", packages.join(", "));
+    if conda_prefix().exists() {
+        // What it holds would hide the packages that a new prefix needs too.
+        fs::remove_dir_all(conda_prefix())?;
+        return install_missing();
+    }
+    let mut installer = conda_installer()?;
+    run(installer
+        .arg(conda_prefix())
+        .args(packages)
+        .stdout(io::stderr()))
+}
+
+/// A command that takes a prefix and then the packages to install there.
+fn conda_installer() -> Result<Command> {
+    if version("micromamba").is_some() {
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--override-channels"]);
+        micromamba.args(["--channel", "conda-forge", "--prefix"]);
+        return Ok(micromamba);
+    }
+    let modules = cache_dir().join("python");
+    run(Command::new("python3")
+        .args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"])
+        .arg(&modules)
+        .arg("py-rattler>=0.28,<0.29")
+        .stdout(io::stderr()))
+    .context("installing the test services needs micromamba, or python3 with pip")?;
+    let mut python = Command::new("python3");
+    python.env("PYTHONPATH", modules);
+    python.args(["-c", include_str!("conda_install.py")]);
+    Ok(python)
+}
+
+/// A `java` command whose class path holds these Maven artifacts (`group:name:version`) and
+/// their dependencies. The first call downloads them.
+pub fn java(artifacts: &[&str]) -> Result<Command> {
+    let jars = cache_dir()
+        .join("jars")
+        .join(artifacts.join("+").replace(':', "-"));
+    if !jars.exists() {
+        download(artifacts, &jars)?;
+    }
+    let mut java = command("java");
+    java.arg("-cp").arg(jars.join("*"));
+    Ok(java)
+}
+
+fn download(artifacts: &[&str], jars: &Path) -> Result<()> {
+    eprintln!("downloading {} with Maven", artifacts.join(", "));
+    let project = jars.with_added_extension("partial");
+    fs::create_dir_all(&project)?;
+    let dependencies: String = artifacts
+        .iter()
+        .map(|artifact| format!("<dependency>{}</dependency>", coordinates(artifact)))
+        .collect();
+    let pom = format!(
+        "<project><modelVersion>4.0.0</modelVersion>{}\
+         <dependencies>{dependencies}</dependencies></project>",
+        coordinates("sluicebox:services:0")
+    );
+    fs::write(project.join("pom.xml"), pom)?;
+    run(command("mvn")
+        .args(["--quiet", "--batch-mode", "dependency:copy-dependencies"])
+        .current_dir(&project)
+        .stdout(io::stderr()))?;
+    // Renamed last, so that an interrupted download is not taken for a whole one.
+    fs::rename(project.join("target/dependency"), jars)?;
+    Ok(fs::remove_dir_all(project)?)
+}
+
+fn coordinates(artifact: &str) -> String {
+    let tags = ["groupId", "artifactId", "version"].into_iter();
+    tags.zip(artifact.split(':'))
+        .map(|(tag, value)| format!("<{tag}>{value}</{tag}>"))
+        .collect()
+}
