@@ -22,28 +22,17 @@ impl PrivateBroker {
     pub fn start() -> Self {
         let [port, proxied_port] = [(); 2].map(|()| free_port().expect("find a port"));
         let proxy = TcpProxy::start(&format!("127.0.0.1:{proxied_port}"));
-        let listener = ProxiedListener {
-            port: proxied_port,
-            advertised_port: proxy.address().port(),
-        };
+        let listener = ProxiedListener { port: proxied_port, advertised_port: proxy.address().port() };
         let dir = Scratch::new("broker");
         let node = Node::format(dir.path(), port, Some(listener)).expect("format a broker");
-        let mut broker = Self {
-            proxy,
-            port,
-            node,
-            process: None,
-            dir,
-        };
+        let mut broker = Self { proxy, port, node, process: None, dir };
         broker.restart();
         broker
     }
 
     /// A new topic, which is read back without the proxy.
     pub fn topic(&self, partitions: i32) -> Topic {
-        Kafka::new(&format!("127.0.0.1:{}", self.port))
-            .topic(partitions)
-            .kept()
+        Kafka::new(&format!("127.0.0.1:{}", self.port)).topic(partitions).kept()
     }
 
     /// Kills the broker, as `kill -9` does.

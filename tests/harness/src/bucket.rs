@@ -36,10 +36,7 @@ impl Bucket {
     /// Creates the bucket `name`.
     pub fn create(client: &Client, name: &str) -> Self {
         block_on(client.create_bucket().bucket(name).send()).expect("create a bucket");
-        Self {
-            name: name.to_owned(),
-            client: client.clone(),
-        }
+        Self { name: name.to_owned(), client: client.clone() }
     }
 
     /// Turns versioning on.
@@ -61,20 +58,13 @@ impl Bucket {
         body: impl Into<Bytes>,
         adjust: impl FnOnce(PutObjectFluentBuilder) -> PutObjectFluentBuilder,
     ) -> Object {
-        block_on(self.store(
-            adjust(self.client.put_object()),
-            key.to_owned(),
-            body.into(),
-        ))
+        block_on(self.store(adjust(self.client.put_object()), key.to_owned(), body.into()))
     }
 
     /// Stores many objects, several at a time, and returns them in the order given.
-    pub fn put_all<B: Into<Bytes>>(
-        &self,
-        objects: impl IntoIterator<Item = (String, B)>,
-    ) -> Vec<Object> {
-        let puts = stream::iter(objects)
-            .map(|(key, body)| self.store(self.client.put_object(), key, body.into()));
+    pub fn put_all<B: Into<Bytes>>(&self, objects: impl IntoIterator<Item = (String, B)>) -> Vec<Object> {
+        let puts =
+            stream::iter(objects).map(|(key, body)| self.store(self.client.put_object(), key, body.into()));
         block_on(puts.buffered(CONCURRENT_PUTS).collect())
     }
 
@@ -95,9 +85,7 @@ impl Bucket {
     pub fn get(&self, key: &str) -> Bytes {
         let request = self.client.get_object().bucket(&self.name).key(key);
         let body = block_on(request.send()).expect("get an object").body;
-        block_on(body.collect())
-            .expect("read an object")
-            .into_bytes()
+        block_on(body.collect()).expect("read an object").into_bytes()
     }
 
     /// Deletes an object.

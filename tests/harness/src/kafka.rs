@@ -2,9 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rdkafka::admin::{
-    AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication,
-};
+use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
@@ -23,17 +21,15 @@ pub struct Kafka {
 impl Kafka {
     /// The broker at `host:port`.
     pub fn new(brokers: &str) -> Self {
-        Self {
-            brokers: brokers.to_owned(),
-        }
+        Self { brokers: brokers.to_owned() }
     }
 
     /// A new, empty topic.
     pub fn topic(&self, partitions: i32) -> Topic {
         let topic = self.adopt(&unique_name("topic"));
         let request = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
-        let mut outcomes = block_on(self.admin().create_topics([&request], &AdminOptions::new()))
-            .expect("reach the broker");
+        let mut outcomes =
+            block_on(self.admin().create_topics([&request], &AdminOptions::new())).expect("reach the broker");
         outcomes.remove(0).expect("create a topic");
         wait_until("the new topic has a leader", || topic.try_count().is_some());
         topic
@@ -41,11 +37,7 @@ impl Kafka {
 
     /// A handle on a topic that someone else creates.
     pub fn adopt(&self, name: &str) -> Topic {
-        Topic {
-            name: name.to_owned(),
-            kafka: self.clone(),
-            delete_on_drop: true,
-        }
+        Topic { name: name.to_owned(), kafka: self.clone(), delete_on_drop: true }
     }
 
     fn config(&self) -> ClientConfig {
@@ -95,33 +87,18 @@ impl Topic {
     /// Makes `name` the topic's only setting that differs from the broker's.
     pub fn configure(&self, name: &str, value: &str) {
         let request = AlterConfig::new(ResourceSpecifier::Topic(&self.name)).set(name, value);
-        let mut outcomes = block_on(
-            self.kafka
-                .admin()
-                .alter_configs([&request], &AdminOptions::new()),
-        )
-        .expect("reach the broker");
+        let mut outcomes = block_on(self.kafka.admin().alter_configs([&request], &AdminOptions::new()))
+            .expect("reach the broker");
         outcomes.remove(0).expect("configure a topic");
-        wait_until("the setting applies", || {
-            self.setting(name).as_deref() == Some(value)
-        });
+        wait_until("the setting applies", || self.setting(name).as_deref() == Some(value));
     }
 
     /// The value of a setting such as `retention.ms`.
     pub fn setting(&self, name: &str) -> Option<String> {
         let topic = ResourceSpecifier::Topic(&self.name);
-        let mut outcomes = block_on(
-            self.kafka
-                .admin()
-                .describe_configs([&topic], &AdminOptions::new()),
-        )
-        .expect("reach the broker");
-        outcomes
-            .remove(0)
-            .expect("describe a topic")
-            .get(name)?
-            .value
-            .clone()
+        let mut outcomes = block_on(self.kafka.admin().describe_configs([&topic], &AdminOptions::new()))
+            .expect("reach the broker");
+        outcomes.remove(0).expect("describe a topic").get(name)?.value.clone()
     }
 
     /// Whether the broker knows the topic.
@@ -144,9 +121,7 @@ impl Topic {
         let ends = positions(&consumer, &self.name, Offset::End)?;
         let ends = consumer.offsets_for_times(ends, PATIENCE).ok()?;
         let ends = ends.elements();
-        ends.iter()
-            .map(|end| u64::try_from(end.offset().to_raw()?).ok())
-            .sum()
+        ends.iter().map(|end| u64::try_from(end.offset().to_raw()?).ok()).sum()
     }
 
     /// A reader at the start of every partition.
@@ -155,10 +130,7 @@ impl Topic {
         let starts = positions(&consumer, &self.name, Offset::Beginning)
             .unwrap_or_else(|| panic!("there is no topic {}", self.name));
         consumer.assign(&starts).expect("assign partitions");
-        TopicReader {
-            consumer,
-            at_end: vec![false; starts.count()],
-        }
+        TopicReader { consumer, at_end: vec![false; starts.count()] }
     }
 
     /// Passes the value of every record now in the topic to `visit`.
@@ -170,11 +142,7 @@ impl Topic {
                 visit(record.payload().unwrap_or_default());
                 last_progress = Instant::now();
             }
-            assert!(
-                last_progress.elapsed() < PATIENCE,
-                "cannot read {} to its end",
-                self.name
-            );
+            assert!(last_progress.elapsed() < PATIENCE, "cannot read {} to its end", self.name);
         }
     }
 
@@ -216,9 +184,7 @@ impl TopicReader {
 
 fn partitions(consumer: &BaseConsumer, topic: &str) -> Option<usize> {
     // Asking for the topic by name would create it on a broker that allows that.
-    let metadata = consumer
-        .fetch_metadata(None, PATIENCE)
-        .expect("reach the broker");
+    let metadata = consumer.fetch_metadata(None, PATIENCE).expect("reach the broker");
     let found = metadata.topics().iter().find(|it| it.name() == topic)?;
     Some(found.partitions().len())
 }
@@ -226,8 +192,7 @@ fn partitions(consumer: &BaseConsumer, topic: &str) -> Option<usize> {
 fn positions(consumer: &BaseConsumer, topic: &str, offset: Offset) -> Option<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for partition in 0..partitions(consumer, topic)? {
-        list.add_partition_offset(topic, partition as i32, offset)
-            .ok()?;
+        list.add_partition_offset(topic, partition as i32, offset).ok()?;
     }
     Some(list)
 }

@@ -83,8 +83,5 @@ pub fn holds_within(limit: Duration, mut condition: impl FnMut() -> bool) -> boo
 /// Polls `condition` until it holds, and panics after [`PATIENCE`].
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(
-        holds_within(PATIENCE, condition),
-        "gave up waiting until {what}"
-    );
+    assert!(holds_within(PATIENCE, condition), "gave up waiting until {what}");
 }

@@ -55,10 +55,8 @@ pub fn write_line(object: u32, number: u32, out: &mut Vec<u8>) {
     let mut line = Line(out);
     line.0.extend_from_slice(OPENING);
     line.digits::<10>(object.into(), OBJECT_DIGITS.len());
-    line.text("-")
-        .digits::<10>(number.into(), LINE_DIGITS.len());
-    line.text(r#"","time":"2026-01-01T"#)
-        .digits::<10>(millis / 3_600_000 % 24, 2);
+    line.text("-").digits::<10>(number.into(), LINE_DIGITS.len());
+    line.text(r#"","time":"2026-01-01T"#).digits::<10>(millis / 3_600_000 % 24, 2);
     line.text(":").digits::<10>(millis / 60_000 % 60, 2);
     line.text(":").digits::<10>(millis / 1000 % 60, 2);
     line.text(".").digits::<10>(millis % 1000, 3);
@@ -68,12 +66,10 @@ pub fn write_line(object: u32, number: u32, out: &mut Vec<u8>) {
     line.digits::<16>(rng.u64(..), 16);
     line.text(r#"","span_id":""#).digits::<16>(rng.u64(..), 16);
     line.text(r#"","method":""#).one_of(&METHODS, &mut rng);
-    line.text(r#"","path":"/api/v2/"#)
-        .one_of(&RESOURCES, &mut rng);
+    line.text(r#"","path":"/api/v2/"#).one_of(&RESOURCES, &mut rng);
     line.text("/").digits::<10>(rng.u64(..), 6);
     line.text(r#"","status":"#).one_of(&STATUSES, &mut rng);
-    line.text(r#","duration_ms":"#)
-        .digits::<10>(rng.u64(100..1000), 3);
+    line.text(r#","duration_ms":"#).digits::<10>(rng.u64(100..1000), 3);
     line.text(r#","user":""#).digits::<16>(rng.u64(..), 13);
     line.text(r#"","message":"request completed"}"#);
 }
@@ -111,11 +107,7 @@ mod tests {
     fn lines_are_about_300_bytes_and_gzip_about_five_to_one() {
         let plain = lines(3, 10_000);
         let ratio = plain.len() as f64 / gzip(&plain).len() as f64;
-        assert!(
-            (290..320).contains(&(plain.len() / 10_000)),
-            "{} bytes",
-            plain.len()
-        );
+        assert!((290..320).contains(&(plain.len() / 10_000)), "{} bytes", plain.len());
         assert!((4.7..5.3).contains(&ratio), "ratio {ratio}");
     }
 

@@ -6,17 +6,11 @@ use xtask::services::REGION;
 
 use crate::Object;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'_');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// A key as S3 writes it under `Records`.
 pub fn form_encode(key: &str) -> String {
-    utf8_percent_encode(key, ESCAPED)
-        .to_string()
-        .replace("%20", "+")
+    utf8_percent_encode(key, ESCAPED).to_string().replace("%20", "+")
 }
 
 /// One element of `Records`, for an event such as `ObjectCreated:Put`.
@@ -51,11 +45,7 @@ pub fn records(records: impl IntoIterator<Item = Value>) -> String {
 
 /// What S3 sends straight to a queue, and what SNS sends with raw delivery.
 pub fn direct<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
-    records(
-        objects
-            .into_iter()
-            .map(|object| record("ObjectCreated:Put", object)),
-    )
+    records(objects.into_iter().map(|object| record("ObjectCreated:Put", object)))
 }
 
 /// `message` inside the envelope of SNS.

@@ -23,53 +23,32 @@ impl PipelineFile {
 
     /// Adds a line at the top level.
     pub fn top(self, line: &str) -> Self {
-        Self {
-            top: self.top + line + "\n",
-            ..self
-        }
+        Self { top: self.top + line + "\n", ..self }
     }
 
     /// Adds a line to `[kafka]`.
     pub fn kafka(self, line: &str) -> Self {
-        Self {
-            kafka: self.kafka + line + "\n",
-            ..self
-        }
+        Self { kafka: self.kafka + line + "\n", ..self }
     }
 
     /// Adds a line to the pipeline.
     pub fn pipeline(self, line: &str) -> Self {
-        Self {
-            pipeline: self.pipeline + line + "\n",
-            ..self
-        }
+        Self { pipeline: self.pipeline + line + "\n", ..self }
     }
 
     /// Adds a line to the source.
     pub fn source(self, line: &str) -> Self {
-        Self {
-            source: self.source + line + "\n",
-            ..self
-        }
+        Self { source: self.source + line + "\n", ..self }
     }
 
     /// Adds a line to the sink.
     pub fn sink(self, line: &str) -> Self {
-        Self {
-            sink: self.sink + line + "\n",
-            ..self
-        }
+        Self { sink: self.sink + line + "\n", ..self }
     }
 
     /// The whole file.
     pub fn text(&self) -> String {
-        let Self {
-            top,
-            kafka,
-            pipeline,
-            source,
-            sink,
-        } = self;
+        let Self { top, kafka, pipeline, source, sink } = self;
         format!(
             "{top}\n[kafka]\n{kafka}\n[pipelines.ingest]\n{pipeline}\n\
              [pipelines.ingest.source]\n{source}\n[pipelines.ingest.sink]\n{sink}"

@@ -19,12 +19,9 @@ impl Process {
     /// Starts `command` with both its outputs appended to the file `log`.
     pub fn spawn(command: &mut Command, log: &Path) -> Self {
         let spawned = log_to(command, log).expect("open a log file").spawn();
-        let child = spawned
-            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
-        Self {
-            child,
-            log: log.to_owned(),
-        }
+        let child =
+            spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        Self { child, log: log.to_owned() }
     }
 
     pub(crate) fn child(&mut self) -> &mut Child {

@@ -33,15 +33,12 @@ pub struct Queue {
 impl Queue {
     /// Creates the queue `name`.
     pub fn create(client: &Client, name: &str, visibility_seconds: u32) -> Self {
-        let request = client.create_queue().queue_name(name).attributes(
-            QueueAttributeName::VisibilityTimeout,
-            visibility_seconds.to_string(),
-        );
+        let request = client
+            .create_queue()
+            .queue_name(name)
+            .attributes(QueueAttributeName::VisibilityTimeout, visibility_seconds.to_string());
         let reply = block_on(request.send()).expect("create a queue");
-        Self {
-            url: reply.queue_url.expect("a queue URL"),
-            client: client.clone(),
-        }
+        Self { url: reply.queue_url.expect("a queue URL"), client: client.clone() }
     }
 
     /// Has the queue move a message to `target` once it has been received `receives` times.
@@ -74,11 +71,7 @@ impl Queue {
 
     /// Sends one direct notification for each object.
     pub fn announce<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
-        self.send_all(
-            objects
-                .into_iter()
-                .map(|object| notification::direct([object])),
-        );
+        self.send_all(objects.into_iter().map(|object| notification::direct([object])));
     }
 
     /// Receives up to ten messages and gives their bodies.

@@ -9,9 +9,7 @@ pub struct Scratch(PathBuf);
 impl Scratch {
     /// Creates a folder whose name starts with `kind`.
     pub fn new(kind: &str) -> Self {
-        let path = xtask::target_dir()
-            .join("tmp")
-            .join(crate::unique_name(kind));
+        let path = xtask::target_dir().join("tmp").join(crate::unique_name(kind));
         std::fs::create_dir_all(&path).expect("create a scratch folder");
         Self(path)
     }

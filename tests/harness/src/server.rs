@@ -1,7 +1,9 @@
 //! Loopback servers that stop on drop.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
@@ -9,6 +11,7 @@ use tokio::task::{JoinHandle, JoinSet};
 pub struct Server {
     /// Where it listens.
     pub address: SocketAddr,
+    connections: Arc<Mutex<JoinSet<()>>>,
     task: JoinHandle<()>,
 }
 
@@ -18,19 +21,25 @@ impl Server {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let listener =
-            crate::block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).expect("listen");
+        let listener = crate::block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).expect("listen");
         let address = listener.local_addr().expect("a local address");
+        let connections = Arc::new(Mutex::new(JoinSet::new()));
+        let shared = connections.clone();
         let task = crate::runtime().spawn(async move {
-            let mut connections = JoinSet::new();
             loop {
                 let (stream, _) = listener.accept().await.expect("accept a connection");
                 let _ = stream.set_nodelay(true);
+                let mut connections = shared.lock();
                 connections.spawn(serve(stream));
                 while connections.try_join_next().is_some() {}
             }
         });
-        Self { address, task }
+        Self { address, connections, task }
+    }
+
+    /// Closes the connections that are open now.
+    pub fn close_connections(&self) {
+        self.connections.lock().abort_all();
     }
 
     /// Its address as an HTTP URL.

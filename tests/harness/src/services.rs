@@ -100,8 +100,6 @@ impl Services {
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| {
-        panic!(
-            "{name} is not set: use `cargo xtask test`, or `eval \"$(cargo xtask services up)\"`"
-        )
+        panic!("{name} is not set: use `cargo xtask test`, or `eval \"$(cargo xtask services up)\"`")
     })
 }

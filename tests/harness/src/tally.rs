@@ -33,10 +33,7 @@ impl Tally {
 
     /// Counts one record.
     pub fn add(&mut self, value: &[u8]) {
-        match self
-            .slot(value)
-            .map(|arrived| std::mem::replace(arrived, true))
-        {
+        match self.slot(value).map(|arrived| std::mem::replace(arrived, true)) {
             Some(false) => self.lost -= 1,
             Some(true) => self.duplicates += 1,
             None => self.foreign += 1,
@@ -47,10 +44,7 @@ impl Tally {
         let (object, line) = logs::identify(value)?;
         self.expected_line.clear();
         logs::write_line(object, line, &mut self.expected_line);
-        let slot = self
-            .arrived
-            .get_mut(object as usize)?
-            .get_mut(line as usize)?;
+        let slot = self.arrived.get_mut(object as usize)?.get_mut(line as usize)?;
         (value == self.expected_line).then_some(slot)
     }
 
@@ -62,10 +56,7 @@ impl Tally {
 
     /// How many different lines of one object have arrived.
     pub fn arrived_from(&self, object: u32) -> usize {
-        self.arrived[object as usize]
-            .iter()
-            .filter(|arrived| **arrived)
-            .count()
+        self.arrived[object as usize].iter().filter(|arrived| **arrived).count()
     }
 
     /// Panics unless every line arrived, and nothing else.
@@ -84,11 +75,7 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} lost, {} duplicated, {} foreign",
-            self.lost, self.duplicates, self.foreign
-        )
+        write!(f, "{} lost, {} duplicated, {} foreign", self.lost, self.duplicates, self.foreign)
     }
 }
 

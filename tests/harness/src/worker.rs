@@ -56,16 +56,9 @@ impl Worker {
         let file = dir.path().join("pipeline.toml");
         std::fs::write(&file, text).expect("write a pipeline file");
         let mut command = Self::command(aws);
-        command
-            .arg("run")
-            .arg(file)
-            .envs(environment.iter().copied());
+        command.arg("run").arg(file).envs(environment.iter().copied());
         let process = Process::spawn(&mut command, &dir.path().join("log"));
-        Self {
-            process,
-            http: None,
-            _dir: dir,
-        }
+        Self { process, http: None, _dir: dir }
     }
 
     /// The binary with no arguments yet: `SLUICEBOX_BIN`, or else the release build.
@@ -79,24 +72,17 @@ impl Worker {
     /// Its log lines so far.
     pub fn logs(&self) -> Vec<Value> {
         let output = self.output();
-        output
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok())
-            .collect()
+        output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     /// Waits for a log line with this `message`.
     #[track_caller]
     pub fn wait_for_log(&mut self, message: &str) {
-        self.watch(&format!("the log says {message:?}"), |worker| {
-            worker.log(message).is_some()
-        });
+        self.watch(&format!("the log says {message:?}"), |worker| worker.log(message).is_some());
     }
 
     fn log(&self, message: &str) -> Option<Value> {
-        self.logs()
-            .into_iter()
-            .find(|line| line["message"] == message)
+        self.logs().into_iter().find(|line| line["message"] == message)
     }
 
     /// Like [`wait_until`], but fails at once if the worker ends.
@@ -148,14 +134,8 @@ impl Worker {
     pub fn stopped(&mut self) -> Counters {
         let status = self.wait();
         assert!(status.success(), "the worker ended with {status}");
-        let line = self
-            .log("pipeline stopped")
-            .expect("a \"pipeline stopped\" line");
-        let count = |name: &str| {
-            line[name]
-                .as_u64()
-                .unwrap_or_else(|| panic!("no {name} in {line}"))
-        };
+        let line = self.log("pipeline stopped").expect("a \"pipeline stopped\" line");
+        let count = |name: &str| line[name].as_u64().unwrap_or_else(|| panic!("no {name} in {line}"));
         Counters {
             messages: count("messages"),
             objects: count("objects"),
@@ -189,11 +169,7 @@ impl Drop for Worker {
             let output = self.output();
             let lines: Vec<&str> = output.lines().collect();
             let end = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN_ON_FAILURE)..];
-            eprintln!(
-                "--- end of the log of worker {}\n{}",
-                self.id(),
-                end.join("\n")
-            );
+            eprintln!("--- end of the log of worker {}\n{}", self.id(), end.join("\n"));
         }
     }
 }

@@ -9,10 +9,8 @@ use anyhow::{Context, Result};
 use crate::process::{free_port, log_to, run};
 use crate::tools;
 
-const ARTIFACTS: &[&str] = &[
-    "org.apache.kafka:kafka_2.13:4.4.0",
-    "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
-];
+const ARTIFACTS: &[&str] =
+    &["org.apache.kafka:kafka_2.13:4.4.0", "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"];
 
 /// JVM options that trade top speed for a cheap start.
 pub const SHORT_LIVED: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"];
@@ -51,9 +49,7 @@ impl Node {
     /// The command that runs the broker.
     pub fn command(&self, jvm_options: &[&str]) -> Result<Command> {
         let mut java = tools::java(ARTIFACTS)?;
-        java.args(jvm_options)
-            .args(["-Dlog4j2.level=WARN", "kafka.Kafka"])
-            .arg(&self.config);
+        java.args(jvm_options).args(["-Dlog4j2.level=WARN", "kafka.Kafka"]).arg(&self.config);
         Ok(java)
     }
 }

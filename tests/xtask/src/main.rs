@@ -65,8 +65,8 @@ fn build_driver(name: &str) -> Result<Command> {
 /// Runs a command with the services up, then stops those that were not up before.
 fn with_services(command: &mut Command) -> Result<()> {
     let down_before: Vec<&Service> = services::ALL.iter().filter(|it| !it.is_up()).collect();
-    let outcome = services::up()
-        .and_then(|addresses| run(command.envs(addresses).envs(tools::environment())));
+    let outcome =
+        services::up().and_then(|addresses| run(command.envs(addresses).envs(tools::environment())));
     let stopped = down_before.into_iter().try_for_each(Service::stop);
     outcome.and(stopped)
 }

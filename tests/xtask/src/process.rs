@@ -13,9 +13,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(180);
 /// Runs a command to its end and fails unless it succeeds.
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
-    let status = command
-        .status()
-        .with_context(|| format!("cannot run {program}"))?;
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
     ensure!(status.success(), "{program} ended with {status}");
     Ok(())
 }
@@ -23,17 +21,12 @@ pub fn run(command: &mut Command) -> Result<()> {
 /// Sends both outputs of a command to the end of a file.
 pub fn log_to<'a>(command: &'a mut Command, log: &Path) -> Result<&'a mut Command> {
     let file = File::options().create(true).append(true).open(log)?;
-    Ok(command
-        .stdin(Stdio::null())
-        .stdout(file.try_clone()?)
-        .stderr(file))
+    Ok(command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file))
 }
 
 /// A loopback port that nothing listens on right now.
 pub fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?
-        .local_addr()?
-        .port())
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
 }
 
 /// Waits until a server that is starting accepts connections on `port`.

@@ -122,12 +122,7 @@ pub fn up() -> Result<Vec<(&'static str, String)>> {
             None => service.start()?,
         };
         let address = format!("{}127.0.0.1:{port}", service.scheme);
-        environment.extend(
-            service
-                .variables
-                .iter()
-                .map(|name| (*name, address.clone())),
-        );
+        environment.extend(service.variables.iter().map(|name| (*name, address.clone())));
     }
     environment.extend(AWS_ENVIRONMENT.map(|(name, value)| (name, value.to_owned())));
     Ok(environment)
@@ -162,7 +157,6 @@ aws {{ region = {REGION}, accountId = "000000000000" }}
     );
     fs::write(&config, settings)?;
     let mut java = tools::java(&["org.elasticmq:elasticmq-server_2.13:1.6.14"])?;
-    java.args(["-Xmx512m", &format!("-Dconfig.file={}", config.display())])
-        .arg("org.elasticmq.server.Main");
+    java.args(["-Xmx512m", &format!("-Dconfig.file={}", config.display())]).arg("org.elasticmq.server.Main");
     Ok(java)
 }

@@ -41,11 +41,7 @@ fn version(program: &str) -> Option<String> {
 }
 
 fn jdk_major_version() -> Option<u32> {
-    version("javac")?
-        .split([' ', '.', '\n'])
-        .nth(1)?
-        .parse()
-        .ok()
+    version("javac")?.split([' ', '.', '\n']).nth(1)?.parse().ok()
 }
 
 /// Installs from conda-forge whichever of a JDK, Maven and MinIO is missing.
@@ -67,10 +63,7 @@ pub fn install_missing() -> Result<()> {
         return install_missing();
     }
     let mut installer = conda_installer()?;
-    run(installer
-        .arg(conda_prefix())
-        .args(packages)
-        .stdout(io::stderr()))
+    run(installer.arg(conda_prefix()).args(packages).stdout(io::stderr()))
 }
 
 /// A command that takes a prefix and then the packages to install there.
@@ -97,9 +90,7 @@ fn conda_installer() -> Result<Command> {
 /// A `java` command whose class path holds these Maven artifacts (`group:name:version`) and
 /// their dependencies. The first call downloads them.
 pub fn java(artifacts: &[&str]) -> Result<Command> {
-    let jars = cache_dir()
-        .join("jars")
-        .join(artifacts.join("+").replace(':', "-"));
+    let jars = cache_dir().join("jars").join(artifacts.join("+").replace(':', "-"));
     if !jars.exists() {
         download(artifacts, &jars)?;
     }
@@ -133,7 +124,5 @@ fn download(artifacts: &[&str], jars: &Path) -> Result<()> {
 
 fn coordinates(artifact: &str) -> String {
     let tags = ["groupId", "artifactId", "version"].into_iter();
-    tags.zip(artifact.split(':'))
-        .map(|(tag, value)| format!("<{tag}>{value}</{tag}>"))
-        .collect()
+    tags.zip(artifact.split(':')).map(|(tag, value)| format!("<{tag}>{value}</{tag}>")).collect()
 }

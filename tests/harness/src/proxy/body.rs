@@ -37,18 +37,9 @@ impl Shape {
         if self.bytes_per_second.is_none() && self.break_after.is_none() {
             return upstream.map_err(io::Error::other).boxed_unsync();
         }
-        let shaped = Shaped {
-            shape: self,
-            upstream,
-            unsent: Bytes::new(),
-            sent: 0,
-            due: Instant::now(),
-        };
+        let shaped = Shaped { shape: self, upstream, unsent: Bytes::new(), sent: 0, due: Instant::now() };
         let pieces = stream::try_unfold(shaped, |mut shaped| async move {
-            Ok(shaped
-                .next_piece()
-                .await?
-                .map(|piece| (Frame::data(piece), shaped)))
+            Ok(shaped.next_piece().await?.map(|piece| (Frame::data(piece), shaped)))
         });
         StreamBody::new(pieces).boxed_unsync()
     }
@@ -69,10 +60,7 @@ impl Shaped {
             let Some(frame) = self.upstream.frame().await else {
                 return Ok(None);
             };
-            self.unsent = frame
-                .map_err(io::Error::other)?
-                .into_data()
-                .unwrap_or_default();
+            self.unsent = frame.map_err(io::Error::other)?.into_data().unwrap_or_default();
         }
         let mut length = self.unsent.len() as u64;
         if let Some((limit, how)) = self.shape.break_after {
@@ -83,8 +71,7 @@ impl Shaped {
         }
         if let Some(rate) = self.shape.bytes_per_second {
             length = length.min(rate.div_ceil(PIECES_PER_SECOND));
-            self.pace(Duration::from_secs_f64(length as f64 / rate as f64))
-                .await;
+            self.pace(Duration::from_secs_f64(length as f64 / rate as f64)).await;
         }
         self.sent += length;
         Ok(Some(self.unsent.split_to(length as usize)))

@@ -57,11 +57,7 @@ impl Fault {
     /// A reply of SQS with this JSON body.
     pub fn sqs_reply(status: u16, body: String) -> Self {
         let headers = vec![("content-type", "application/x-amz-json-1.0".to_owned())];
-        Self::Reply {
-            status,
-            headers,
-            body,
-        }
+        Self::Reply { status, headers, body }
     }
 
     /// What S3 answers when a bucket of `region` is asked for elsewhere.
@@ -103,10 +99,7 @@ impl Rule {
     /// Only requests that match.
     pub fn when(self, matches: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Self {
         let choose = self.choose;
-        Self {
-            choose: Box::new(move |request| matches(request).then(|| choose(request))?),
-            ..self
-        }
+        Self { choose: Box::new(move |request| matches(request).then(|| choose(request))?), ..self }
     }
 
     /// Only the first `limit` requests that match.

@@ -55,13 +55,15 @@ impl HttpProxy {
         handle
     }
 
+    /// Closes the connections that are open now, as S3 does with idle ones.
+    pub fn close_connections(&self) {
+        self.server.close_connections();
+    }
+
     /// The requests so far that match, in order of arrival.
     pub fn requests(&self, matches: impl Fn(&Request) -> bool) -> Vec<Request> {
         let log = self.forwarder.log.lock();
-        log.iter()
-            .filter(|request| matches(request))
-            .cloned()
-            .collect()
+        log.iter().filter(|request| matches(request)).cloned().collect()
     }
 }
 
@@ -93,17 +95,11 @@ impl Forwarder {
                 Fault::Hold => rule.lifted().await,
                 Fault::Reset => return Err(ErrorKind::ConnectionReset.into()),
                 Fault::LoseReply => lose_reply = true,
-                Fault::ResetAfter(bytes) => {
-                    break_after(bytes, Break::With(ErrorKind::ConnectionReset))
-                }
+                Fault::ResetAfter(bytes) => break_after(bytes, Break::With(ErrorKind::ConnectionReset)),
                 Fault::CutAfter(bytes) => break_after(bytes, Break::With(ErrorKind::UnexpectedEof)),
                 Fault::SilentAfter(bytes) => break_after(bytes, Break::Silence),
                 Fault::RateCap(rate) => shape.bytes_per_second = Some(rate),
-                Fault::Reply {
-                    status,
-                    headers,
-                    body,
-                } => return reply(status, headers, body),
+                Fault::Reply { status, headers, body } => return reply(status, headers, body),
             }
         }
         let response = self.forward(head, body).await?;
@@ -116,9 +112,7 @@ impl Forwarder {
     /// Logs a request and gives its faults.
     fn admit(&self, request: Request) -> Vec<(Fault, RuleHandle)> {
         let rules = self.rules.lock();
-        let faults = rules
-            .iter()
-            .filter_map(|rule| Some((rule.fault_for(&request)?, rule.clone())));
+        let faults = rules.iter().filter_map(|rule| Some((rule.fault_for(&request)?, rule.clone())));
         let faults = faults.collect();
         self.log.lock().push(request);
         faults
@@ -143,8 +137,6 @@ fn reply(status: u16, headers: Vec<(&str, String)>, body: String) -> io::Result<
 }
 
 fn asks_for_reset(error: &hyper::Error) -> bool {
-    let cause = error
-        .source()
-        .and_then(|cause| cause.downcast_ref::<io::Error>());
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
     cause.is_some_and(|cause| cause.kind() == ErrorKind::ConnectionReset)
 }

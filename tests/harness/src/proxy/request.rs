@@ -34,17 +34,12 @@ impl Request {
         let after = |name, marker| Some(header(name)?.split_once(marker)?.1);
         let scope = after("authorization", "Credential=").unwrap_or_default();
         let scope_part = |index| scope.split('/').nth(index).unwrap_or_default().to_owned();
-        let range_start =
-            after("range", "bytes=").and_then(|it| it.split('-').next()?.parse().ok());
+        let range_start = after("range", "bytes=").and_then(|it| it.split('-').next()?.parse().ok());
         let body = if head.method == "POST" { body } else { &[] };
         Self {
             time: Instant::now(),
-            operation: after("x-amz-target", ".")
-                .unwrap_or(head.method.as_str())
-                .to_owned(),
-            path: percent_decode_str(head.uri.path())
-                .decode_utf8_lossy()
-                .into_owned(),
+            operation: after("x-amz-target", ".").unwrap_or(head.method.as_str()).to_owned(),
+            path: percent_decode_str(head.uri.path()).decode_utf8_lossy().into_owned(),
             query: head.uri.query().unwrap_or_default().to_owned(),
             range_start: range_start.unwrap_or(0),
             if_match: header("if-match").map(str::to_owned),

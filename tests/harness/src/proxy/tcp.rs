@@ -65,11 +65,7 @@ impl TcpProxy {
     }
 }
 
-async fn relay(
-    mut client: TcpStream,
-    upstream: String,
-    link: watch::Receiver<Link>,
-) -> io::Result<()> {
+async fn relay(mut client: TcpStream, upstream: String, link: watch::Receiver<Link>) -> io::Result<()> {
     let mut server = TcpStream::connect(upstream).await?;
     server.set_nodelay(true)?;
     let (from_client, to_client) = client.split();

@@ -1,0 +1,16 @@
+//! The release binary against real Kafka, S3 and SQS servers: `cargo xtask test`.
+
+mod access;
+mod after;
+mod compression;
+mod configuration;
+mod dead_letters;
+mod downloads;
+mod leases;
+mod lines;
+mod memory;
+mod notifications;
+mod outages;
+mod shutdown;
+mod support;
+mod workers;
