@@ -16,12 +16,16 @@ fn conda_prefix() -> PathBuf {
     cache_dir().join("conda")
 }
 
+fn installed_jdk() -> PathBuf {
+    conda_prefix().join("lib/jvm")
+}
+
 /// `PATH` and `JAVA_HOME`, set so that the installed tools come ahead of the machine's own.
 pub fn environment() -> Vec<(&'static str, OsString)> {
     let mut path = conda_prefix().join("bin").into_os_string();
     path.push(":");
     path.push(env::var_os("PATH").unwrap_or_default());
-    let jdk = conda_prefix().join("lib/jvm");
+    let jdk = installed_jdk();
     let java_home = jdk.exists().then(|| ("JAVA_HOME", jdk.into()));
     [("PATH", path)].into_iter().chain(java_home).collect()
 }
@@ -63,7 +67,19 @@ pub fn install_missing() -> Result<()> {
         return install_missing();
     }
     let mut installer = conda_installer()?;
-    run(installer.arg(conda_prefix()).args(packages).stdout(io::stderr()))
+    run(installer.arg(conda_prefix()).args(packages).stdout(io::stderr()))?;
+    share_certificates_with_jdk()
+}
+
+/// conda-forge's JDK ignores `SSL_CERT_FILE`, so Maven would reject a company's own mirror.
+fn share_certificates_with_jdk() -> Result<()> {
+    match env::var_os("SSL_CERT_FILE") {
+        Some(bundle) if installed_jdk().exists() => {
+            let program = crate::workspace().join("tests/xtask/src/TrustBundle.java");
+            run(Command::new(installed_jdk().join("bin/java")).arg(program).arg(bundle))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A command that takes a prefix and then the packages to install there.
