@@ -1,0 +1,1 @@
+//! Batch Kafka producer for Sluicebox.

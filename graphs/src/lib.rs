@@ -1,0 +1,1 @@
+//! Sluicebox's ready-made graphs and the pipeline file that describes them.
