@@ -1,0 +1,42 @@
+//! The SDK's configuration.
+
+use std::time::Duration;
+
+use aws_config::meta::region::RegionProviderChain;
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{Region, SdkConfig};
+use aws_credential_types::provider::SharedCredentialsProvider;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// From a request's start to its reply's headers, or to its end unless the body is streamed.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// No region is configured.
+#[derive(Debug, thiserror::Error)]
+#[error("no AWS region is configured; set AWS_REGION")]
+pub struct NoRegion;
+
+/// Loads credentials, region and endpoints from the SDK's standard chain. `region` overrides the
+/// chain's, and with `role` every request is made as that role.
+///
+/// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
+pub async fn load(region: Option<&str>, role: Option<&str>) -> Result<SdkConfig, NoRegion> {
+    let region = region.map(|region| Region::new(region.to_owned()));
+    let timeouts =
+        TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(ATTEMPT_TIMEOUT);
+    let config = aws_config::from_env()
+        .region(RegionProviderChain::first_try(region).or_default_provider())
+        .timeout_config(timeouts.build())
+        .retry_config(RetryConfig::disabled())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+        .load()
+        .await;
+    config.region().ok_or(NoRegion)?;
+    let Some(role) = role else { return Ok(config) };
+    let assumed =
+        AssumeRoleProvider::builder(role).session_name("sluicebox").configure(&config).build().await;
+    Ok(config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build())
+}

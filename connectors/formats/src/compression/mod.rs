@@ -1,0 +1,26 @@
+//! Decompression, chosen by the bytes alone: names and headers lie.
+
+mod codec;
+mod decoders;
+mod layer;
+mod snappy;
+
+use bytes::Bytes;
+use sluicebox_engine::Flow;
+use sluicebox_record::Account;
+
+use crate::reader;
+use layer::Layer;
+
+/// How many layers of compression, one inside the other, are removed.
+pub const MAX_LAYERS: usize = 3;
+
+/// Removes gzip, zstd, bzip2, xz, lz4 and snappy compression; other bytes pass uncopied.
+///
+/// Every member or frame is read. Damaged data, a window that the budget cannot hold and more than
+/// [`MAX_LAYERS`] layers fail the stream with a [`Rejection`](sluicebox_record::Rejection), after
+/// the bytes that came before.
+pub fn decompress(memory: &Account) -> Flow<Bytes, Bytes> {
+    let layer = |depth| reader::flow("decompress", memory, move || Layer::new(depth > MAX_LAYERS));
+    (2..=MAX_LAYERS + 1).fold(layer(1), |outer, depth| outer.via(layer(depth)))
+}

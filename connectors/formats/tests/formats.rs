@@ -1,0 +1,177 @@
+//! Decompression and framing, run as graphs on input cut every which way.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sluicebox_engine::{Materializer, Sink, Source};
+use sluicebox_formats::{decompress, expect_lines, lines};
+use sluicebox_record::{Budget, Cause, MIB, Position, Rejection};
+
+static ENGINE: LazyLock<Materializer> = LazyLock::new(|| Materializer::new("test", 1).unwrap());
+
+#[derive(Debug, Default, PartialEq)]
+struct Read {
+    records: Vec<Vec<u8>>,
+    rejections: Vec<Rejection>,
+    blank: u64,
+}
+
+fn read_as(key: &str, object: &[u8], chunk: usize, max_size: usize) -> Read {
+    let memory = Budget::new(256 * MIB).decoding.account();
+    let chunks = Vec::from_iter(object.chunks(chunk).map(Bytes::copy_from_slice));
+    let unpacked = Source::from_iter(chunks).via(decompress(&memory)).via(expect_lines(key, &memory));
+    let decoded = unpacked.via(lines(max_size, &memory)).run_with(Sink::seq(), &ENGINE);
+    let mut read = Read::default();
+    for element in futures::executor::block_on(decoded).unwrap() {
+        match element {
+            Ok(batch) => {
+                read.records.extend(batch.records().map(<[u8]>::to_vec));
+                read.blank += batch.skipped();
+            }
+            Err(rejection) => read.rejections.push(rejection),
+        }
+    }
+    assert_eq!(memory.required(), 0, "all memory is given back");
+    read
+}
+
+fn read(object: &[u8], chunk: usize) -> Read {
+    read_as("a.log", object, chunk, MIB)
+}
+
+fn causes(read: &Read) -> Vec<Cause> {
+    read.rejections.iter().map(|rejection| rejection.cause).collect()
+}
+
+const CODECS: [&str; 8] = ["gzip", "zstd", "bzip2", "xz", "lz4", "snappy", "xerial", "hadoop"];
+
+fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
+    fn fed<W: Write>(mut encoder: W, plain: &[u8]) -> W {
+        encoder.write_all(plain).unwrap();
+        encoder
+    }
+    let length = |bytes: &[u8]| (bytes.len() as u32).to_be_bytes();
+    let blocks = plain.chunks(1000).flat_map(|block| {
+        let packed = snap::raw::Encoder::new().compress_vec(block).unwrap();
+        [&length(&packed)[..], &packed].concat()
+    });
+    match codec {
+        "gzip" => fed(flate2::write::GzEncoder::new(vec![], Default::default()), plain).finish().unwrap(),
+        "zstd" => zstd::encode_all(plain, 1).unwrap(),
+        "bzip2" => fed(bzip2::write::BzEncoder::new(vec![], Default::default()), plain).finish().unwrap(),
+        "xz" => liblzma::encode_all(plain, 1).unwrap(),
+        "lz4" => fed(lz4::EncoderBuilder::new().build(vec![]).unwrap(), plain).finish().0,
+        "snappy" => fed(snap::write::FrameEncoder::new(vec![]), plain).into_inner().unwrap(),
+        "xerial" => b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01".iter().copied().chain(blocks).collect(),
+        _ => length(plain).into_iter().chain(blocks).collect(),
+    }
+}
+
+fn log(count: usize) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(7);
+    (0..count).flat_map(|n| format!("line {n} id {:x}\n", random.u128(..)).into_bytes()).collect()
+}
+
+#[test]
+fn every_codec_reads_all_its_members_at_any_chunk_size() {
+    let plain = log(200);
+    for codec in CODECS {
+        let object = [pack(codec, &plain[..2999]), pack(codec, b""), pack(codec, &plain[2999..])].concat();
+        for chunk in [1, 7, 1000, usize::MAX] {
+            assert_eq!(read(&object, chunk), read(&plain, usize::MAX), "{codec} in chunks of {chunk}");
+        }
+    }
+}
+
+#[test]
+fn objects_larger_than_a_chunk_read_whole() {
+    let plain = [log(20_000), vec![b'x'; 700_000]].concat();
+    let expected = read(&plain, usize::MAX);
+    assert_eq!((expected.records.len(), expected.rejections.len()), (20_001, 0));
+    for codec in CODECS {
+        assert!(read(&pack(codec, &plain), 100_000) == expected, "{codec}");
+    }
+}
+
+#[test]
+fn a_cut_object_gives_whole_lines_and_one_rejection_where_they_end() {
+    let plain = log(5000);
+    let whole = read(&plain, usize::MAX).records;
+    for codec in CODECS {
+        let object = pack(codec, &plain);
+        let cut = read(&object[..object.len() * 3 / 4], 4096);
+        assert_eq!(causes(&cut), [Cause::Corrupt], "{codec}");
+        assert!(whole.starts_with(&cut.records), "{codec}");
+        let offset = cut.records.iter().map(|record| record.len() as u64 + 1).sum();
+        assert_eq!(cut.rejections[0].position, Some(Position { line: cut.records.len() as u64 + 1, offset }));
+    }
+}
+
+#[test]
+fn padding_and_skippable_frames_are_passed_over_but_garbage_is_not() {
+    let (plain, skippable) = (log(20), b"\x50\x2A\x4D\x18\x02\0\0\0hi".to_vec());
+    assert_eq!(read(&[skippable, pack("zstd", &plain), vec![0; 512]].concat(), 5), read(&plain, 5));
+    let trailing = read(&[pack("gzip", &plain), b"junk".to_vec()].concat(), 5);
+    assert_eq!((trailing.records.len(), causes(&trailing)), (20, vec![Cause::Corrupt]));
+}
+
+#[test]
+fn three_layers_are_removed_and_a_fourth_is_refused() {
+    let three = ["xz", "gzip", "gzip"].iter().fold(log(10), |bytes, codec| pack(codec, &bytes));
+    assert_eq!(read(&three, 3).records.len(), 10);
+    assert_eq!(causes(&read(&pack("zstd", &three), 3)), [Cause::UnsupportedFormat]);
+}
+
+#[test]
+fn a_window_above_half_the_budget_names_the_setting() {
+    let frame = |window_log: u8| [0x28, 0xB5, 0x2F, 0xFD, 0, (window_log - 10) << 3, 9, 0, 0, b'a'];
+    assert_eq!(read(&frame(27), 4).records, [b"a"]);
+    let refused = read(&frame(28), 4);
+    assert_eq!(causes(&refused), [Cause::NeedsMemory]);
+    assert!(refused.rejections[0].message.contains("memory = \"512MiB\""), "{refused:?}");
+}
+
+#[test]
+fn other_formats_are_refused_but_text_that_looks_packed_is_not() {
+    for (key, object) in [("a", &b"PAR1\x15\x04"[..]), ("a", b"\xFF\xFEa\0"), ("in/a.CSV.gz", b"a,b\n")] {
+        assert_eq!(causes(&read_as(key, &pack("gzip", object), 1, MIB)), [Cause::UnsupportedFormat]);
+    }
+    assert_eq!(read_as("a.csv/csv.log", b"BZh9 is a line\n", 1, MIB).records, [b"BZh9 is a line"]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn lines_agree_with_a_plain_split(
+        text in prop::collection::vec(prop::sample::select(&b"aaaab\x80\r\n\n"[..]), 0..900),
+        bom: bool,
+        chunk in 1..400usize,
+        max_size in 1..12usize,
+    ) {
+        let bom = if bom { &b"\xEF\xBB\xBF"[..] } else { b"" };
+        let (mut records, mut too_long, mut blank, mut offset) = (vec![], vec![], 0, bom.len() as u64);
+        for (line, raw) in (1..).zip(text.split_inclusive(|&byte| byte == b'\n')) {
+            let record = raw.strip_suffix(b"\n").unwrap_or(raw);
+            match record.strip_suffix(b"\r").unwrap_or(record) {
+                [] => blank += 1,
+                long if long.len() > max_size => too_long.push((Some(Position { line, offset }), Some(long.len() as u64))),
+                record => records.push(record.to_vec()),
+            }
+            offset += raw.len() as u64;
+        }
+        let read = read_as("a", &[bom, &text].concat(), chunk, max_size);
+        prop_assert_eq!((read.records, read.blank), (records, blank));
+        prop_assert_eq!(Vec::from_iter(read.rejections.iter().map(|bad| (bad.position, bad.size))), too_long);
+    }
+
+    #[test]
+    fn damage_anywhere_ends_the_stream_without_a_panic(codec in prop::sample::select(&CODECS[..]), at: prop::sample::Index, flip in 1..=255u8) {
+        let mut object = pack(codec, &log(60));
+        *at.get_mut(&mut object) ^= flip;
+        prop_assert!(read(&object, 100).rejections.len() <= 1);
+    }
+}

@@ -1,0 +1,20 @@
+//! The plain values that Sluicebox's connectors exchange: record batches, dead letters, the byte
+//! budget and health. Nothing here does I/O.
+
+mod backoff;
+mod batch;
+mod budget;
+mod dead_letter;
+mod health;
+mod object;
+mod pool;
+mod rejection;
+
+pub use backoff::Backoff;
+pub use batch::{Decoded, RecordBatch, Span};
+pub use budget::{Budget, MIB};
+pub use dead_letter::DeadLetter;
+pub use health::{Health, Impact, ServiceHealth};
+pub use object::ObjectId;
+pub use pool::{Account, Pool, Reservation};
+pub use rejection::{Cause, Position, Rejection};

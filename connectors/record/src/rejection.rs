@@ -1,0 +1,87 @@
+//! Input that cannot be delivered, and why.
+
+use bytes::Bytes;
+use serde::Serialize;
+
+/// A place in an object, after decompression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Position {
+    /// The line, from 1.
+    pub line: u64,
+    /// The byte, from 0.
+    pub offset: u64,
+}
+
+impl Position {
+    /// The first byte of an object.
+    pub const START: Self = Self { line: 1, offset: 0 };
+}
+
+/// The kind of a rejection. These names are stored in dead letters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// A queue message that is no notification of a known shape.
+    UnknownMessage,
+    /// The object, its version or its bucket does not exist.
+    ObjectMissing,
+    /// The object was overwritten after its notification.
+    ObjectChanged,
+    /// The object must be restored from an archive tier first.
+    ObjectArchived,
+    /// The store kept refusing this object while it served others.
+    AccessDenied,
+    /// The compressed data is damaged or cut short.
+    Corrupt,
+    /// The object is of a kind that cannot be read as lines.
+    UnsupportedFormat,
+    /// A record is above the size limit.
+    RecordTooLarge,
+    /// The destination refused a record.
+    RecordRefused,
+    /// Decoding needs more memory than the budget allows.
+    NeedsMemory,
+    /// The object was delivered but could not be deleted or moved.
+    NotRemoved,
+    /// A fault in Sluicebox itself.
+    Internal,
+}
+
+/// A record, or the rest of an object, that cannot be delivered. Trying again would not help.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Rejection {
+    /// The kind.
+    pub cause: Cause,
+    /// What is wrong and, where possible, the fix. It never quotes the data.
+    pub message: String,
+    /// Where the rejected input starts. All before it was read.
+    pub position: Option<Position>,
+    /// The size of the rejected input, if it is one record or message.
+    pub size: Option<u64>,
+    /// The rejected bytes, if they are at hand.
+    pub data: Option<Bytes>,
+}
+
+impl Rejection {
+    /// A rejection with no position or data.
+    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into(), position: None, size: None, data: None }
+    }
+
+    /// Adds the position.
+    pub fn at(self, position: Position) -> Self {
+        Self { position: Some(position), ..self }
+    }
+
+    /// Adds the rejected bytes and their size.
+    pub fn with_data(self, data: Bytes) -> Self {
+        Self { size: Some(data.len() as u64), data: Some(data), ..self }
+    }
+
+    /// Whether this stands for one record, so that it counts as a record read.
+    pub fn is_record(&self) -> bool {
+        self.position.is_some() && self.size.is_some()
+    }
+}

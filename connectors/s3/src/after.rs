@@ -1,0 +1,221 @@
+//! Deleting or moving an object that has been delivered.
+
+use std::str::FromStr;
+
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::Builder;
+use aws_sdk_s3::config::timeout::TimeoutConfig;
+use aws_sdk_s3::operation::head_object::HeadObjectOutput;
+use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sluicebox_aws::Failure;
+use sluicebox_record::{Cause, ObjectId, Rejection};
+
+use crate::Download;
+use crate::download::quoted;
+use crate::notification::is_name;
+use crate::retry::Retry;
+
+/// The most that one request can copy.
+const LARGEST_COPY: u64 = 5 << 30;
+const COPY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15 * 60);
+const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+/// What happens to an object once all of it is delivered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum After {
+    /// Nothing.
+    Keep,
+    /// It is deleted. In a versioned bucket that leaves a delete marker.
+    Delete,
+    /// It is copied to this prefix followed by its key, and then deleted.
+    Move(Location),
+}
+
+/// A prefix in a bucket, written `s3://bucket/prefix`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    bucket: String,
+    /// Empty, or ending in `/`.
+    prefix: String,
+}
+
+/// Text that is no `s3://bucket/prefix`.
+#[derive(Debug, thiserror::Error)]
+#[error("expected a location such as \"s3://bucket/prefix/\"")]
+pub struct InvalidLocation;
+
+impl FromStr for Location {
+    type Err = InvalidLocation;
+
+    fn from_str(url: &str) -> Result<Self, InvalidLocation> {
+        let path = url.strip_prefix("s3://").ok_or(InvalidLocation)?;
+        let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
+        let slash = if prefix.is_empty() || prefix.ends_with('/') { "" } else { "/" };
+        is_name(bucket)
+            .then(|| Self { bucket: bucket.into(), prefix: format!("{prefix}{slash}") })
+            .ok_or(InvalidLocation)
+    }
+}
+
+impl Location {
+    fn place_for(&self, id: &ObjectId) -> ObjectId {
+        ObjectId {
+            bucket: self.bucket.clone(),
+            key: format!("{}{}", self.prefix, id.key),
+            ..ObjectId::default()
+        }
+    }
+}
+
+impl After {
+    /// Whether `id` is a copy that a move made. Reading it would deliver it again, without end.
+    pub fn made(&self, id: &ObjectId) -> bool {
+        matches!(self, Self::Move(to) if to.bucket == id.bucket && !to.prefix.is_empty() && id.key.starts_with(&to.prefix))
+    }
+}
+
+impl Download {
+    /// Deletes or moves the object, as configured, if it is still the version that was read. Call
+    /// this only once all of it is delivered. Outages are retried; a refusal is a rejection.
+    pub async fn finish(&self) -> Result<(), Rejection> {
+        if self.0.s3.0.after == After::Keep || !self.0.state.lock().opened {
+            return Ok(());
+        }
+        let (id, mut retry) = (self.object(), Retry::default());
+        loop {
+            match Box::pin(self.remove(&id)).await {
+                Ok(()) => return Ok(()),
+                Err(failure) if failure.is_outage() => self.back_off(&failure, &mut retry).await?,
+                // Someone replaced or removed it first.
+                Err(failure) if failure.status == Some(412) || failure.code == "NoSuchKey" => return Ok(()),
+                Err(failure) => {
+                    let message =
+                        format!("all records were delivered, but the object could not be removed: {failure}");
+                    return Err(Rejection::new(Cause::NotRemoved, message));
+                }
+            }
+        }
+    }
+
+    /// Whether an object that was missing from the start is one that a worker has finished with:
+    /// notifications come at least once.
+    pub(crate) async fn was_removed_by_us(&self, missing: &Failure) -> Result<bool, Rejection> {
+        if self.0.state.lock().opened || missing.code == "NoSuchBucket" {
+            return Ok(false);
+        }
+        let After::Move(to) = &self.0.s3.0.after else { return Ok(self.0.s3.0.after == After::Delete) };
+        let (moved, mut retry) = (to.place_for(&self.object()), Retry::default());
+        loop {
+            match Box::pin(self.head(&moved)).await {
+                Err(failure) if failure.is_outage() => self.back_off(&failure, &mut retry).await?,
+                found => return Ok(matches!(found, Ok(Some(_)))),
+            }
+        }
+    }
+
+    async fn head(&self, id: &ObjectId) -> Result<Option<HeadObjectOutput>, Failure> {
+        let head = |client: Client| async move {
+            Ok(client.head_object().bucket(&id.bucket).key(&id.key).send().await?)
+        };
+        let found = match self.request(&id.bucket, head).await {
+            Err(failure) if failure.status == Some(404) => None,
+            found => Some(found?),
+        };
+        self.answered();
+        Ok(found)
+    }
+
+    async fn remove(&self, id: &ObjectId) -> Result<(), Failure> {
+        let etag = &id.etag.as_deref().map(quoted);
+        let is_current = |head: &HeadObjectOutput| {
+            head.e_tag == *etag && (id.version.is_none() || head.version_id == id.version)
+        };
+        // Not every store honours If-Match on a delete, so the version is checked just before too.
+        let Some(head) = self.head(id).await?.filter(is_current) else { return Ok(()) };
+        if let After::Move(to) = &self.0.s3.0.after {
+            let (target, head) = (&to.place_for(id), &head);
+            if (&target.bucket, &target.key) == (&id.bucket, &id.key) {
+                return Err(Failure::refused("`move_to` is where the object is already; give it a prefix"));
+            }
+            self.request(&target.bucket, |client| copy(client, id, head, target)).await?;
+            if self.head(id).await?.filter(is_current).is_none() {
+                return Ok(());
+            }
+        }
+        let delete = |client: Client| async move {
+            Ok(client
+                .delete_object()
+                .bucket(&id.bucket)
+                .key(&id.key)
+                .set_if_match(etag.clone())
+                .send()
+                .await?)
+        };
+        self.request(&id.bucket, delete).await.map(drop)
+    }
+}
+
+/// The store may take minutes over a copy.
+fn patient() -> Builder {
+    Builder::new().timeout_config(TimeoutConfig::builder().operation_attempt_timeout(COPY_TIMEOUT).build())
+}
+
+async fn copy(
+    client: Client,
+    from: &ObjectId,
+    head: &HeadObjectOutput,
+    to: &ObjectId,
+) -> Result<(), Failure> {
+    let source = format!("{}/{}", from.bucket, utf8_percent_encode(&from.key, ESCAPED_IN_PATH));
+    let size = head.content_length.unwrap_or(0).unsigned_abs();
+    if size <= LARGEST_COPY {
+        let request = client.copy_object().bucket(&to.bucket).key(&to.key).copy_source(source);
+        request
+            .set_copy_source_if_match(head.e_tag.clone())
+            .customize()
+            .config_override(patient())
+            .send()
+            .await?;
+        return Ok(());
+    }
+    let create = client.create_multipart_upload().bucket(&to.bucket).key(&to.key);
+    let create = create
+        .set_content_type(head.content_type.clone())
+        .set_content_encoding(head.content_encoding.clone());
+    let upload = create.set_metadata(head.metadata.clone()).send().await?.upload_id;
+    let copied = async {
+        let mut parts = CompletedMultipartUpload::builder();
+        for (number, start) in (1..).zip((0..size).step_by(LARGEST_COPY as usize)) {
+            let part =
+                client.upload_part_copy().bucket(&to.bucket).key(&to.key).set_upload_id(upload.clone());
+            let part =
+                part.part_number(number).copy_source(&source).set_copy_source_if_match(head.e_tag.clone());
+            let part =
+                part.copy_source_range(format!("bytes={start}-{}", size.min(start + LARGEST_COPY) - 1));
+            let copy = part.customize().config_override(patient()).send().await?.copy_part_result;
+            parts = parts.parts(
+                CompletedPart::builder()
+                    .part_number(number)
+                    .set_e_tag(copy.and_then(|copy| copy.e_tag))
+                    .build(),
+            );
+        }
+        let complete =
+            client.complete_multipart_upload().bucket(&to.bucket).key(&to.key).set_upload_id(upload.clone());
+        complete.multipart_upload(parts.build()).customize().config_override(patient()).send().await?;
+        Ok(())
+    };
+    let copied = copied.await;
+    if copied.is_err() {
+        // The copy's own failure is the one to report.
+        let _ = client
+            .abort_multipart_upload()
+            .bucket(&to.bucket)
+            .key(&to.key)
+            .set_upload_id(upload)
+            .send()
+            .await;
+    }
+    copied
+}

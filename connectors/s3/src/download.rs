@@ -1,0 +1,150 @@
+//! One object's place in the budget, and the version that it is pinned to.
+
+use std::sync::Arc;
+
+use aws_sdk_s3::Client;
+use parking_lot::Mutex;
+use sluicebox_aws::Failure;
+use sluicebox_record::{Cause, MIB, ObjectId, Rejection, Reservation};
+
+use crate::retry::Retry;
+use crate::{Notified, S3};
+
+/// Larger objects are fetched as ranges of this size.
+pub(crate) const PART: u64 = 8 * MIB as u64;
+/// A connection's buffers and an inner graph.
+const OVERHEAD: usize = 128 << 10;
+const ASSUMED_SIZE: u64 = MIB as u64;
+
+/// An object that has been admitted to the budget, until the last clone is dropped.
+#[derive(Clone)]
+pub struct Download(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) s3: S3,
+    region: Option<String>,
+    charge: usize,
+    /// The store's successes at admission.
+    successes_before: u64,
+    pub(crate) state: Mutex<State>,
+}
+
+pub(crate) struct State {
+    pub(crate) id: ObjectId,
+    pub(crate) decoded_key: Option<String>,
+    /// A hint until the object is `opened`, and from then on what the store said.
+    pub(crate) size: Option<u64>,
+    pub(crate) opened: bool,
+    /// Where the range that starts at the first byte turned out to end.
+    pub(crate) first_part_end: Option<u64>,
+    /// Our own successes, which do not count as a neighbour's.
+    successes: u64,
+    admission: Option<Reservation>,
+}
+
+impl State {
+    pub(crate) fn expects_at_most(&self, bytes: u64) -> bool {
+        self.size.is_some_and(|size| size <= bytes)
+    }
+
+    /// Mends a wrong guess in the first request. Returns whether there was one.
+    pub(crate) fn try_otherwise(&mut self, failure: &Failure) -> bool {
+        if failure.status == Some(416) && !self.opened {
+            return self.size.replace(0) != Some(0);
+        }
+        let other_key = self.decoded_key.take_if(|_| matches!(failure.status, Some(404 | 412)));
+        other_key.map(|key| self.id.key = key).is_some()
+    }
+}
+
+impl S3 {
+    /// Waits until the budget has room for `object`. Many small objects are open at once, to hide
+    /// the store's latency, but few large ones, so that they finish soon and others get a share.
+    pub async fn admit(&self, object: Notified) -> Download {
+        let charge = object.size.unwrap_or(ASSUMED_SIZE).min(PART) as usize + OVERHEAD;
+        let admission = Some(self.0.downloads.reserve(charge).await);
+        let Notified { id, size, region, decoded_key } = object;
+        let state = Mutex::new(State {
+            id,
+            decoded_key,
+            size,
+            opened: false,
+            first_part_end: None,
+            successes: 0,
+            admission,
+        });
+        let successes_before = self.0.standing.successes();
+        Download(Arc::new(Shared { s3: self.clone(), region, charge, successes_before, state }))
+    }
+}
+
+impl Download {
+    /// The object, with the version and ETag that were read once reading has begun.
+    pub fn object(&self) -> ObjectId {
+        self.0.state.lock().id.clone()
+    }
+
+    /// Makes one request in `bucket`'s own region.
+    pub(crate) async fn request<T, Reply>(
+        &self,
+        bucket: &str,
+        send: impl Fn(Client) -> Reply,
+    ) -> Result<T, Failure>
+    where
+        Reply: Future<Output = Result<T, Failure>>,
+    {
+        let clients = &self.0.s3.0.clients;
+        let (client, asked) = clients.for_bucket(bucket);
+        // The SDK's futures are large, and would otherwise be copied with every future around them.
+        match Box::pin(send(client)).await {
+            Err(failure) if clients.redirect(bucket, asked, &failure, self.0.region.as_deref()) => {
+                Box::pin(send(clients.for_bucket(bucket).0)).await
+            }
+            reply => reply,
+        }
+    }
+
+    pub(crate) fn answered(&self) {
+        self.0.state.lock().successes += 1;
+        self.0.s3.0.standing.answered();
+    }
+
+    /// Waits before a failed request is repeated, or gives up if that is of no use.
+    pub(crate) async fn back_off(&self, failure: &Failure, retry: &mut Retry) -> Result<(), Rejection> {
+        let standing = &self.0.s3.0.standing;
+        if let Some(rejection) = verdict(failure) {
+            self.answered();
+            return Err(rejection);
+        }
+        let neighbours = standing.successes() > self.0.successes_before + self.0.state.lock().successes;
+        let delay = retry.after(failure, &self.object(), neighbours, standing)?;
+        // A parked object makes room for its neighbours. One that has begun holds buffers.
+        let parked = {
+            let mut state = self.0.state.lock();
+            !failure.is_outage() && !state.opened && state.admission.take().is_some()
+        };
+        tokio::time::sleep(delay).await;
+        if parked {
+            let admission = self.0.s3.0.downloads.reserve(self.0.charge).await;
+            self.0.state.lock().admission = Some(admission);
+        }
+        Ok(())
+    }
+}
+
+/// The answers that settle an object's fate.
+fn verdict(failure: &Failure) -> Option<Rejection> {
+    let (cause, what) = match (failure.status?, failure.code.as_str()) {
+        // 405 is the answer for a version that is a delete marker.
+        (404 | 405, _) => (Cause::ObjectMissing, "the object does not exist"),
+        (412, _) => (Cause::ObjectChanged, "the object was overwritten after its notification"),
+        (_, "InvalidObjectState") => (Cause::ObjectArchived, "the object is archived; restore it first"),
+        _ => return None,
+    };
+    Some(Rejection::new(cause, format!("{what} ({failure})")))
+}
+
+/// An ETag as a condition header wants it.
+pub(crate) fn quoted(etag: &str) -> String {
+    format!("\"{etag}\"")
+}

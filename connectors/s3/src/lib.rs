@@ -1,0 +1,62 @@
+//! Reading objects from S3: their notifications, a pinned and resumable download, and what happens
+//! to an object afterwards.
+//!
+//! [`parse_notification`] names the objects. [`S3::admit`] waits for room in the budget and gives a
+//! [`Download`], whose [`source`](Download::source) emits the bytes of exactly one version.
+
+mod after;
+mod clients;
+mod download;
+mod notification;
+mod range;
+mod retry;
+mod source;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use after::{After, InvalidLocation, Location};
+use clients::Clients;
+pub use download::Download;
+pub use notification::{Notification, Notified, parse_notification};
+use retry::Standing;
+use sluicebox_aws::SdkConfig;
+use sluicebox_record::{Budget, Health, Pool};
+
+/// How objects are read.
+#[derive(Clone, Debug)]
+pub struct ReadOptions {
+    /// What happens to an object once it is delivered.
+    pub after: After,
+    /// How long an object may be refused, while others are served, before it is given up.
+    pub access_denied_after: Duration,
+}
+
+impl Default for ReadOptions {
+    fn default() -> Self {
+        Self { after: After::Keep, access_denied_after: Duration::from_secs(15 * 60) }
+    }
+}
+
+/// Access to every bucket that one identity can read. Clones share clients and state.
+#[derive(Clone)]
+pub struct S3(Arc<Shared>);
+
+struct Shared {
+    clients: Clients,
+    standing: Standing,
+    downloads: Pool,
+    after: After,
+}
+
+impl S3 {
+    /// Reads with `aws`'s credentials, within `budget`, and reports outages to `health`.
+    pub fn new(aws: &SdkConfig, options: ReadOptions, budget: &Budget, health: &Health) -> Self {
+        Self(Arc::new(Shared {
+            clients: Clients::new(aws),
+            standing: Standing::new(health, options.access_denied_after),
+            downloads: budget.downloads.clone(),
+            after: options.after,
+        }))
+    }
+}

@@ -1,0 +1,145 @@
+//! Reads one range of an object to its end, whatever happens to the connection.
+
+use std::time::Duration;
+
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
+use aws_sdk_s3::primitives::ByteStream;
+use bytes::Bytes;
+use futures::stream::{self, LocalBoxStream, StreamExt};
+use sluicebox_aws::Failure;
+use sluicebox_record::{Cause, Rejection};
+
+use crate::Download;
+use crate::download::quoted;
+use crate::retry::Retry;
+
+/// A body that sends nothing for this long, while we wait for it, is broken.
+const SILENCE: Duration = Duration::from_secs(10);
+
+/// The chunks from `start` to `end`, or to the object's end if that comes first.
+pub(crate) fn chunks(
+    download: Download,
+    start: u64,
+    end: u64,
+) -> LocalBoxStream<'static, Result<Bytes, Rejection>> {
+    let reader = RangeReader { download, next: start, end, body: None, retry: Retry::default() };
+    stream::try_unfold(reader, |mut reader| async {
+        Ok(reader.next_chunk().await?.map(|chunk| (chunk, reader)))
+    })
+    .boxed_local()
+}
+
+struct RangeReader {
+    download: Download,
+    next: u64,
+    end: u64,
+    body: Option<ByteStream>,
+    retry: Retry,
+}
+
+impl RangeReader {
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>, Rejection> {
+        loop {
+            let attempt = match self.body.take() {
+                Some(body) => self.read(body).await,
+                None if self.next >= self.end => return Ok(None),
+                None => self.open().await.map(|()| None),
+            };
+            match attempt {
+                Ok(None) => {}
+                Ok(chunk) => return Ok(chunk),
+                Err(failure) => self.recover(failure).await?,
+            }
+        }
+    }
+
+    async fn read(&mut self, mut body: ByteStream) -> Result<Option<Bytes>, Failure> {
+        let silent = |_| Failure::described(format!("the body sent nothing for {SILENCE:?}"));
+        let chunk = tokio::time::timeout(SILENCE, body.try_next()).await.map_err(silent)?;
+        match chunk.map_err(|error| Failure::transport(&error))? {
+            Some(mut chunk) => {
+                chunk.truncate(usize::try_from(self.end - self.next).unwrap_or(usize::MAX));
+                self.next += chunk.len() as u64;
+                // Reading on to the body's end, if that is next, lets the connection be used again.
+                self.body = (!chunk.is_empty() || self.next < self.end).then_some(body);
+                self.retry = Retry::default();
+                self.download.answered();
+                Ok(Some(chunk).filter(|chunk| !chunk.is_empty()))
+            }
+            None if self.next < self.end => Err(Failure::described("the body ended short")),
+            None => Ok(None),
+        }
+    }
+
+    async fn open(&mut self) -> Result<(), Failure> {
+        let id = self.download.object();
+        // An empty object has no first byte to ask for.
+        let whole = self.next == 0 && self.download.0.state.lock().expects_at_most(self.end);
+        let range = (!whole).then(|| format!("bytes={}-{}", self.next, self.end - 1));
+        let etag = id.etag.as_deref().filter(|_| id.version.is_none()).map(quoted);
+        let get = |client: aws_sdk_s3::Client| {
+            let request = client.get_object().bucket(&id.bucket).key(&id.key).set_range(range.clone());
+            let request = request.set_version_id(id.version.clone()).set_if_match(etag.clone());
+            async { Ok(request.send().await?) }
+        };
+        let reply = self.download.request(&id.bucket, get).await?;
+        let size = self.pin_to(&reply)?;
+        // A store may answer a first range with the whole object; then there are no further ranges.
+        self.end = if reply.content_range.is_none() { size } else { self.end.min(size) };
+        if self.next == 0 {
+            self.download.0.state.lock().first_part_end = Some(self.end);
+        }
+        if size == 0 {
+            self.download.answered();
+        }
+        self.body = Some(reply.body);
+        Ok(())
+    }
+
+    /// Checks that `reply` continues the same version at the right byte, and returns the size.
+    fn pin_to(&self, reply: &GetObjectOutput) -> Result<u64, Failure> {
+        let placed = match reply.content_range() {
+            Some(header) => parse_content_range(header),
+            None => reply.content_length.and_then(|length| Some((0, u64::try_from(length).ok()?))),
+        };
+        let Some((_, size)) = placed.filter(|&(start, _)| start == self.next) else {
+            return Err(Failure::described(format!(
+                "the store did not answer with the range from byte {}",
+                self.next
+            )));
+        };
+        let mut state = self.download.0.state.lock();
+        let etag = reply.e_tag().map(|etag| etag.trim_matches('"').to_owned());
+        // Not every store honours If-Match.
+        let other_etag =
+            state.id.version.is_none() && state.id.etag.is_some() && etag.is_some() && state.id.etag != etag;
+        if other_etag || (state.opened && state.size != Some(size)) {
+            return Err(Failure::precondition("the store sent another version"));
+        }
+        state.id.etag = etag.or(state.id.etag.take());
+        (state.size, state.opened, state.decoded_key) = (Some(size), true, None);
+        Ok(size)
+    }
+
+    async fn recover(&mut self, failure: Failure) -> Result<(), Rejection> {
+        if self.download.0.state.lock().try_otherwise(&failure) {
+            return Ok(());
+        }
+        match self.download.back_off(&failure, &mut self.retry).await {
+            Err(gone)
+                if gone.cause == Cause::ObjectMissing
+                    && self.download.was_removed_by_us(&failure).await? =>
+            {
+                self.end = self.next;
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+/// The first byte and the whole size from `bytes 0-99/1000`.
+fn parse_content_range(header: &str) -> Option<(u64, u64)> {
+    let (range, size) = header.strip_prefix("bytes ")?.split_once('/')?;
+    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?))
+}
