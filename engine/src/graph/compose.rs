@@ -1,6 +1,6 @@
 //! Joining blueprints end to end.
 
-use crate::{Chain, Flow, Graph, Linear, Sink};
+use crate::{Chain, Flow, Graph, Linear, Sink, Source};
 
 /// Ways to combine the materialized values of two joined blueprints.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
         flow: Flow<Out, T, M>,
         combine: impl Fn(Mat, M) -> Kept + Send + Sync + 'static,
     ) -> Chain<Head, T, Kept> {
-        Graph::from_factory(move |builder| {
+        Graph::create_mat(move |builder| {
             let (upstream, left) = self.build(builder);
             let (downstream, right) = flow.build(builder);
             builder.connect(upstream.output, downstream.input);
@@ -58,11 +58,19 @@ impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
         sink: Sink<Out, M>,
         combine: impl Fn(Mat, M) -> Kept + Send + Sync + 'static,
     ) -> Graph<Head, Kept> {
-        Graph::from_factory(move |builder| {
+        Graph::create_mat(move |builder| {
             let (upstream, left) = self.build(builder);
             let (input, right) = sink.build(builder);
             builder.connect(upstream.output, input);
             (upstream.input, combine(left, right))
         })
+    }
+}
+
+impl<In: 'static, Out: 'static> Flow<In, Out> {
+    /// A flow that sends its input to `sink` and takes its output from `source`. Neither side's end
+    /// reaches the other.
+    pub fn from_sink_and_source<L: 'static, R: 'static>(sink: Sink<In, L>, source: Source<Out, R>) -> Self {
+        Graph::create(move |b| Linear { input: b.add(&sink), output: b.add(&source).output })
     }
 }

@@ -4,7 +4,7 @@
 //! not be `Send`. The `_mat` forms take a factory that gives the constructor and the materialized
 //! value together, on the thread that runs the graph.
 
-use crate::{Flow, Graph, GraphStage, Inlet, Linear, Outlet, Sink, Source};
+use crate::{Flow, Graph, GraphStage, Inlet, Linear, Outlet, Ports, Sink, Source};
 
 impl<Out: 'static> Source<Out> {
     /// A source that is one [`GraphStage`].
@@ -27,7 +27,7 @@ impl<Out: 'static, Mat: 'static> Source<Out, Mat> {
         S: GraphStage,
         C: FnOnce(Outlet<Out>) -> S + Send + 'static,
     {
-        Graph::from_factory(move |builder| {
+        Graph::create_mat(move |builder| {
             let (construct, value) = factory();
             (Linear { input: (), output: builder.add_stage(name, construct) }, value)
         })
@@ -55,7 +55,7 @@ impl<In: 'static, Out: 'static, Mat: 'static> Flow<In, Out, Mat> {
         S: GraphStage,
         C: FnOnce(Inlet<In>, Outlet<Out>) -> S + Send + 'static,
     {
-        Graph::from_factory(move |builder| {
+        Graph::create_mat(move |builder| {
             let (construct, value) = factory();
             let (input, output) = builder.add_stage(name, |(input, output)| construct(input, output));
             (Linear { input, output }, value)
@@ -84,7 +84,63 @@ impl<In: 'static, Mat: 'static> Sink<In, Mat> {
         S: GraphStage,
         C: FnOnce(Inlet<In>) -> S + Send + 'static,
     {
-        Graph::from_factory(move |builder| {
+        Self::from_ports_mat(name, factory)
+    }
+}
+
+impl<Shape: 'static> Graph<Shape> {
+    /// One [`GraphStage`] of any shape. The constructor's argument says which: any tuple or array
+    /// of inlets and outlets. [`Builder::add`](crate::Builder::add) gives them back as open ports.
+    ///
+    /// ```
+    /// # use sluicebox_engine::*;
+    /// /// Emits each number under the latest label.
+    /// struct Label { numbers: Inlet<u8>, labels: Inlet<char>, output: Outlet<(char, u8)>, label: char }
+    ///
+    /// impl GraphStage for Label {
+    ///     fn on_push(&mut self, inlet: usize, _: &mut Context<Self>) -> StageResult {
+    ///         match inlet {
+    ///             0 => self.output.push((self.label, self.numbers.grab())),
+    ///             _ => self.label = self.labels.grab(),
+    ///         }
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// let label =
+    ///     Graph::from_ports("label", |(numbers, labels, output)| Label { numbers, labels, output, label: '?' });
+    /// let labelled = Graph::create(move |b| {
+    ///     let (numbers, labels, output) = b.add(&label);
+    ///     b.add(Source::single(7) >> numbers);
+    ///     b.add(Source::never() >> labels);
+    ///     b.add(output)
+    /// });
+    /// assert_eq!(labelled.to_vec().await?, [('?', 7)]);
+    /// # Ok(()) }
+    /// ```
+    pub fn from_ports<P, S, C>(name: &'static str, construct: C) -> Self
+    where
+        P: Ports<Open = Shape>,
+        S: GraphStage,
+        C: FnOnce(P) -> S + Clone + Send + Sync + 'static,
+    {
+        Self::from_ports_mat(name, move || (construct.clone(), ()))
+    }
+}
+
+impl<Shape: 'static, Mat: 'static> Graph<Shape, Mat> {
+    /// One [`GraphStage`] of any shape with a materialized value.
+    pub fn from_ports_mat<P, S, C>(
+        name: &'static str,
+        factory: impl Fn() -> (C, Mat) + Send + Sync + 'static,
+    ) -> Self
+    where
+        P: Ports<Open = Shape>,
+        S: GraphStage,
+        C: FnOnce(P) -> S + Send + 'static,
+    {
+        Graph::create_mat(move |builder| {
             let (construct, value) = factory();
             (builder.add_stage(name, construct), value)
         })

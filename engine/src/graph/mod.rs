@@ -1,15 +1,21 @@
 //! Blueprints: immutable, reusable descriptions of a graph, typed by the ports they leave open.
 
+mod attributes;
 mod builder;
 mod compose;
+mod dsl;
+mod fan;
 mod from_stage;
 mod ports;
 
 use std::sync::Arc;
 
-pub(crate) use builder::Builder;
+pub(crate) use attributes::{Attributes, StageName};
+pub use builder::Builder;
 pub use compose::Keep;
-pub use ports::{InPort, Linear, OutPort};
+pub use dsl::{Follows, Piece, Then};
+pub use fan::{FanIn, FanOut};
+pub use ports::{InPort, Linear, OutPort, Ports};
 
 /// A blueprint with the open ports `Shape`. Each run builds fresh stages and gives a fresh `Mat`.
 ///
@@ -35,10 +41,26 @@ pub type Sink<In, Mat = ()> = Graph<InPort<In>, Mat>;
 pub type RunnableGraph<Mat = ()> = Graph<(), Mat>;
 
 impl<Shape: 'static, Mat: 'static> Graph<Shape, Mat> {
-    pub(crate) fn from_factory(
-        factory: impl Fn(&mut Builder) -> (Shape, Mat) + Send + Sync + 'static,
-    ) -> Self {
-        Self(Arc::new(factory))
+    /// Like [`create`](Graph::create), but `wire` also returns the materialized value, which it can
+    /// make from that of any blueprint given to [`Builder::add_mat`].
+    ///
+    /// ```
+    /// # use sluicebox_engine::*;
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// let graph = Graph::create_mat(|b| {
+    ///     let (broadcast, [copy]) = b.fan_out(Broadcast::all());
+    ///     let (first_sink, first) = b.add_mat(Sink::head());
+    ///     let (last_sink, last) = b.add_mat(Sink::last());
+    ///     b.add(Source::from_iter(1..=3) >> broadcast >> first_sink);
+    ///     b.add(copy >> last_sink);
+    ///     ((), (first, last))
+    /// });
+    /// let (first, last) = graph.start();
+    /// assert_eq!((first.await?, last.await?), (1, 3));
+    /// # Ok(()) }
+    /// ```
+    pub fn create_mat(wire: impl Fn(&mut Builder) -> (Shape, Mat) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(wire))
     }
 
     /// Plans this graph's stages in `builder`.
@@ -51,7 +73,7 @@ impl<Shape: 'static, Mat: 'static> Graph<Shape, Mat> {
         self,
         map: impl Fn(Mat) -> M + Send + Sync + 'static,
     ) -> Graph<Shape, M> {
-        Graph::from_factory(move |builder| {
+        Graph::create_mat(move |builder| {
             let (shape, value) = self.build(builder);
             (shape, map(value))
         })

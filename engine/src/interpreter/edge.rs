@@ -7,8 +7,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Event, EventQueue};
-use crate::{CancelCause, StreamError};
+use super::events::{Event, EventQueue};
+use super::relay::RelayRun;
+use crate::{CancelCause, EdgeState, StreamError};
 
 /// An edge whose element type is forgotten.
 pub(crate) type AnyEdge = Rc<Edge<dyn Backlog>>;
@@ -49,6 +50,19 @@ impl<T> Edge<Slot<T>> {
         self.link.send_push();
     }
 
+    /// Moves an element along a run of relays, whose inner edges need no protocol.
+    #[inline]
+    pub(super) fn put_silently(&self, element: T) {
+        self.slot.element.set(Some(element));
+        self.link.count_push();
+    }
+
+    #[inline]
+    pub(super) fn take_silently(&self) -> Option<T> {
+        self.slot.element.take()
+    }
+
+    #[cold]
     pub(crate) fn put_later(&self, element: T) {
         self.slot.emitted.borrow_mut().push_back(element);
         self.link.has_backlog.set(true);
@@ -94,6 +108,11 @@ pub(crate) struct Link {
     events: Rc<EventQueue>,
     pub(super) upstream: Cell<Endpoint>,
     pub(super) downstream: Cell<Endpoint>,
+    /// The run of relays that this edge enters.
+    pub(super) relays_ahead: Cell<Option<RelayRun>>,
+    /// The edge that enters the run of relays that this one leaves.
+    pub(super) relays_entry: Cell<Option<u32>>,
+    pub(super) pushes: Cell<u64>,
 
     pulled: Cell<bool>,
     has_element: Cell<bool>,
@@ -110,18 +129,37 @@ pub(crate) struct Link {
 impl Link {
     #[inline]
     pub(crate) fn try_pull(&self) -> bool {
+        let pulled = self.mark_pulled();
+        if pulled {
+            self.events.push(Event::Pull(self.id));
+        }
+        pulled
+    }
+
+    #[inline]
+    pub(super) fn mark_pulled(&self) -> bool {
         if self.inlet_closed.get() || self.pulled.replace(true) {
             return false;
         }
         self.has_element.set(false);
-        self.events.push(Event::Pull(self.id));
         true
     }
 
     #[inline]
     fn send_push(&self) {
-        self.has_demand.set(false);
+        self.spend_demand();
+        self.count_push();
         self.events.push(Event::Push(self.id));
+    }
+
+    #[inline]
+    pub(super) fn spend_demand(&self) {
+        self.has_demand.set(false);
+    }
+
+    #[inline]
+    fn count_push(&self) {
+        self.pushes.set(self.pushes.get() + 1);
     }
 
     pub(crate) fn cancel(&self, cause: CancelCause) {
@@ -178,10 +216,16 @@ impl Link {
         self.has_demand.get()
     }
 
+    pub(super) fn state(&self) -> EdgeState {
+        EdgeState::of(self.inlet_closed.get() || self.outlet_closed.get(), self.pulled.get())
+    }
+
+    #[inline]
     pub(crate) fn is_inlet_closed(&self) -> bool {
         self.inlet_closed.get()
     }
 
+    #[inline]
     pub(crate) fn is_outlet_closed(&self) -> bool {
         self.outlet_closed.get()
     }

@@ -3,12 +3,13 @@
 //! It knows nothing of actors. Its owner calls [`Interpreter::run`] whenever it is woken.
 
 mod edge;
+mod events;
+mod relay;
+mod report;
 mod running;
 mod wake;
 mod wiring;
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -16,48 +17,34 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 pub(crate) use edge::{AnyEdge, Edge, Slot};
-use running::{AnyStage, Signal};
+use events::{Event, EventQueue};
+pub(crate) use relay::relay;
+use running::{AnyStage, Pushed, Signal};
 pub(crate) use wake::StageWaker;
 use wake::WakeList;
 pub(crate) use wiring::{PlannedStage, Wiring};
 
 use crate::StreamError;
+use crate::graph::StageName;
 
 /// How long an island keeps its thread before its neighbours, sockets and timers get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// Events between two looks at the clock and the wake list.
 const EVENTS_PER_ROUND: usize = 64;
 
-#[derive(Clone, Copy)]
-enum Event {
-    // These name an edge.
-    Push(u32),
-    Pull(u32),
-    End(u32),
-    Cancel(u32),
-    // These name a stage.
-    Start(u32),
-    Wake(u32),
-    Drain(u32),
+/// What an island needs from whoever runs it.
+pub(crate) trait Host {
+    /// Starts an inner graph as part of the same run.
+    fn start(&self, islands: Vec<Vec<PlannedStage>>, on_drain: OnDrain);
 }
 
-#[derive(Default)]
-struct EventQueue(RefCell<VecDeque<Event>>);
-
-impl EventQueue {
-    #[inline]
-    fn push(&self, event: Event) {
-        self.0.borrow_mut().push_back(event);
-    }
-
-    fn push_first(&self, event: Event) {
-        self.0.borrow_mut().push_front(event);
-    }
-
-    #[inline]
-    fn pop(&self) -> Option<Event> {
-        self.0.borrow_mut().pop_front()
-    }
+/// What a drain of the whole run does to an inner graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OnDrain {
+    /// It stands in for a source, and drains with the rest.
+    Drain,
+    /// It is the work for an element in flight, and runs to its end.
+    Finish,
 }
 
 /// Why [`Interpreter::run`] returned.
@@ -73,18 +60,20 @@ pub(crate) enum Pause {
 #[derive(Default)]
 pub(crate) struct Interpreter {
     stages: Vec<Option<Box<dyn AnyStage>>>,
-    names: Vec<&'static str>,
+    names: Vec<StageName>,
     edges: Vec<AnyEdge>,
     events: Rc<EventQueue>,
     woken: Arc<WakeList>,
     running: usize,
     /// The stage to blame for a panic.
     active: u32,
+    /// Set in tests, to deliver events in any order that the protocol allows.
+    shuffle: Option<fastrand::Rng>,
 }
 
 impl Interpreter {
-    pub(crate) fn new(stages: Vec<PlannedStage>) -> Self {
-        Wiring::build(stages)
+    pub(crate) fn new(stages: Vec<PlannedStage>, host: Rc<dyn Host>, shuffle_seed: Option<u64>) -> Self {
+        Self { shuffle: shuffle_seed.map(fastrand::Rng::with_seed), ..Wiring::build(stages, host) }
     }
 
     pub(crate) fn run(&mut self, waker: &Waker) -> Pause {
@@ -121,7 +110,7 @@ impl Interpreter {
             Err(panic) => panic,
         };
         let stage = self.active;
-        let error = StreamError::from_panic(self.names[stage as usize], &*panic);
+        let error = StreamError::from_panic(&self.names[stage as usize], &*panic);
         // Its `post_stop` may panic as well, but it has left the island by then.
         let _ = catch_unwind(AssertUnwindSafe(|| self.signal(stage, Signal::Fail(error))));
         None
@@ -130,6 +119,9 @@ impl Interpreter {
     /// Returns whether the queue ran empty.
     fn run_round(&mut self) -> bool {
         for _ in 0..EVENTS_PER_ROUND {
+            if let Some(random) = &mut self.shuffle {
+                self.events.promote_any(random);
+            }
             let Some(event) = self.events.pop() else { return true };
             self.dispatch(event);
         }
@@ -139,29 +131,60 @@ impl Interpreter {
     #[inline]
     fn dispatch(&mut self, event: Event) {
         match event {
-            Event::Push(edge) => {
-                let link = &self.edges[edge as usize].link;
-                let to = link.downstream.get();
-                if link.deliver_push()
-                    && let Some(stage) = self.enter(to.stage)
-                {
-                    stage.pushed(to.port as usize);
-                }
-            }
-            Event::Pull(edge) => {
-                let edge = &self.edges[edge as usize];
-                let to = edge.link.upstream.get();
-                if edge.deliver_pull()
-                    && let Some(stage) = self.enter(to.stage)
-                {
-                    stage.pulled(to.port as usize);
-                }
-            }
+            Event::Push(edge) => self.push(edge),
+            Event::Pull(edge) => self.pull(edge),
             Event::End(edge) => self.end(self.edges[edge as usize].clone()),
             Event::Cancel(edge) => self.cancel(self.edges[edge as usize].clone()),
             Event::Start(stage) => self.signal(stage, Signal::Start),
             Event::Wake(stage) => self.signal_if_live(stage, Signal::Wake),
             Event::Drain(stage) => self.signal_if_live(stage, Signal::Drain),
+        }
+    }
+
+    /// Delivers an element, carrying it through any relays on the way.
+    #[inline]
+    fn push(&mut self, edge: u32) {
+        let mut link = &self.edges[edge as usize].link;
+        while link.deliver_push() {
+            let to = link.downstream.get();
+            let Some(run) = link.relays_ahead.get() else {
+                if let Some(stage) = self.enter(to.stage) {
+                    stage.pushed(to.port as usize);
+                }
+                return;
+            };
+            for (number, relay) in (to.stage..).zip(&mut self.stages[to.stage as usize..run.end as usize]) {
+                self.active = number;
+                match relay.as_mut().map_or(Pushed::Handled, |relay| relay.pushed(0)) {
+                    Pushed::Relayed => {}
+                    Pushed::Handled => return,
+                    Pushed::Skipped => {
+                        link.try_pull();
+                        return;
+                    }
+                }
+            }
+            link = &self.edges[run.exit as usize].link;
+            link.spend_demand();
+        }
+    }
+
+    /// Delivers demand, past any relays on the way.
+    #[inline]
+    fn pull(&mut self, edge: u32) {
+        let mut edge = &self.edges[edge as usize];
+        while edge.deliver_pull() {
+            let Some(entry) = edge.link.relays_entry.get() else {
+                let to = edge.link.upstream.get();
+                if let Some(stage) = self.enter(to.stage) {
+                    stage.pulled(to.port as usize);
+                }
+                return;
+            };
+            edge = &self.edges[entry as usize];
+            if !edge.link.mark_pulled() {
+                return;
+            }
         }
     }
 

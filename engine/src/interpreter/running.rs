@@ -1,5 +1,6 @@
 //! A stage's logic and context behind one type, so that an island can hold any mix of them.
 
+use crate::channel::Crossing;
 use crate::{CancelCause, Context, GraphStage, StageResult, StreamError};
 
 /// Everything but the two signals that carry elements.
@@ -12,11 +13,22 @@ pub(crate) enum Signal {
     Fail(StreamError),
 }
 
+/// What is left for the interpreter to do with a pushed element.
+pub(crate) enum Pushed {
+    /// Nothing: the stage has sent its own signals.
+    Handled,
+    /// A relay has put the result into its outlet's slot.
+    Relayed,
+    /// A relay has no result and needs another element.
+    Skipped,
+}
+
 pub(crate) trait AnyStage {
-    fn pushed(&mut self, inlet: usize);
+    fn pushed(&mut self, inlet: usize) -> Pushed;
     fn pulled(&mut self, outlet: usize);
     fn signal(&mut self, signal: Signal);
     fn is_finished(&self) -> bool;
+    fn crossings(&self) -> &[Crossing];
     fn stop(self: Box<Self>);
 }
 
@@ -35,9 +47,10 @@ impl<S: GraphStage> Running<S> {
 }
 
 impl<S: GraphStage> AnyStage for Running<S> {
-    fn pushed(&mut self, inlet: usize) {
+    fn pushed(&mut self, inlet: usize) -> Pushed {
         let result = self.logic.on_push(inlet, &mut self.ctx);
         self.fail_on_error(result);
+        Pushed::Handled
     }
 
     fn pulled(&mut self, outlet: usize) {
@@ -61,6 +74,10 @@ impl<S: GraphStage> AnyStage for Running<S> {
 
     fn is_finished(&self) -> bool {
         self.ctx.is_finished()
+    }
+
+    fn crossings(&self) -> &[Crossing] {
+        self.ctx.crossings()
     }
 
     fn stop(self: Box<Self>) {

@@ -1,95 +1,137 @@
 //! Builds an island on its own thread: makes each typed edge and hands its ends to the stages.
 
 use std::any::Any;
-use std::mem::take;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use super::edge::Endpoint;
-use super::running::{Running, Stillborn};
-use super::{AnyEdge, Edge, Event, Interpreter, Slot, StageWaker};
-use crate::{Context, GraphStage, Inlet, Outlet, StreamError};
+use super::relay::{Placed, join_runs};
+use super::running::{AnyStage, Running, Stillborn};
+use super::{AnyEdge, Edge, Event, Host, Interpreter, Slot, StageWaker};
+use crate::graph::StageName;
+use crate::{Context, GraphStage, Inlet, Outlet, StreamError, Supervision, Supervisor};
 
 /// A stage that is ready to be built.
 pub(crate) struct PlannedStage {
-    pub(crate) name: &'static str,
-    /// The graph-wide number of the edge at each port.
-    pub(crate) inlets: Vec<usize>,
-    pub(crate) outlets: Vec<usize>,
+    pub(crate) name: StageName,
+    pub(crate) supervision: Option<Supervision>,
+    /// The graph-wide number of the edge at each inlet, once it is connected.
+    pub(crate) inlets: Vec<Option<usize>>,
+    /// The graph-wide numbers of the edges at the outlets.
+    pub(crate) outlets: Range<usize>,
     pub(crate) construct: Box<dyn FnOnce(&mut Wiring) + Send>,
 }
 
 /// The island under construction, and the ports of the stage whose turn it is.
-#[derive(Default)]
 pub struct Wiring {
     island: Interpreter,
+    host: Rc<dyn Host>,
     /// Edges of which one end has been handed out, by graph-wide number.
-    half_wired: Vec<(usize, Rc<dyn Any>)>,
-    planned_inlets: Vec<usize>,
-    planned_outlets: Vec<usize>,
-    inlets: Vec<AnyEdge>,
-    outlets: Vec<AnyEdge>,
+    half_wired: Vec<(usize, u32, Rc<dyn Any>)>,
+    relays: Vec<Placed>,
+    turn: Turn,
+    /// The edges handed out to the current stage.
+    inlets: Vec<u32>,
+    outlets: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Turn {
+    supervision: Option<Supervision>,
+    inlets: Vec<Option<usize>>,
+    outlets: Range<usize>,
 }
 
 impl Wiring {
-    pub(super) fn build(stages: Vec<PlannedStage>) -> Interpreter {
-        let mut wiring = Self::default();
-        for stage in stages {
-            // Queued before any constructor can pull, so that `pre_start` always comes first.
-            wiring.island.events.push_first(Event::Start(wiring.stage()));
-            wiring.island.names.push(stage.name);
-            (wiring.planned_inlets, wiring.planned_outlets) = (stage.inlets, stage.outlets);
-            (stage.construct)(&mut wiring);
+    pub(super) fn build(stages: Vec<PlannedStage>, host: Rc<dyn Host>) -> Interpreter {
+        let island = Interpreter {
+            stages: Vec::with_capacity(stages.len()),
+            names: Vec::with_capacity(stages.len()),
+            edges: Vec::with_capacity(stages.len()),
+            ..Interpreter::default()
+        };
+        let (half_wired, relays, turn, inlets, outlets) = Default::default();
+        let mut wiring = Self { island, host, half_wired, relays, turn, inlets, outlets };
+        for PlannedStage { name, supervision, inlets, outlets, construct } in stages {
+            wiring.island.names.push(name);
+            wiring.turn = Turn { supervision, inlets, outlets };
+            construct(&mut wiring);
         }
+        join_runs(&wiring.relays, &wiring.island.edges);
         wiring.island
     }
 
     pub(crate) fn next_inlet<T: 'static>(&mut self) -> Inlet<T> {
         let port = self.inlets.len();
-        let edge = self.edge(self.planned_inlets[port]);
+        let (id, edge) = self.edge(self.turn.inlets[port].expect("only a fully wired graph is started"));
         edge.link.downstream.set(Endpoint { stage: self.stage(), port: port as u32 });
-        self.inlets.push(edge.clone());
+        self.inlets.push(id);
         Inlet(edge)
     }
 
     pub(crate) fn next_outlet<T: 'static>(&mut self) -> Outlet<T> {
         let port = self.outlets.len();
-        let edge = self.edge(self.planned_outlets[port]);
+        let (id, edge) = self.edge(self.turn.outlets.start + port);
         edge.link.upstream.set(Endpoint { stage: self.stage(), port: port as u32 });
-        self.outlets.push(edge.clone());
+        self.outlets.push(id);
         Outlet(edge)
     }
 
     /// Adds the stage that owns the ports handed out since the last one.
     pub(crate) fn install<S: GraphStage>(&mut self, construct: impl FnOnce() -> S) {
         match catch_unwind(AssertUnwindSafe(construct)) {
-            Ok(logic) => self.add(logic),
-            Err(panic) => {
-                let name = self.island.names[self.stage() as usize];
-                self.add(Stillborn(StreamError::from_panic(name, &*panic)));
-            }
+            Ok(logic) => self.install_logic(logic),
+            Err(panic) => self.install_logic(Stillborn(StreamError::from_panic(self.name(), &*panic))),
         }
     }
 
-    fn add<S: GraphStage>(&mut self, logic: S) {
+    fn install_logic<S: GraphStage>(&mut self, logic: S) {
+        // Ahead of any pull by a constructor, so that `pre_start` always comes first.
+        self.island.events.push_first(Event::Start(self.stage()));
         let waker = StageWaker::new(self.stage(), self.island.woken.clone());
-        let ctx = Context::new(take(&mut self.inlets), take(&mut self.outlets), waker);
-        self.island.stages.push(Some(Box::new(Running { logic, ctx })));
+        let (inlets, outlets) = (self.edges(&self.inlets), self.edges(&self.outlets));
+        let ctx = Context::new(inlets, outlets, waker, self.supervisor(), self.host.clone());
+        self.add(Box::new(Running { logic, ctx }));
+    }
+
+    pub(super) fn install_relay(&mut self, relay: Box<dyn AnyStage>) {
+        self.relays.push(Placed { stage: self.stage(), inlet: self.inlets[0], outlet: self.outlets[0] });
+        self.add(relay);
+    }
+
+    pub(super) fn supervisor(&mut self) -> Supervisor {
+        Supervisor::new(self.name().clone(), self.turn.supervision.take())
+    }
+
+    fn add(&mut self, stage: Box<dyn AnyStage>) {
+        self.island.stages.push(Some(stage));
         self.island.running += 1;
+        self.inlets.clear();
+        self.outlets.clear();
     }
 
     fn stage(&self) -> u32 {
         self.island.stages.len() as u32
     }
 
-    fn edge<T: 'static>(&mut self, number: usize) -> Rc<Edge<Slot<T>>> {
-        if let Some(found) = self.half_wired.iter().position(|(planned, _)| *planned == number) {
-            let (_, edge) = self.half_wired.swap_remove(found);
-            return edge.downcast().expect("only ports of one type can be connected");
+    fn name(&self) -> &StageName {
+        &self.island.names[self.stage() as usize]
+    }
+
+    fn edges(&self, ids: &[u32]) -> Vec<AnyEdge> {
+        ids.iter().map(|&id| self.island.edges[id as usize].clone()).collect()
+    }
+
+    fn edge<T: 'static>(&mut self, number: usize) -> (u32, Rc<Edge<Slot<T>>>) {
+        if let Some(found) = self.half_wired.iter().position(|(planned, ..)| *planned == number) {
+            let (_, id, edge) = self.half_wired.swap_remove(found);
+            return (id, edge.downcast().expect("only ports of one type can be connected"));
         }
-        let edge = Rc::new(Edge::new(self.island.edges.len() as u32, self.island.events.clone()));
+        let id = self.island.edges.len() as u32;
+        let edge = Rc::new(Edge::new(id, self.island.events.clone()));
         self.island.edges.push(edge.clone());
-        self.half_wired.push((number, edge.clone()));
-        edge
+        self.half_wired.push((number, id, edge.clone()));
+        (id, edge)
     }
 }

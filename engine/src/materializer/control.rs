@@ -1,40 +1,65 @@
 //! The handle on a running graph.
 
-use actix::Addr;
-use tokio::sync::watch;
+use std::fmt;
+use std::sync::Arc;
 
-use super::island::{Command, Island};
-use crate::StreamError;
+use futures::channel::oneshot;
 
-/// Held by each island; the graph has ended when the last one is dropped.
-pub(super) type Alive = watch::Sender<()>;
+use super::island::Command;
+use super::run::Run;
+use crate::{Snapshot, StreamError};
 
-/// Drains, aborts or awaits a running graph. Dropping it leaves the graph running.
+/// Drains, aborts, inspects or awaits a running graph, with every inner graph that its stages
+/// start. Dropping it leaves the graph running.
 #[derive(Clone)]
-pub struct Control {
-    islands: Vec<Addr<Island>>,
-    ended: watch::Receiver<()>,
-}
+pub struct Control(pub(super) Arc<Run>);
 
 impl Control {
-    pub(super) fn over(start: impl FnOnce(&Alive) -> Vec<Addr<Island>>) -> Self {
-        let (alive, ended) = watch::channel(());
-        Self { islands: start(&alive), ended }
-    }
-
     /// Has every source stop taking new elements and complete. What is in flight still arrives.
+    ///
+    /// ```
+    /// # use sluicebox_engine::*;
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// let (count, control) = Source::repeat(()).to_mat(Sink::count(), Keep::right).start_controlled();
+    /// control.drain();
+    /// println!("{} elements made it", count.await?);
+    /// # Ok(()) }
+    /// ```
     pub fn drain(&self) {
-        self.islands.iter().for_each(|island| island.do_send(Command::Drain));
+        self.0.drain();
     }
 
     /// Fails every stage at once with `error`.
     pub fn abort(&self, error: StreamError) {
-        self.islands.iter().for_each(|island| island.do_send(Command::Abort(error.clone())));
+        self.0.abort(error);
     }
 
     /// Waits until every stage has stopped.
     pub async fn terminated(&self) {
-        // Nothing is ever sent, so this ends when the last sender is dropped.
-        let _ = self.ended.clone().changed().await;
+        self.0.ended().await;
+    }
+
+    /// Whether every stage has stopped.
+    pub fn is_terminated(&self) -> bool {
+        self.0.has_ended()
+    }
+
+    /// Looks at every island that is still running. Each answers between two of its time slices,
+    /// so the parts of a busy graph are from slightly different moments.
+    pub async fn snapshot(&self) -> Snapshot {
+        let mut replies = Vec::new();
+        self.0.tell_all(|| {
+            let (sender, reply) = oneshot::channel();
+            replies.push(reply);
+            Command::Report(sender)
+        });
+        // An island that ends first drops the question.
+        Snapshot::of(futures::future::join_all(replies).await.into_iter().flatten())
+    }
+}
+
+impl fmt::Debug for Control {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Control").field("terminated", &self.is_terminated()).finish()
     }
 }

@@ -1,26 +1,40 @@
 //! The actor that hosts one interpreter.
 
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::task::{self, Poll};
 
+use actix::dev::channel::{AddressReceiver, channel};
 use actix::{Actor, ActorContext, ActorFuture, Addr, AsyncContext, Context, Handler, Message};
+use futures::channel::oneshot;
 
-use super::control::Alive;
-use super::pool::Seat;
+use super::run::Member;
 use crate::StreamError;
 use crate::interpreter::{Interpreter, Pause, PlannedStage};
+use crate::snapshot::IslandReport;
 
 pub(super) struct Island {
     interpreter: Interpreter,
-    _seat: Seat,
-    _alive: Alive,
+    _member: Rc<Member>,
 }
 
-pub(super) fn start(stages: Vec<PlannedStage>, seat: Seat, alive: Alive) -> Addr<Island> {
-    Island::start_in_arbiter(&seat.arbiter(), move |ctx| {
+pub(super) type Mailbox = AddressReceiver<Island>;
+
+/// Made ahead of the actor, so that commands can wait for it.
+pub(super) fn mailbox() -> (Addr<Island>, Mailbox) {
+    let (sender, mailbox) = channel(0);
+    (Addr::new(sender), mailbox)
+}
+
+pub(super) fn start(stages: Vec<PlannedStage>, member: Member, mailbox: Mailbox) {
+    member.seat.arbiter().spawn_fn(move || {
+        let shuffle_seed = member.seat.pool.trial.as_ref().and_then(|trial| trial.shuffle_seed);
+        let member = Rc::new(member);
+        let interpreter = Interpreter::new(stages, member.clone(), shuffle_seed);
+        let mut ctx = Context::with_receiver(mailbox);
         ctx.spawn(Interpret);
-        Island { interpreter: Interpreter::new(stages), _seat: seat, _alive: alive }
-    })
+        ctx.run(Island { interpreter, _member: member });
+    });
 }
 
 impl Actor for Island {
@@ -30,6 +44,7 @@ impl Actor for Island {
 pub(super) enum Command {
     Drain,
     Abort(StreamError),
+    Report(oneshot::Sender<IslandReport>),
 }
 
 impl Message for Command {
@@ -44,6 +59,8 @@ impl Handler<Command> for Island {
         match command {
             Command::Drain => self.interpreter.drain(),
             Command::Abort(error) => self.interpreter.abort(&error),
+            // Whoever asked may have stopped waiting.
+            Command::Report(reply) => drop(reply.send(self.interpreter.report())),
         }
     }
 }

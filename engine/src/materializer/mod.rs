@@ -3,79 +3,90 @@
 mod control;
 mod island;
 mod pool;
+mod run;
+mod start;
 
-use std::io;
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+use std::{fmt, io, thread};
 
 pub use control::Control;
 use pool::Pool;
 
-use crate::graph::Builder;
-use crate::{Completion, EngineError, Keep, RunnableGraph, Sink, Source, StreamError};
+use crate::interpreter::{OnDrain, PlannedStage};
 
 /// A pool of threads (actix arbiters) on which graphs run.
+///
+/// Most programs need none of their own: `start` and its relatives use the [shared](Self::shared)
+/// one. Make another to keep work apart, such as timers from heavy computation, and pass it to `run`.
 ///
 /// Clones share the pool. Its threads end by themselves once every clone is dropped and every
 /// stream on them has ended.
 #[derive(Clone)]
 pub struct Materializer(Arc<Pool>);
 
+thread_local! {
+    /// Replaces the shared materializer on the thread of a test.
+    static STAND_IN: RefCell<Option<Materializer>> = const { RefCell::new(None) };
+}
+
 impl Materializer {
     /// Starts `threads` threads, at least one, named after `name`.
     pub fn new(name: &str, threads: usize) -> io::Result<Self> {
         Ok(Self(Arc::new(Pool::start(name, threads.max(1))?)))
     }
-}
 
-impl<Mat: 'static> RunnableGraph<Mat> {
-    /// Starts the graph and returns its materialized value at once.
-    pub fn run(&self, materializer: &Materializer) -> Mat {
-        self.run_controlled(materializer).0
-    }
-
-    /// Starts the graph, and also returns the handle that drains or aborts it.
-    pub fn run_controlled(&self, materializer: &Materializer) -> (Mat, Control) {
-        let mut builder = Builder::default();
-        let ((), value) = self.build(&mut builder);
-        let control = Control::over(|alive| {
-            let start = |stages| island::start(stages, materializer.0.least_busy(), alive.clone());
-            builder.into_islands().map(start).collect()
+    /// The process's own materializer, with a thread for each core. It starts on first use and
+    /// needs no shutdown.
+    ///
+    /// # Panics
+    /// If its threads cannot be started.
+    pub fn shared() -> Self {
+        static SHARED: LazyLock<Materializer> = LazyLock::new(|| {
+            let cores = thread::available_parallelism().map_or(1, NonZero::get);
+            Materializer::new("sluicebox", cores).expect("cannot start the engine's threads")
         });
-        (value, control)
+        STAND_IN.with_borrow(Option::clone).unwrap_or_else(|| SHARED.clone())
+    }
+
+    fn start(&self, islands: Vec<Vec<PlannedStage>>) -> Control {
+        let control = Control(Arc::default());
+        control.0.start(islands, self.0.least_busy(), OnDrain::Drain);
+        if let Some(trial) = &self.0.trial {
+            let mut runs = trial.runs.lock();
+            runs.retain(|run| !run.is_terminated());
+            runs.push(control.clone());
+        }
+        control
     }
 }
 
-impl<T: 'static> RunnableGraph<Completion<T>> {
-    /// Starts the graph and waits for its result. Dropping the future aborts the graph, which
-    /// suits one inner graph for each element of an outer one.
-    pub fn run_scoped(
-        &self,
-        materializer: &Materializer,
-    ) -> impl Future<Output = Result<T, StreamError>> + use<T> {
-        struct AbortOnDrop(Option<Control>);
+#[cfg(feature = "testkit")]
+impl Materializer {
+    /// Has [`shared`](Self::shared) run graphs on this thread's system until the guard is dropped.
+    pub(crate) fn stand_in(shuffle_seed: Option<u64>) -> impl Drop {
+        struct Guard;
 
-        impl Drop for AbortOnDrop {
+        impl Drop for Guard {
             fn drop(&mut self) {
-                if let Some(control) = &self.0 {
-                    control.abort(StreamError::new(EngineError::AbruptStop));
-                }
+                STAND_IN.take();
             }
         }
 
-        let (completion, control) = self.run_controlled(materializer);
-        let mut guard = AbortOnDrop(Some(control));
-        async move {
-            let result = completion.await;
-            Option::take(&mut guard.0);
-            drop(guard);
-            result
-        }
+        let trial = pool::Trial { shuffle_seed, runs: Default::default() };
+        STAND_IN.set(Some(Self(Arc::new(Pool::here(trial)))));
+        Guard
+    }
+
+    /// The runs that a stand-in has started and that may still be going.
+    pub(crate) fn runs(&self) -> Vec<Control> {
+        self.0.trial.iter().flat_map(|trial| trial.runs.lock().clone()).collect()
     }
 }
 
-impl<Out: 'static, Mat: 'static> Source<Out, Mat> {
-    /// Runs this source into `sink` and returns the sink's materialized value.
-    pub fn run_with<M: 'static>(self, sink: Sink<Out, M>, materializer: &Materializer) -> M {
-        self.to_mat(sink, Keep::right).run(materializer)
+impl fmt::Debug for Materializer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Materializer").finish_non_exhaustive()
     }
 }

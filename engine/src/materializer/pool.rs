@@ -5,8 +5,21 @@ use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 use actix::System;
+use parking_lot::Mutex;
 
-pub(super) struct Pool(Vec<Worker>);
+use crate::Control;
+
+pub(super) struct Pool {
+    workers: Vec<Worker>,
+    pub(super) trial: Option<Trial>,
+}
+
+/// What the testkit adds to a pool.
+pub(super) struct Trial {
+    pub(super) shuffle_seed: Option<u64>,
+    /// Every run that may still be going.
+    pub(super) runs: Mutex<Vec<Control>>,
+}
 
 /// One thread. Each is a system of its own, so that the caller needs none.
 struct Worker {
@@ -17,13 +30,23 @@ struct Worker {
 impl Pool {
     pub(super) fn start(name: &str, threads: usize) -> io::Result<Self> {
         let workers = (0..threads).map(|number| Worker::start(format!("{name}-{number}")));
-        workers.collect::<io::Result<_>>().map(Self)
+        Ok(Self { workers: workers.collect::<io::Result<_>>()?, trial: None })
+    }
+
+    /// A pool of the calling thread alone, which must be running a system.
+    #[cfg(feature = "testkit")]
+    pub(super) fn here(trial: Trial) -> Self {
+        Self { workers: vec![Worker::on(System::current())], trial: Some(trial) }
     }
 
     pub(super) fn least_busy(self: &Arc<Self>) -> Seat {
-        let load = |&index: &usize| self.0[index].islands.load(Ordering::Relaxed);
-        let worker = (0..self.0.len()).min_by_key(load).unwrap_or_default();
-        self.0[worker].islands.fetch_add(1, Ordering::Relaxed);
+        let load = |&index: &usize| self.workers[index].islands.load(Ordering::Relaxed);
+        let worker = (0..self.workers.len()).min_by_key(load).unwrap_or_default();
+        self.seat(worker)
+    }
+
+    fn seat(self: &Arc<Self>, worker: usize) -> Seat {
+        self.workers[worker].islands.fetch_add(1, Ordering::Relaxed);
         Seat { pool: self.clone(), worker }
     }
 }
@@ -39,7 +62,11 @@ impl Worker {
         })?;
         let system =
             started.recv().map_err(|_| io::Error::other("an engine thread could not start its runtime"))?;
-        Ok(Self { system, islands: AtomicUsize::new(0) })
+        Ok(Self::on(system))
+    }
+
+    fn on(system: System) -> Self {
+        Self { system, islands: AtomicUsize::new(0) }
     }
 }
 
@@ -51,18 +78,23 @@ impl Drop for Worker {
 
 /// An island's place on a thread, which keeps the pool alive.
 pub(super) struct Seat {
-    pool: Arc<Pool>,
+    pub(super) pool: Arc<Pool>,
     worker: usize,
 }
 
 impl Seat {
+    /// Another place on the same thread.
+    pub(super) fn neighbour(&self) -> Self {
+        self.pool.seat(self.worker)
+    }
+
     pub(super) fn arbiter(&self) -> actix::ArbiterHandle {
-        self.pool.0[self.worker].system.arbiter().clone()
+        self.pool.workers[self.worker].system.arbiter().clone()
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.pool.0[self.worker].islands.fetch_sub(1, Ordering::Relaxed);
+        self.pool.workers[self.worker].islands.fetch_sub(1, Ordering::Relaxed);
     }
 }

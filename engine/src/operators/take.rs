@@ -1,6 +1,12 @@
 //! Operators that end a stream early. They complete downstream and cancel upstream.
 
-use crate::{Chain, Context, Flow, GraphStage, Inlet, Outlet, StageResult};
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures::FutureExt;
+
+use crate::{Chain, Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
 
 impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     /// Emits the first `count` elements, and completes with the last of them.
@@ -8,13 +14,33 @@ impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     /// ```
     /// # use sluicebox_engine::*;
     /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
-    /// # let materializer = Materializer::new("example", 2)?;
-    /// let source = Source::from_iter(1..).take(2);
-    /// assert_eq!(source.run_with(Sink::seq(), &materializer).await?, [1, 2]);
+    /// assert_eq!(Source::from_iter(1..).take(2).to_vec().await?, [1, 2]);
     /// # Ok(()) }
     /// ```
     pub fn take(self, count: u64) -> Self {
-        self.via(Flow::from_stage("take", move |input, output| Take { input, output, left: count }))
+        self.via(Flow::from_stage("take", move |input, output| Take {
+            input,
+            output,
+            left: count,
+            matches: |_: &Out| true,
+        }))
+    }
+
+    /// Emits elements while they match, and completes at the first that does not.
+    ///
+    /// ```
+    /// # use sluicebox_engine::*;
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// assert_eq!(Source::from_iter(1..).take_while(|n| *n < 3).to_vec().await?, [1, 2]);
+    /// # Ok(()) }
+    /// ```
+    pub fn take_while(self, matches: impl FnMut(&Out) -> bool + Clone + Send + Sync + 'static) -> Self {
+        self.via(Flow::from_stage("take_while", |input, output| Take {
+            input,
+            output,
+            left: u64::MAX,
+            matches,
+        }))
     }
 
     /// Emits every element until the future that `signal` makes is ready, and completes then.
@@ -22,30 +48,40 @@ impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     /// ```
     /// # use sluicebox_engine::*;
     /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
-    /// # let materializer = Materializer::new("example", 2)?;
-    /// let source = Source::from_iter(1..).filter(|n: &u64| *n == 0).take_until(|| async {});
-    /// assert_eq!(source.run_with(Sink::seq(), &materializer).await?, []);
+    /// assert_eq!(Source::from_iter(1..).take_until(|| async {}).to_vec().await?, [0; 0]);
     /// # Ok(()) }
     /// ```
     pub fn take_until<Fut: Future + 'static>(
         self,
         signal: impl FnOnce() -> Fut + Clone + Send + Sync + 'static,
     ) -> Self {
-        self.via(Flow::from_stage("take_until", |input, output| TakeUntil {
-            input,
-            output,
-            signal: Some(signal()),
+        self.via(Flow::from_stage("take_until", |input, output| {
+            Until::new(input, output, signal().map(|_| Ok(())))
         }))
+    }
+
+    /// Emits every element for `period`, and completes then.
+    ///
+    /// ```
+    /// # use {sluicebox_engine::*, std::time::Duration};
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// let first = Source::single(1).concat(Source::never()).take_within(Duration::from_millis(200));
+    /// assert_eq!(first.to_vec().await?, [1]);
+    /// # Ok(()) }
+    /// ```
+    pub fn take_within(self, period: Duration) -> Self {
+        self.take_until(move || tokio::time::sleep(period))
     }
 }
 
-struct Take<T> {
+struct Take<T, F> {
     input: Inlet<T>,
     output: Outlet<T>,
     left: u64,
+    matches: F,
 }
 
-impl<T: 'static> GraphStage for Take<T> {
+impl<T: 'static, F: FnMut(&T) -> bool + 'static> GraphStage for Take<T, F> {
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
         if self.left == 0 {
             ctx.complete_stage();
@@ -54,31 +90,45 @@ impl<T: 'static> GraphStage for Take<T> {
     }
 
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        self.output.push(self.input.grab());
-        self.left -= 1;
+        let element = self.input.grab();
+        if (self.matches)(&element) {
+            self.output.push(element);
+            self.left -= 1;
+        } else {
+            self.left = 0;
+        }
         self.pre_start(ctx)
     }
 }
 
-struct TakeUntil<T, Fut> {
+/// Passes elements on until a future says how the stream ends.
+pub(super) struct Until<T, Fut> {
     input: Inlet<T>,
     output: Outlet<T>,
-    signal: Option<Fut>,
+    signal: Pin<Box<Fut>>,
 }
 
-impl<T: 'static, Fut: Future + 'static> GraphStage for TakeUntil<T, Fut> {
+impl<T, Fut> Until<T, Fut> {
+    pub(super) fn new(input: Inlet<T>, output: Outlet<T>, signal: Fut) -> Self {
+        Self { input, output, signal: Box::pin(signal) }
+    }
+}
+
+impl<T: 'static, Fut: Future<Output = Result<(), StreamError>> + 'static> GraphStage for Until<T, Fut> {
+    // A signal that has come already lets no element through.
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        if let Some(signal) = self.signal.take() {
-            ctx.spawn(signal, |_, _, ctx| {
-                ctx.complete_stage();
-                Ok(())
-            });
-        }
-        Ok(())
+        self.on_wake(ctx)
     }
 
     fn on_push(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
         self.output.push(self.input.grab());
+        Ok(())
+    }
+
+    fn on_wake(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        if let Poll::Ready(end) = self.signal.as_mut().poll(&mut ctx.task()) {
+            ctx.end_stage(end);
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! What the interpreter does for a stage: its life cycle, timers, futures and callbacks.
 
+use std::rc::Rc;
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
@@ -8,8 +9,12 @@ use futures::stream::{self, LocalBoxStream, SelectAll};
 use futures::{Stream, StreamExt};
 
 use super::timers::Timers;
-use crate::interpreter::{AnyEdge, StageWaker};
-use crate::{AsyncCallback, CancelCause, GraphStage, StageResult, StreamError, TimerKey};
+use crate::channel::Crossing;
+use crate::interpreter::{AnyEdge, Host, OnDrain, StageWaker};
+use crate::{
+    AsyncCallback, CancelCause, EngineError, GraphStage, RunnableGraph, StageResult, StreamError, Supervisor,
+    TimerKey,
+};
 
 type Handler<S> = Box<dyn FnOnce(&mut S, &mut Context<S>) -> StageResult>;
 
@@ -18,6 +23,9 @@ pub struct Context<S> {
     inlets: Vec<AnyEdge>,
     outlets: Vec<AnyEdge>,
     waker: StageWaker,
+    supervisor: Supervisor,
+    host: Rc<dyn Host>,
+    crossings: Vec<Crossing>,
     timers: Timers,
     // Most stages wait for nothing, and graphs are materialized often.
     inputs: Option<SelectAll<LocalBoxStream<'static, Handler<S>>>>,
@@ -26,9 +34,26 @@ pub struct Context<S> {
 }
 
 impl<S: GraphStage> Context<S> {
-    pub(crate) fn new(inlets: Vec<AnyEdge>, outlets: Vec<AnyEdge>, waker: StageWaker) -> Self {
-        let timers = Timers::default();
-        Self { inlets, outlets, waker, timers, inputs: None, keep_going: false, failure: None }
+    pub(crate) fn new(
+        inlets: Vec<AnyEdge>,
+        outlets: Vec<AnyEdge>,
+        waker: StageWaker,
+        supervisor: Supervisor,
+        host: Rc<dyn Host>,
+    ) -> Self {
+        let (crossings, timers) = (Vec::new(), Timers::default());
+        Self {
+            inlets,
+            outlets,
+            waker,
+            supervisor,
+            host,
+            crossings,
+            timers,
+            inputs: None,
+            keep_going: false,
+            failure: None,
+        }
     }
 
     /// Cancels every inlet, and completes every outlet after what it has emitted.
@@ -44,6 +69,14 @@ impl<S: GraphStage> Context<S> {
         self.inlets.iter().for_each(|edge| edge.link.cancel(CancelCause::Failed(error.clone())));
         self.outlets.iter().for_each(|edge| edge.link.close_outlet(Some(error.clone())));
         self.failure.get_or_insert(error);
+    }
+
+    /// Completes the stage if `end` is `Ok`, and fails it otherwise.
+    pub fn end_stage(&mut self, end: Result<(), StreamError>) {
+        match end {
+            Ok(()) => self.complete_stage(),
+            Err(error) => self.fail_stage(error),
+        }
     }
 
     /// Keeps the stage alive after its ports have closed, until it completes or fails.
@@ -94,6 +127,7 @@ impl<S: GraphStage> Context<S> {
     }
 
     /// Wakes this stage into `on_wake`. For stages that poll futures of their own.
+    #[inline]
     pub fn waker(&self) -> &Waker {
         self.waker.get()
     }
@@ -101,6 +135,34 @@ impl<S: GraphStage> Context<S> {
     /// The context to poll with, so that progress calls `on_wake`.
     pub fn task(&self) -> task::Context<'_> {
         task::Context::from_waker(self.waker())
+    }
+
+    /// Applies the [`Supervision`](crate::Supervision) that this stage is under to its own errors.
+    pub fn supervisor(&self) -> &Supervisor {
+        &self.supervisor
+    }
+
+    /// Runs `graph` as part of this stage's run, under its name and supervision.
+    pub(crate) fn run_inner<M: 'static>(
+        &self,
+        graph: &RunnableGraph<M>,
+        on_drain: OnDrain,
+    ) -> Result<M, EngineError> {
+        let (islands, value) = graph.plan(self.supervisor.attributes())?;
+        self.host.start(islands, on_drain);
+        Ok(value)
+    }
+
+    /// Has snapshots show that this stage holds one end of a channel.
+    pub(crate) fn show(&mut self, crossing: Crossing) {
+        if self.crossings.len() == self.crossings.capacity() {
+            self.crossings.retain(Crossing::exists);
+        }
+        self.crossings.push(crossing);
+    }
+
+    pub(crate) fn crossings(&self) -> &[Crossing] {
+        &self.crossings
     }
 
     fn listen<H>(&mut self, handlers: impl Stream<Item = H> + 'static)
@@ -130,7 +192,7 @@ impl<S: GraphStage> Context<S> {
     }
 
     #[inline]
-    pub(super) fn pull_idle_inlets(&self) {
+    pub(crate) fn pull_idle_inlets(&self) {
         for edge in &self.inlets {
             if !edge.link.has_element() {
                 edge.link.try_pull();

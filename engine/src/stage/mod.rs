@@ -22,7 +22,7 @@ pub type StageResult = Result<(), BoxError>;
 /// it asked to [keep going](Context::set_keep_going).
 ///
 /// ```
-/// use sluicebox_engine::{Context, GraphStage, Materializer, Outlet, Sink, Source, StageResult};
+/// use sluicebox_engine::{Context, GraphStage, Outlet, Source, StageResult};
 ///
 /// struct Doubling { output: Outlet<u64>, next: u64 }
 ///
@@ -35,9 +35,8 @@ pub type StageResult = Result<(), BoxError>;
 /// }
 ///
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
-/// # let materializer = Materializer::new("example", 1)?;
 /// let powers = Source::from_stage("doubling", |output| Doubling { output, next: 1 });
-/// assert_eq!(powers.take(4).run_with(Sink::seq(), &materializer).await?, [1, 2, 4, 8]);
+/// assert_eq!(powers.take(4).to_vec().await?, [1, 2, 4, 8]);
 /// # Ok(()) }
 /// ```
 #[allow(unused_variables)]
@@ -81,10 +80,7 @@ pub trait GraphStage: Sized + 'static {
         cause: CancelCause,
         ctx: &mut Context<Self>,
     ) -> StageResult {
-        match cause {
-            CancelCause::Satisfied => ctx.complete_stage(),
-            CancelCause::Failed(error) => ctx.fail_stage(error),
-        }
+        ctx.end_stage(cause.into_result());
         Ok(())
     }
 

@@ -33,6 +33,12 @@ impl<T> Inlet<T> {
         self.0.take().expect("grabbed from an inlet that holds no element")
     }
 
+    /// Takes the element that was pushed, if there is one.
+    #[inline]
+    pub fn try_grab(&self) -> Option<T> {
+        self.0.take()
+    }
+
     /// Stops listening, and discards an element in flight.
     pub fn cancel(&self, cause: CancelCause) {
         self.0.link.cancel(cause);
@@ -46,6 +52,19 @@ impl<T> Inlet<T> {
     /// Whether upstream has ended or this inlet has cancelled.
     pub fn is_closed(&self) -> bool {
         self.0.link.is_inlet_closed()
+    }
+
+    /// Whether the inlet is closed and holds no element.
+    pub fn is_exhausted(&self) -> bool {
+        self.is_closed() && !self.is_available()
+    }
+
+    /// Asks for one element, unless one is here or on its way, or the inlet is closed.
+    #[inline]
+    pub fn pull_if_idle(&self) {
+        if !self.is_available() {
+            self.try_pull();
+        }
     }
 }
 
@@ -65,12 +84,19 @@ impl<T> Outlet<T> {
 
     /// Pushes now if there is demand, and otherwise when there is. `on_pull` is not called, and
     /// completion waits, until all that was emitted has been pushed.
+    #[inline]
     pub fn emit(&self, element: T) {
         if self.is_available() {
             self.0.put(element);
         } else if !self.is_closed() {
             self.0.put_later(element);
         }
+    }
+
+    /// [Emits](Self::emit) each of `elements`.
+    #[inline]
+    pub fn emit_all(&self, elements: impl IntoIterator<Item = T>) {
+        elements.into_iter().for_each(|element| self.emit(element));
     }
 
     /// Ends the stream after what was pushed or emitted. Needs no demand.
@@ -87,6 +113,12 @@ impl<T> Outlet<T> {
     #[inline]
     pub fn is_available(&self) -> bool {
         self.0.link.has_demand()
+    }
+
+    /// Whether downstream is still there and has not asked for an element.
+    #[inline]
+    pub fn is_backpressuring(&self) -> bool {
+        !self.is_available() && !self.is_closed()
     }
 
     /// Whether downstream has cancelled or this outlet has ended.

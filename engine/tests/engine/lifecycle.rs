@@ -1,11 +1,9 @@
-//! The engine's core through its public interface.
+//! How streams start, share threads and end, on real threads and the real clock.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use sluicebox_engine::*;
 
 fn one_thread() -> Materializer {
@@ -120,26 +118,83 @@ async fn an_async_callback_runs_inside_its_stage_in_order() {
     assert_eq!(fed.run_with(Sink::seq(), &one_thread()).await.unwrap(), [0, 1, 2, 3, 4]);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-    #[test]
-    fn a_random_chain_agrees_with_an_iterator(length in 0..200u64, steps in prop::collection::vec((0..7u8, 1..40u64), 0..8)) {
-        let (mut source, mut model) = (Source::from_iter(0..length), Vec::from_iter(0..length));
-        for (kind, n) in steps {
-            let items = model.into_iter();
-            (source, model) = match kind {
-                0 => (source.map(move |x| x + n), items.map(|x| x + n).collect()),
-                1 => (source.filter(move |x| x % n != 1), items.filter(|x| x % n != 1).collect()),
-                2 => (source.map_concat(|x| 0..x % 4), items.flat_map(|x| 0..x % 4).collect()),
-                3 => (source.take(n * 3), items.take(n as usize * 3).collect()),
-                4 => (source.async_boundary_of(n as usize), items.collect()),
-                5 => (source.grouped_within(n as usize, Duration::ZERO).map_concat(|group| group), items.collect()),
-                _ => (source.map_async(n as usize, |x| async move { tokio::task::yield_now().await; x }), items.collect()),
-            };
+#[tokio::test]
+async fn a_panic_anywhere_fails_only_its_own_stream() {
+    struct Faulty(Outlet<u8>);
+    impl GraphStage for Faulty {
+        fn on_pull(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
+            self.0.push(1);
+            self.0.push(2);
+            Ok(())
         }
-        let (result, control) = source.to_mat(Sink::seq(), Keep::right).run_controlled(&Materializer::new("test", 2).unwrap());
-        prop_assert_eq!(futures::executor::block_on(result).unwrap(), model);
-        futures::executor::block_on(control.terminated());
+        fn post_stop(self, _: Result<(), StreamError>) {
+            panic!("in post_stop");
+        }
     }
+    let materializer = one_thread();
+    let (queue, neighbour) = Source::queue(1).to_mat(Sink::count(), Keep::both).run(&materializer);
+    let faulty: [(Source<u8>, &str); 5] = [
+        (Source::from_stage("faulty", Faulty), "`faulty` panicked: pushed to an outlet"),
+        (Source::from_stage("unborn", |_| -> Faulty { panic!("early") }), "`unborn` panicked: early"),
+        (Source::single(1).map_async(1, |_| async { panic!("later") }), "`map_async` panicked: later"),
+        (Source::single(1).map(|n| n).filter(|_| panic!("within")).map(|n| n), "`filter` panicked: within"),
+        (
+            Source::single(1).flat_map_concat(|n| Source::single(n).map(|_| panic!("inner"))),
+            "`map` panicked: inner",
+        ),
+    ];
+    for (source, message) in faulty {
+        let (result, control) = source.to_mat(Sink::seq(), Keep::right).run_controlled(&materializer);
+        let error = result.await.unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+        control.terminated().await;
+        queue.send(()).await.unwrap();
+    }
+    queue.complete();
+    assert_eq!(neighbour.await.unwrap(), 5);
+}
+
+#[tokio::test]
+async fn no_kind_of_endless_work_starves_a_timer_on_its_island_or_beside_it() {
+    let materializer = one_thread();
+    let errors =
+        Source::unfold_resource(|| Ok(()), |()| Err("again"), drop).supervised(Supervision::resume());
+    let endless: [Source<u8>; 5] = [
+        Source::repeat(0).filter(|_| false),
+        Source::repeat(0).map_async(4, std::future::ready).filter(|_| false),
+        Source::repeat(0).flat_map_merge(4, |_| Source::empty()),
+        Source::repeat(0).async_boundary().filter(|_| false),
+        errors,
+    ];
+    let tick = Source::tick(Duration::from_millis(1), Duration::from_millis(1), 1).take(2);
+    for source in endless {
+        let (_, control) = source.clone().to(Sink::ignore()).run_controlled(&materializer);
+        assert_eq!(tick.clone().run_with(Sink::seq(), &materializer).await.unwrap(), [1, 1]);
+        assert_eq!(source.merge(tick.clone()).run_with(Sink::head(), &materializer).await.unwrap(), 1);
+        control.abort(StreamError::new("enough"));
+        control.terminated().await;
+    }
+}
+
+#[test]
+fn a_million_materializations_leak_nothing() {
+    let simple = Source::single(1).map(|n| n + 1).to_mat(Sink::last(), Keep::right);
+    let nested =
+        Source::single(1).async_boundary().flat_map_concat(Source::single).to_mat(Sink::last(), Keep::right);
+    let stuck = Source::never().keep_alive(Duration::from_secs(1), || 1).to_mat(Sink::last(), Keep::right);
+    // On the testkit's one thread, which is the one that is counted.
+    let peak_bytes_of = |thousands: usize| {
+        let run_all = async {
+            for _ in 0..thousands {
+                for _ in 0..998 {
+                    simple.start().await.unwrap();
+                }
+                nested.start().await.unwrap();
+                drop(stuck.run_scoped(&Materializer::shared()));
+            }
+        };
+        allocation_counter::measure(|| testkit::run(run_all)).bytes_max
+    };
+    let (few, many) = (peak_bytes_of(2), peak_bytes_of(1000));
+    assert!(many < few + 8192, "the peak grew from {few} to {many} bytes");
 }
