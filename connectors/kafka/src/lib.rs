@@ -1,1 +1,19 @@
-//! Batch Kafka producer for Sluicebox.
+//! Produces record batches to Kafka, on librdkafka.
+//!
+//! A [`Cluster`] holds the client settings. [`Topic::open`] checks a topic, and its
+//! [`flow`](Topic::flow) emits what became of each batch once the brokers have acknowledged it.
+
+mod admin;
+mod cluster;
+mod deliver;
+mod error;
+#[allow(unsafe_code)]
+mod native;
+mod rotation;
+mod topic;
+mod watch;
+
+pub use cluster::{Cluster, check_property};
+pub use deliver::Delivered;
+pub use error::{PropertyError, TopicError};
+pub use topic::{Topic, TopicOptions};

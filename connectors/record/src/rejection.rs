@@ -1,5 +1,7 @@
 //! Input that cannot be delivered, and why.
 
+use std::fmt;
+
 use bytes::Bytes;
 use serde::Serialize;
 
@@ -46,6 +48,12 @@ pub enum Cause {
     NotRemoved,
     /// A fault in Sluicebox itself.
     Internal,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 /// A record, or the rest of an object, that cannot be delivered. Trying again would not help.

@@ -1,0 +1,130 @@
+//! Client settings: our defaults, and the user's properties on top.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+
+use crate::PropertyError;
+
+const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
+    ("acks", "all"),
+    ("enable.idempotence", "true"),
+    ("compression.type", "lz4"),
+    ("partitioner", "murmur2_random"),
+    ("linger.ms", "5"),
+    ("batch.num.messages", "100000"),
+    // An outage is waited out, so a record never expires.
+    ("message.timeout.ms", "0"),
+    // The byte budget bounds the queue.
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+];
+
+const CLIENT_DEFAULTS: &[(&str, &str)] = &[
+    ("client.id", "sluicebox"),
+    ("allow.auto.create.topics", "false"),
+    ("socket.keepalive.enable", "true"),
+    ("socket.nagle.disable", "true"),
+    ("reconnect.backoff.max.ms", "2000"),
+];
+
+/// librdkafka's second names. Without this, ours and the user's would apply in any order.
+const ALIASES: &[(&str, &str)] = &[
+    ("request.required.acks", "acks"),
+    ("compression.codec", "compression.type"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("metadata.broker.list", "bootstrap.servers"),
+];
+
+/// A property, the only values that it may have, and why.
+const GUARDED: &[(&str, &[&str], &str)] = &[
+    ("acks", &["all", "-1"], "an acknowledged record could then be lost"),
+    ("enable.idempotence", &["true"], "a retry could then repeat or reorder records"),
+    ("delivery.report.only.error", &["false"], "a message is deleted only after a report of success"),
+    ("allow.auto.create.topics", &["false"], "a mistyped topic would then swallow data"),
+    ("transactional.id", &[], "this producer opens no transactions"),
+    ("bootstrap.servers", &[], "`brokers` sets it"),
+];
+
+/// How to reach a cluster.
+#[derive(Clone)]
+pub struct Cluster {
+    brokers: String,
+    properties: BTreeMap<String, String>,
+}
+
+impl Cluster {
+    /// `brokers` is a comma-separated list of `host:port`; `properties` go to librdkafka.
+    pub fn new(
+        brokers: &str,
+        properties: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self, PropertyError> {
+        let checked = properties.into_iter().map(|(name, value)| {
+            check_property(&name, &value)?;
+            Ok((canonical(&name).to_owned(), value))
+        });
+        Ok(Self { brokers: brokers.to_owned(), properties: checked.collect::<Result<_, _>>()? })
+    }
+
+    pub(crate) fn brokers(&self) -> &str {
+        &self.brokers
+    }
+
+    pub(crate) fn admin_config(&self) -> ClientConfig {
+        self.config(CLIENT_DEFAULTS.iter().copied())
+    }
+
+    /// `sizing` holds further defaults, which the user's properties override too.
+    pub(crate) fn producer_config<'a>(
+        &self,
+        sizing: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> ClientConfig {
+        self.config(CLIENT_DEFAULTS.iter().chain(PRODUCER_DEFAULTS).copied().chain(sizing))
+    }
+
+    fn config<'a>(&self, defaults: impl Iterator<Item = (&'a str, &'a str)>) -> ClientConfig {
+        let mut config: ClientConfig =
+            defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        config.extend(self.properties.clone());
+        config.set("bootstrap.servers", &self.brokers);
+        config
+    }
+}
+
+// Properties may hold secrets.
+impl fmt::Debug for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Cluster").field("brokers", &self.brokers).finish_non_exhaustive()
+    }
+}
+
+/// Checks that librdkafka knows a property, and that it breaks no delivery promise.
+pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
+    let broken = GUARDED.iter().find(|(guarded, allowed, _)| {
+        *guarded == canonical(name) && !allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(value))
+    });
+    if let Some(&(_, _, reason)) = broken {
+        return Err(PropertyError::BreaksPromise { name: name.to_owned(), reason });
+    }
+    let native = ClientConfig::new().set(name, value).create_native_config();
+    native.map(drop).map_err(|error| PropertyError::Invalid(without_value(error)))
+}
+
+/// rdkafka's own message for a bad property repeats its value, which may be a secret.
+pub(crate) fn without_value(error: KafkaError) -> String {
+    match error {
+        KafkaError::ClientConfig(_, description, ..) => description.trim().to_owned(),
+        other => other.to_string(),
+    }
+}
+
+fn canonical(name: &str) -> &str {
+    // librdkafka also takes a topic's property behind this prefix.
+    let bare =
+        name.strip_prefix("topic.").filter(|bare| !bare.starts_with("metadata.") && *bare != "blacklist");
+    let name = bare.unwrap_or(name);
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, canonical)| canonical)
+}

@@ -1,0 +1,125 @@
+//! Delivering batches: each record ends up acknowledged, or rejected on its own account.
+
+use rdkafka::error::RDKafkaErrorCode;
+use sluicebox_engine::Flow;
+use sluicebox_record::{Backoff, Cause, Decoded, RecordBatch, Rejection};
+
+use crate::Topic;
+use crate::cluster::without_value;
+use crate::native::Report;
+use crate::topic::Slot;
+
+/// What librdkafka allocates for each record, and our span of it.
+const RECORD_OVERHEAD: usize = 256;
+const BATCH_OVERHEAD: usize = 1024;
+/// Only the budget should hold a stream back.
+const BATCHES_IN_FLIGHT: usize = 1024;
+
+/// What became of the good records of a batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Delivered {
+    /// Records that the brokers have acknowledged.
+    pub records: u64,
+    /// Blank lines that the batch had left out.
+    pub skipped: u64,
+}
+
+impl Topic {
+    /// Produces each batch, and emits its count once the brokers have acknowledged it.
+    ///
+    /// A record that they refuse is emitted as a rejection, and so are upstream's rejections. Any
+    /// other failure is retried for ever. So when this flow completes, nothing is in doubt. It
+    /// backpressures while the topic's memory pool is full.
+    pub fn flow(&self) -> Flow<Decoded, Result<Delivered, Rejection>> {
+        let (charging, sending) = (self.clone(), self.clone());
+        Flow::identity()
+            .map_async(1, move |decoded: Decoded| {
+                let topic = charging.clone();
+                async move { Ok(topic.charge(decoded?).await) }
+            })
+            .map_async_unordered(BATCHES_IN_FLIGHT, move |decoded: Decoded| {
+                let topic = sending.clone();
+                async move {
+                    let (delivered, rejections) = match decoded {
+                        Ok(batch) => topic.deliver(batch).await,
+                        Err(rejection) => (Delivered::default(), vec![rejection]),
+                    };
+                    rejections.into_iter().map(Err).chain([Ok(delivered)])
+                }
+            })
+            .map_concat(|outcomes| outcomes)
+    }
+
+    /// Produces the one record that `encode` makes, for a given size limit, within `size` bytes of
+    /// memory. If the brokers refuse it, it is made again for a limit of zero, until they accept.
+    pub async fn deliver_one(&self, size: usize, encode: impl Fn(usize) -> bytes::Bytes) {
+        let _memory = self.0.memory.reserve(2 * size + BATCH_OVERHEAD).await;
+        let (mut limit, mut backoff) = (self.max_record_size(), Backoff::default());
+        let _pending = self.0.symptoms.pending();
+        while let Some(refusal) = self.send(RecordBatch::single(encode(limit))).await.pop() {
+            self.0.symptoms.note(refusal.message);
+            limit = 0;
+            backoff.wait().await;
+        }
+    }
+
+    async fn charge(&self, batch: RecordBatch) -> RecordBatch {
+        // librdkafka keeps a compressed copy while a request is in flight.
+        let bytes = 2 * batch.buffer_size() + batch.len() * RECORD_OVERHEAD + BATCH_OVERHEAD;
+        batch.charged_to(self.0.memory.reserve(bytes).await)
+    }
+
+    async fn deliver(&self, batch: RecordBatch) -> (Delivered, Vec<Rejection>) {
+        let (records, skipped) = (batch.len(), batch.skipped());
+        let _pending = (records > 0).then(|| self.0.symptoms.pending());
+        let rejections = self.send(batch).await;
+        (Delivered { records: (records - rejections.len()) as u64, skipped }, rejections)
+    }
+
+    /// Sends until every record is acknowledged or refused on its own; returns the latter.
+    async fn send(&self, mut batch: RecordBatch) -> Vec<Rejection> {
+        let (mut rejections, mut backoff, mut isolating) = (Vec::new(), Backoff::default(), false);
+        while !batch.is_empty() {
+            let slot = if isolating { &self.0.isolating } else { &self.0.batching };
+            let (sent, mut failed) = self.attempt(slot, batch).await;
+            if isolating {
+                let refused = failed.extract_if(.., |(_, error)| blames_record(*error));
+                rejections.extend(refused.map(|(index, error)| {
+                    sent.reject(
+                        index,
+                        Cause::RecordRefused,
+                        format!("topic `{}` refused the record: {error}", self.0.name),
+                    )
+                }));
+            }
+            // A broker refuses a whole request for one record's fault.
+            isolating |= failed.iter().any(|(_, error)| blames_record(*error));
+            batch = sent.select(failed.iter().map(|(index, _)| *index));
+            if let Some((_, error)) = failed.iter().find(|(_, error)| !blames_record(*error)) {
+                self.0.symptoms.note(error.to_string());
+                backoff.wait().await;
+            }
+        }
+        rejections
+    }
+
+    async fn attempt(&self, slot: &Slot, batch: RecordBatch) -> Report {
+        match self.0.producer(slot) {
+            Ok(producer) => {
+                let partition = self.0.rotation.lock().next(batch.buffer_size());
+                producer.send(batch, partition).await.expect("a live producer reports on every batch")
+            }
+            Err(error) => {
+                self.0.symptoms.note(without_value(error));
+                let failed = (0..batch.len()).map(|index| (index, RDKafkaErrorCode::Fatal)).collect();
+                (batch, failed)
+            }
+        }
+    }
+}
+
+/// Whether the error is about a record. Every other one, known or not, is an outage.
+fn blames_record(error: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode::{InvalidRecord, MessageBatchTooLarge, MessageSizeTooLarge};
+    matches!(error, MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord)
+}

@@ -1,0 +1,45 @@
+//! What can be wrong with the settings or the topic. Outages are not errors: they are waited out.
+
+/// A librdkafka property that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PropertyError {
+    /// It would let records be lost, repeated or misplaced.
+    #[error("`{name}` cannot be set like this, because {reason}; remove it")]
+    BreaksPromise {
+        /// The property.
+        name: String,
+        /// What would go wrong.
+        reason: &'static str,
+    },
+    /// librdkafka refuses it, in these words.
+    #[error("{0}; see librdkafka's list of properties")]
+    Invalid(String),
+}
+
+/// Why a topic cannot be produced to.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TopicError {
+    /// It does not exist, and is not to be created.
+    #[error("topic `{0}` does not exist; create it, correct the name, or set `create_topic = true`")]
+    Missing(String),
+    /// It does not exist, and the cluster refuses to create it.
+    #[error("topic `{topic}` does not exist and cannot be created ({reason}); create it{settings}")]
+    NotCreated {
+        /// Its name.
+        topic: String,
+        /// The cluster's answer.
+        reason: String,
+        /// The settings that it should have, as the end of a sentence.
+        settings: String,
+    },
+    /// It would refuse every record.
+    #[error(
+        "topic `{0}` is compacted, so it refuses records without a key; use one with `cleanup.policy=delete`"
+    )]
+    Compacted(String),
+    /// The properties do not work together.
+    #[error("the Kafka client cannot start: {0}; check `properties`")]
+    Client(String),
+}

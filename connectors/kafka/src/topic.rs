@@ -1,0 +1,190 @@
+//! Opening a topic: making sure that it exists, learning its limit, and making its producers.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::ClientConfig;
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use sluicebox_record::{Backoff, Health, Impact, Pool, ServiceHealth};
+use tokio::sync::oneshot;
+
+use crate::admin::{Admin, Settings};
+use crate::cluster::without_value;
+use crate::native::Producer;
+use crate::rotation::Rotation;
+use crate::watch::{Symptoms, watch};
+use crate::{Cluster, TopicError};
+
+/// Kafka's default `max.message.bytes`, assumed when we may not read the topic's.
+const DEFAULT_LIMIT: usize = 1_048_588;
+/// What a batch of one record takes beyond that record's bytes.
+const BATCH_OVERHEAD: usize = 80;
+const LARGEST_BATCH: usize = 1 << 20;
+/// The range of librdkafka's `message.max.bytes`.
+const CLIENT_LIMITS: (usize, usize) = (1000, 1_000_000_000);
+/// A topic that was just created takes a moment to reach every broker.
+const PROPAGATION: Duration = Duration::from_secs(2);
+
+/// Which topic to open, and how.
+#[derive(Clone, Debug, Default)]
+pub struct TopicOptions {
+    /// Its name.
+    pub name: String,
+    /// The settings to create it with if it is missing. Without them that is an error.
+    pub create_with: Option<&'static [(&'static str, &'static str)]>,
+    /// The largest record to send. By default, the largest that the topic is sure to accept.
+    pub max_record_size: Option<usize>,
+}
+
+/// A topic that can be produced to. Clones share its producer.
+#[derive(Clone)]
+pub struct Topic(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) name: String,
+    max_record_size: usize,
+    pub(crate) memory: Pool,
+    pub(crate) rotation: Mutex<Rotation>,
+    pub(crate) symptoms: Symptoms,
+    pub(crate) health: ServiceHealth,
+    pub(crate) batching: Slot,
+    /// Sends each record in a request of its own, to find which of a refused batch is at fault.
+    pub(crate) isolating: Slot,
+}
+
+/// A producer that is made on first use, and made again after a fatal error.
+pub(crate) struct Slot {
+    config: ClientConfig,
+    producer: Mutex<Option<Arc<Producer>>>,
+}
+
+impl Shared {
+    pub(crate) fn producer(&self, slot: &Slot) -> KafkaResult<Arc<Producer>> {
+        let mut producer = slot.producer.lock();
+        match producer.as_ref().filter(|producer| !producer.is_dead()) {
+            Some(alive) => Ok(alive.clone()),
+            None => Ok(producer
+                .insert(Arc::new(Producer::new(&slot.config, &self.name, self.symptoms.clone())?))
+                .clone()),
+        }
+    }
+}
+
+impl Topic {
+    /// Opens the topic, waiting for as long as the cluster is out of reach. Unacknowledged records
+    /// are charged to `memory`, and outages halt the pipeline that `health` belongs to.
+    pub async fn open(
+        cluster: &Cluster,
+        options: TopicOptions,
+        memory: &Pool,
+        health: &Health,
+    ) -> Result<Self, TopicError> {
+        let health = health.service("kafka", Impact::Halt);
+        let opener = Opener { cluster: cluster.clone(), options, health, symptoms: Symptoms::default() };
+        let (memory, (sender, opened)) = (memory.clone(), oneshot::channel());
+        let spawned = thread::Builder::new().name("kafka-watch".into()).spawn(move || {
+            match opener.open(memory, || sender.is_closed()) {
+                Ok((topic, admin)) => {
+                    let watched = Arc::downgrade(&topic.0);
+                    drop(sender.send(Ok(topic)));
+                    watch(&watched, &admin);
+                }
+                Err(error) => drop(sender.send(Err(error))),
+            }
+        });
+        spawned.map_err(|error| TopicError::Client(error.to_string()))?;
+        opened.await.map_err(|_| TopicError::Client("its thread panicked".into()))?
+    }
+
+    /// The size of the largest record that may be sent.
+    pub fn max_record_size(&self) -> usize {
+        self.0.max_record_size
+    }
+}
+
+struct Opener {
+    cluster: Cluster,
+    options: TopicOptions,
+    health: ServiceHealth,
+    symptoms: Symptoms,
+}
+
+impl Opener {
+    fn open(self, memory: Pool, abandoned: impl Fn() -> bool) -> Result<(Topic, Admin), TopicError> {
+        let client_error = |error| TopicError::Client(without_value(error));
+        let admin =
+            Admin::new(&self.cluster, &self.options.name, self.symptoms.clone()).map_err(client_error)?;
+        let (partitions, settings) = self.describe(&admin, abandoned)?;
+        let Self { cluster, options: TopicOptions { name, max_record_size, .. }, health, symptoms } = self;
+        if settings.compacted {
+            return Err(TopicError::Compacted(name));
+        }
+        let limit = settings.max_message_bytes.unwrap_or(DEFAULT_LIMIT).min(CLIENT_LIMITS.1);
+        let max_record_size = max_record_size.unwrap_or(limit.saturating_sub(BATCH_OVERHEAD));
+        let message_limit =
+            limit.max(max_record_size.saturating_add(BATCH_OVERHEAD)).clamp(CLIENT_LIMITS.0, CLIENT_LIMITS.1);
+        let sizing = [message_limit, limit.clamp(1, LARGEST_BATCH)].map(|bytes| bytes.to_string());
+        let config =
+            cluster.producer_config([("message.max.bytes", &*sizing[0]), ("batch.size", &*sizing[1])]);
+        let mut one_by_one = config.clone();
+        one_by_one.set("batch.num.messages", "1");
+        let [batching, isolating] =
+            [config, one_by_one].map(|config| Slot { config, producer: Mutex::default() });
+        let rotation = Mutex::new(Rotation::new(partitions));
+        let topic = Shared { name, max_record_size, memory, rotation, symptoms, health, batching, isolating };
+        topic.producer(&topic.batching).map_err(client_error)?;
+        topic.health.working();
+        Ok((Topic(Arc::new(topic)), admin))
+    }
+
+    fn describe(
+        &self,
+        admin: &Admin,
+        abandoned: impl Fn() -> bool,
+    ) -> Result<(Vec<i32>, Settings), TopicError> {
+        let (name, mut backoff, mut missing_since) = (&self.options.name, Backoff::default(), None);
+        while !abandoned() {
+            match admin.partitions() {
+                Ok(partitions) => match admin.settings() {
+                    Ok(settings) => return Ok((partitions, settings)),
+                    // The cluster is up and has no answer to this question.
+                    Err(_) if admin.partitions().is_ok() => return Ok((partitions, Settings::default())),
+                    Err(error) => self.report(error),
+                },
+                Err(RDKafkaErrorCode::UnknownTopicOrPartition) => match self.options.create_with {
+                    Some(settings) => self.create(admin, settings)?,
+                    None if missing_since.get_or_insert_with(Instant::now).elapsed() < PROPAGATION => {}
+                    None => break,
+                },
+                Err(error) => self.report(error),
+            }
+            thread::sleep(backoff.next_delay());
+        }
+        Err(TopicError::Missing(name.clone()))
+    }
+
+    fn create(&self, admin: &Admin, settings: &[(&str, &str)]) -> Result<(), TopicError> {
+        match admin.create(settings) {
+            Ok(Ok(())) => {}
+            Ok(Err(refusal)) => {
+                let settings =
+                    settings.iter().map(|(name, value)| format!(" with `{name}={value}`")).collect();
+                return Err(TopicError::NotCreated {
+                    topic: self.options.name.clone(),
+                    reason: refusal.to_string(),
+                    settings,
+                });
+            }
+            Err(error) => self.report(error),
+        }
+        Ok(())
+    }
+
+    fn report(&self, error: RDKafkaErrorCode) {
+        let what =
+            format!("cannot open topic `{}` at {}: {error}", self.options.name, self.cluster.brokers());
+        self.health.failing(self.symptoms.explain(what));
+    }
+}

@@ -1,0 +1,109 @@
+//! Watches a topic from a thread of its own: keeps its partitions current and reports outages.
+
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use crate::admin::Admin;
+use crate::topic::Shared;
+
+const TICK: Duration = Duration::from_millis(500);
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+/// Batches in flight and none acknowledged for this long is an outage.
+const STALL: Duration = Duration::from_secs(5);
+
+/// What the clients and deliveries of one topic have seen.
+#[derive(Clone, Default)]
+pub(crate) struct Symptoms(Arc<Mutex<Seen>>);
+
+#[derive(Default)]
+struct Seen {
+    last_error: Option<String>,
+    probe_wanted: bool,
+    in_flight: usize,
+    /// The last acknowledgement, or when there was first something to acknowledge.
+    last_progress: Option<Instant>,
+}
+
+/// A batch on its way, until this is dropped.
+pub(crate) struct Pending<'a>(&'a Symptoms);
+
+impl Symptoms {
+    pub(crate) fn pending(&self) -> Pending<'_> {
+        let mut seen = self.0.lock();
+        seen.in_flight += 1;
+        seen.last_progress.get_or_insert_with(Instant::now);
+        Pending(self)
+    }
+
+    pub(crate) fn note(&self, error: String) {
+        tracing::debug!(error, "Kafka client error");
+        let mut seen = self.0.lock();
+        (seen.last_error, seen.probe_wanted) = (Some(error), true);
+    }
+
+    /// `what` went wrong, followed by the last error that might say why.
+    pub(crate) fn explain(&self, what: String) -> String {
+        match &self.0.lock().last_error {
+            Some(error) => format!("{what}; last error: {error}"),
+            None => what,
+        }
+    }
+
+    fn stalled_for(&self) -> Option<Duration> {
+        self.0.lock().last_progress.map(|since| since.elapsed()).filter(|&waited| waited >= STALL)
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        let mut seen = self.0.0.lock();
+        seen.in_flight -= 1;
+        seen.last_progress = (seen.in_flight > 0).then(Instant::now);
+        seen.last_error = None;
+    }
+}
+
+/// librdkafka complains at every attempt to reconnect; the health report says it once.
+impl ClientContext for Symptoms {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, message, "librdkafka");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        // The error before this one named the broker and the cause.
+        if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
+            self.note(reason.to_owned());
+        }
+    }
+}
+
+/// Runs until the topic is dropped.
+pub(crate) fn watch(topic: &Weak<Shared>, admin: &Admin) {
+    let (mut probed, mut unreachable) = (Instant::now(), None);
+    loop {
+        thread::sleep(TICK);
+        let Some(topic) = topic.upgrade() else { return };
+        let (symptoms, name) = (&topic.symptoms, &topic.name);
+        let wanted = std::mem::take(&mut symptoms.0.lock().probe_wanted);
+        if wanted || unreachable.is_some() || probed.elapsed() >= PROBE_INTERVAL {
+            unreachable = admin.partitions().map(|partitions| topic.rotation.lock().update(partitions)).err();
+            probed = Instant::now();
+        }
+        match (unreachable, symptoms.stalled_for()) {
+            (Some(error), _) => {
+                topic.health.failing(symptoms.explain(format!("topic `{name}` is out of reach: {error}")))
+            }
+            (_, Some(waited)) => {
+                let what = format!("topic `{name}` has acknowledged nothing for {} s", waited.as_secs());
+                topic.health.failing(symptoms.explain(what));
+            }
+            (None, None) => topic.health.working(),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A mistake in the pipeline file: its line, and its fix.
+
+use std::fmt::{self, Display};
+use std::ops::Range;
+
+use toml::Spanned;
+
+/// A line that has one of these may hold a secret, and is not shown.
+const SENSITIVE: &[&str] = &["password", "secret", "token", "sasl", "ssl.key", "passphrase"];
+
+/// What is wrong with a pipeline file. It displays with the line at fault.
+#[derive(Debug)]
+pub struct ConfigError {
+    message: String,
+    place: Option<Place>,
+}
+
+#[derive(Debug)]
+struct Place {
+    line: usize,
+    column: usize,
+    /// The line, and how many characters of it to mark.
+    excerpt: Option<(String, usize)>,
+}
+
+impl Display for ConfigError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(Place { line, column, excerpt }) = &self.place else {
+            return formatter.write_str(&self.message);
+        };
+        write!(formatter, "line {line}, column {column}: {}", self.message)?;
+        let Some((text, width)) = excerpt else { return Ok(()) };
+        write!(formatter, "\n{line:>5} | {text}\n      | {}{}", " ".repeat(column - 1), "^".repeat(*width))
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// A mistake whose place is known only as a range of bytes.
+pub(super) struct Problem {
+    message: String,
+    span: Option<Range<usize>>,
+}
+
+impl Problem {
+    pub(super) fn at<T>(value: &Spanned<T>, message: impl Display) -> Self {
+        Self { message: message.to_string(), span: Some(value.span()) }
+    }
+
+    pub(super) fn whole(message: impl Display) -> Self {
+        Self { message: message.to_string(), span: None }
+    }
+
+    pub(super) fn locate(self, text: &str) -> ConfigError {
+        let place = self.span.and_then(|span| {
+            let before = text.get(..span.start)?;
+            let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+            let source = text[start..].lines().next().unwrap_or_default();
+            let marked = text.get(span)?.lines().next().unwrap_or_default().chars().count().max(1);
+            let sensitive = SENSITIVE.iter().any(|word| source.to_lowercase().contains(word));
+            Some(Place {
+                line: before.matches('\n').count() + 1,
+                column: before[start..].chars().count() + 1,
+                excerpt: (!sensitive).then(|| (source.replace('\t', " "), marked)),
+            })
+        });
+        ConfigError { message: self.message, place }
+    }
+}
+
+impl From<toml::de::Error> for Problem {
+    fn from(error: toml::de::Error) -> Self {
+        Self { message: reword(error.message().trim()), span: error.span() }
+    }
+}
+
+/// Puts serde's messages in the file's terms, with the nearest valid name.
+fn reword(message: &str) -> String {
+    if let Some(key) = message.strip_prefix("missing field ") {
+        return format!("{key} is missing here; add it");
+    }
+    let unknown = |serde, ours| Some((ours, message.strip_prefix(serde)?.split_once("`, expected ")?));
+    let Some((kind, (name, valid))) =
+        unknown("unknown field `", "key").or_else(|| unknown("unknown variant `", "value"))
+    else {
+        return message.to_owned();
+    };
+    let likeness = |valid| (strsim::jaro_winkler(&name.to_lowercase(), valid), valid);
+    let nearest = valid.split('`').skip(1).step_by(2).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest.filter(|(likeness, _)| *likeness > 0.7) {
+        Some((_, nearest)) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
+        None => format!("unknown {kind} `{name}`; expected {valid}"),
+    }
+}

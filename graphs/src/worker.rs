@@ -1,0 +1,158 @@
+//! Runs the pipelines of one file, within one memory budget, until it is told to stop.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use futures::future::join_all;
+use sluicebox_aws::NoRegion;
+use sluicebox_engine::{Materializer, StreamError};
+use sluicebox_kafka::TopicError;
+use sluicebox_record::{Budget, Health, MIB};
+use tokio::time::{Instant, interval_at, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::Config;
+use crate::config::Pipeline;
+use crate::ingest::Ingest;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
+/// After a drain's deadline, the time left for the last deletions and releases.
+const LAST_REQUESTS: Duration = Duration::from_secs(4);
+
+/// Why a worker stopped by itself.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// AWS is not configured.
+    #[error(transparent)]
+    Region(#[from] NoRegion),
+    /// A topic cannot be used as the file says.
+    #[error(transparent)]
+    Topic(#[from] TopicError),
+    /// The system refused a thread.
+    #[error("cannot start the engine: {0}")]
+    Threads(#[from] io::Error),
+    /// A pipeline's graph failed, which is a fault in Sluicebox.
+    #[error("a pipeline failed: {0}")]
+    Failed(#[from] StreamError),
+}
+
+impl RunError {
+    /// Whether the user has to change a setting.
+    pub fn is_configuration(&self) -> bool {
+        matches!(self, Self::Region(_) | Self::Topic(_))
+    }
+}
+
+/// Tells whether a worker is able to work. Clones share the answer.
+#[derive(Clone)]
+pub struct Readiness {
+    pipelines: Vec<(Health, CancellationToken)>,
+    stopping: CancellationToken,
+}
+
+impl Readiness {
+    /// What keeps the worker from being ready, one line each.
+    pub fn problems(&self) -> Vec<String> {
+        let mut problems: Vec<_> = self.pipelines.iter().flat_map(|(health, _)| health.problems()).collect();
+        if self.stopping.is_cancelled() {
+            problems.push("draining".into());
+        } else if self.pipelines.iter().any(|(_, started)| !started.is_cancelled()) {
+            problems.push("starting".into());
+        }
+        problems
+    }
+}
+
+/// The pipelines of one file, ready to run.
+pub struct Worker {
+    config: Config,
+    budget: Budget,
+    readiness: Readiness,
+    /// One thread for the queues' graphs, so that no decompression delays a heartbeat.
+    control: Materializer,
+    workers: Materializer,
+}
+
+impl Worker {
+    /// Prepares `config`'s pipelines for a container with `memory_limit` bytes, if there is a limit.
+    pub fn new(config: Config, memory_limit: Option<usize>) -> Result<Self, RunError> {
+        let (memory, threads) =
+            (config.memory_within(memory_limit), thread::available_parallelism().map_or(1, NonZero::get));
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
+        let pipelines =
+            config.pipelines.iter().map(|pipeline| (Health::new(&pipeline.name), CancellationToken::new()));
+        Ok(Self {
+            budget: Budget::new(memory),
+            readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },
+            control: Materializer::new("control", 1)?,
+            workers: Materializer::new("worker", threads)?,
+            config,
+        })
+    }
+
+    /// The worker's readiness, now and later.
+    pub fn readiness(&self) -> Readiness {
+        self.readiness.clone()
+    }
+
+    /// Runs until `stop` is ready or a pipeline cannot go on, and then drains every pipeline.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
+        let stopping = &self.readiness.stopping;
+        let pipelines = self.config.pipelines.iter().zip(&self.readiness.pipelines).map(
+            async |(pipeline, (health, started))| {
+                let _stop_the_others = stopping.drop_guard_ref();
+                self.run_pipeline(pipeline, health, started).await
+            },
+        );
+        let signal = async {
+            stopping.run_until_cancelled(stop).await;
+            stopping.cancel();
+        };
+        tokio::join!(join_all(pipelines), signal).0.into_iter().collect()
+    }
+
+    async fn run_pipeline(
+        &self,
+        pipeline: &Pipeline,
+        health: &Health,
+        started: &CancellationToken,
+    ) -> Result<(), RunError> {
+        let (name, stopping) = (&pipeline.name, &self.readiness.stopping);
+        let connect = Ingest::connect(pipeline, &self.budget, health, &self.workers);
+        let Some(ingest) = stopping.run_until_cancelled(connect).await.transpose()?.map(Arc::new) else {
+            return Ok(());
+        };
+        let deadline = CancellationToken::new();
+        let (outcome, control) = ingest.graph(deadline.clone()).run_controlled(&self.control);
+        started.cancel();
+        tracing::info!(pipeline = name, queue = pipeline.queue, topic = pipeline.topic, "pipeline started");
+
+        let finish = async {
+            let outcome = outcome.await;
+            stopping.cancel();
+            control.terminated().await;
+            outcome.map(drop)
+        };
+        let supervise = async {
+            let mut progress = interval_at(Instant::now() + PROGRESS_INTERVAL, PROGRESS_INTERVAL);
+            while stopping.run_until_cancelled(progress.tick()).await.is_some() {
+                ingest.counters.log(name, "progress");
+            }
+            tracing::info!(pipeline = name, "draining");
+            control.drain();
+            sleep(self.config.drain_timeout).await;
+            tracing::warn!(pipeline = name, "the drain timed out; handing unfinished messages back");
+            deadline.cancel();
+            sleep(LAST_REQUESTS).await;
+        };
+        let outcome = tokio::select! {
+            outcome = finish => outcome,
+            () = supervise => Ok(()),
+        };
+        ingest.counters.log(name, "pipeline stopped");
+        Ok(outcome?)
+    }
+}
