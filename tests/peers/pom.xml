@@ -7,6 +7,8 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>common</module>
+    <module>camel</module>
     <module>pekko</module>
   </modules>
 
@@ -32,11 +34,6 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-clients</artifactId>
       <version>4.3.2</version>
-    </dependency>
-    <dependency>
-      <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-databind</artifactId>
-      <version>2.22.4</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -22,6 +22,11 @@
 
   <dependencies>
     <dependency>
+      <groupId>sluicebox.peers</groupId>
+      <artifactId>common</artifactId>
+      <version>1</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.pekko</groupId>
       <artifactId>pekko-stream_2.13</artifactId>
     </dependency>

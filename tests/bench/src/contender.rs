@@ -1,0 +1,77 @@
+//! The programs that are compared, and how to start them.
+
+use std::fmt;
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use sluicebox_harness::{AwsEndpoints, PipelineFile, Scratch, Worker, free_port};
+
+/// One of the programs that are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Contender {
+    Sluicebox,
+    Pekko,
+    Camel,
+    Floor,
+}
+
+/// What a contender is to connect.
+pub struct Job<'a> {
+    /// Peers have settings for each workload; Sluicebox runs at its defaults.
+    pub workload: &'a str,
+    pub aws: &'a AwsEndpoints,
+    pub queue_url: &'a str,
+    pub brokers: &'a str,
+    pub topic: &'a str,
+}
+
+impl Contender {
+    /// Those that work on the services.
+    pub const WORKERS: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel];
+    /// The workers and the floor.
+    pub const ALL: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel, Self::Floor];
+
+    /// Whether it is someone else's product. All of those run on the JVM.
+    pub fn is_peer(self) -> bool {
+        !matches!(self, Self::Sluicebox | Self::Floor)
+    }
+
+    /// A command that does `job`, and logs `pipeline started` once it receives.
+    pub fn command(self, job: &Job, dir: &Scratch) -> Result<Command> {
+        match self {
+            Self::Floor => bail!("the floor is a loop, not a worker"),
+            Self::Sluicebox => sluicebox(job, dir),
+            peer => java_peer(&peer.to_string(), job),
+        }
+    }
+}
+
+fn sluicebox(job: &Job, dir: &Scratch) -> Result<Command> {
+    let file = dir.path().join("pipeline.toml");
+    let pipeline = PipelineFile::new(job.brokers, job.queue_url, job.topic)
+        .top(&format!("http = \"127.0.0.1:{}\"", free_port()?));
+    std::fs::write(&file, pipeline.text())?;
+    let mut command = Worker::command(job.aws);
+    command.arg("run").arg(file);
+    Ok(command)
+}
+
+fn java_peer(name: &str, job: &Job) -> Result<Command> {
+    let peers = xtask::workspace().join("tests/peers");
+    xtask::process::run(&mut Command::new(peers.join("build")))?;
+    let mut command = Command::new(peers.join("start"));
+    job.aws.apply_to(&mut command);
+    command.args([name, job.workload]).envs([
+        ("QUEUE_URL", job.queue_url),
+        ("KAFKA_BROKERS", job.brokers),
+        ("TOPIC", job.topic),
+    ]);
+    Ok(command)
+}
+
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}

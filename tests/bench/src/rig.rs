@@ -1,0 +1,146 @@
+//! One contender's process, between a fresh queue and a fresh topic.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rdkafka::admin::{AdminClient, AdminOptions};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
+use sluicebox_harness::{Process, Queue, Scratch, Services, Topic, block_on, holds_within};
+
+use crate::contender::{Contender, Job};
+use crate::cpu::ProcessCpu;
+use crate::dataset::{Dataset, Packing};
+use crate::meter::Meter;
+use crate::sample::Sample;
+
+const PARTITIONS: i32 = 8;
+/// The default of SQS.
+const VISIBILITY_SECONDS: u32 = 30;
+const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
+const LONGEST_WARM_UP: Duration = Duration::from_secs(90);
+/// A JVM is warm once its compiler takes no more than this share of its CPU time.
+const QUIET_JIT_SHARE: f64 = 0.05;
+
+/// Work that is repeated until a JVM has compiled its hot code.
+pub struct WarmUp {
+    pub objects: u32,
+    pub lines_per_object: u32,
+    pub packing: Packing,
+}
+
+/// Everything that one run sets up. Dropping it kills the process and deletes the rest.
+pub struct Rig {
+    contender: Contender,
+    process: Process,
+    pub queue: Queue,
+    pub topic: Topic,
+    _dead_letters: Topic,
+    _s3_proxy: Option<HttpProxy>,
+    _dir: Scratch,
+}
+
+impl Rig {
+    /// Starts the contender and waits until it receives.
+    pub fn start(contender: Contender, workload: &str, s3_fault: Option<Fault>) -> Result<Self> {
+        let services = Services::from_env();
+        let queue = services.queue(VISIBILITY_SECONDS);
+        let topic = services.kafka.topic(PARTITIONS);
+        let mut aws = services.aws.clone();
+        let s3_proxy = s3_fault.map(|fault| {
+            let proxy = HttpProxy::start(&aws.s3);
+            proxy.add(Rule::new(fault));
+            aws.s3 = proxy.url();
+            proxy
+        });
+        let job = Job {
+            workload,
+            aws: &aws,
+            queue_url: &queue.url,
+            brokers: &services.kafka.brokers,
+            topic: &topic.name,
+        };
+        let dir = Scratch::new("bench");
+        let mut rig = Self {
+            contender,
+            process: Process::spawn(&mut contender.command(&job, &dir)?, &dir.path().join("log")),
+            _dead_letters: topic.dead_letter_topic(),
+            queue,
+            topic,
+            _s3_proxy: s3_proxy,
+            _dir: dir,
+        };
+        rig.wait_until(|rig| rig.process.output().contains("pipeline started"))?;
+        Ok(rig)
+    }
+
+    /// Warms up a peer until its JIT compiler falls quiet, and leaves the topic empty.
+    pub fn warm_up(&mut self, plan: &WarmUp) -> Result<()> {
+        if !self.contender.is_peer() {
+            return Ok(());
+        }
+        let round = Dataset::new(plan.objects, plan.lines_per_object, plan.packing);
+        let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
+        while jit_share > QUIET_JIT_SHARE && began.elapsed() < LONGEST_WARM_UP {
+            let before = ProcessCpu::read(&self.process)?;
+            self.enqueue_while_paused(&round);
+            self.work_off_queue()?;
+            let cost = ProcessCpu::read(&self.process)?.since(before);
+            jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
+            costs.push(cost.work);
+        }
+        let (took, jit) = (began.elapsed(), jit_share * 100.0);
+        eprintln!("  warmed up in {took:.0?}, JIT now {jit:.0}%; CPU per round: {costs:.1?}");
+        self.empty_topic()
+    }
+
+    fn empty_topic(&self) -> Result<()> {
+        let mut ends = TopicPartitionList::new();
+        ends.add_partition_range(&self.topic.name, 0, PARTITIONS - 1);
+        ends.set_all_offsets(Offset::End)?;
+        let admin: AdminClient<_> =
+            ClientConfig::new().set("bootstrap.servers", &Services::from_env().kafka.brokers).create()?;
+        let outcomes = block_on(admin.delete_records(&ends, &AdminOptions::new()))?;
+        Ok(outcomes.elements().iter().try_for_each(|it| it.error())?)
+    }
+
+    /// Holds the process until [`Self::work_off_queue`], so that sending is not part of a run.
+    pub fn enqueue_while_paused(&mut self, dataset: &Dataset) {
+        self.process.signal("STOP");
+        self.queue.announce(&dataset.objects);
+    }
+
+    /// Lets the process run until it has deleted every message.
+    pub fn work_off_queue(&mut self) -> Result<()> {
+        self.process.signal("CONT");
+        self.wait_until(|rig| rig.queue.is_empty())
+    }
+
+    /// Measures the process while `run` has it do `work`.
+    pub fn measure(&mut self, work: f64, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<Sample> {
+        let meter = Meter::start(&self.process, &self.topic)?;
+        run(self)?;
+        meter.stop(&self.process, &self.topic, work)
+    }
+
+    /// Stops the process, and fails unless the topic holds the dataset's lines and nothing else.
+    pub fn stop_and_verify(mut self, dataset: &Dataset) -> Result<()> {
+        self.process.signal("TERM");
+        let status = self.process.wait();
+        ensure!(status.success() || self.contender.is_peer(), "SIGTERM ended it with {status}");
+        let tally = dataset.tally().read(&self.topic);
+        ensure!(tally.lost == 0 && tally.foreign == 0, "{tally}");
+        if tally.duplicates > 0 {
+            eprintln!("  {tally}");
+        }
+        Ok(())
+    }
+
+    fn wait_until(&mut self, condition: impl Fn(&Self) -> bool) -> Result<()> {
+        let in_time = holds_within(LONGEST_RUN, || self.process.exit_status().is_some() || condition(self));
+        if let Some(status) = self.process.exit_status() {
+            bail!("it ended with {status}:\n{}", self.process.output());
+        }
+        (in_time.then_some(())).with_context(|| format!("it hung:\n{}", self.process.output()))
+    }
+}

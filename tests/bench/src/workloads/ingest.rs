@@ -1,0 +1,45 @@
+//! The main job: 64 gzip objects of 100,000 lines.
+
+use super::{Scale, Trial, Workload};
+use crate::contender::Contender;
+use crate::dataset::{Dataset, Packing};
+use crate::drain::Drain;
+use crate::floor;
+use crate::rig::WarmUp;
+use crate::sample::Metric;
+use crate::target::{Baseline, Target};
+
+const OBJECTS: u32 = 64;
+const LINES_PER_OBJECT: u32 = 100_000;
+
+pub const WORKLOAD: Workload = Workload {
+    name: "ingest",
+    unit: "records",
+    contenders: Contender::ALL,
+    targets: &[
+        Target::best_peer(Metric::PerCpuSecond, 3.0),
+        Target::best_peer(Metric::PerSecond, 1.0),
+        Target { metric: Metric::PerCpuSecond, baseline: Baseline::Floor, ratio: 0.6 },
+    ],
+    prepare,
+};
+
+/// Enough objects for a JVM to compile the work on each line.
+pub fn warm_up(packing: Packing) -> WarmUp {
+    WarmUp { objects: 16, lines_per_object: LINES_PER_OBJECT, packing }
+}
+
+fn prepare(scale: Scale) -> Trial {
+    let backlog = Dataset::new(scale.of(OBJECTS), LINES_PER_OBJECT, Packing::Gzip);
+    let drain = Drain {
+        workload: WORKLOAD.name,
+        work: backlog.records() as f64,
+        backlog,
+        warm_up: warm_up(Packing::Gzip),
+        s3_fault: None,
+    };
+    Box::new(move |contender| match contender {
+        Contender::Floor => floor::run(&drain.backlog),
+        worker => drain.run(worker),
+    })
+}

@@ -1,0 +1,56 @@
+//! The workloads, one a file. To add one, write its file and name it in [`ALL`].
+
+mod huge;
+mod ingest;
+mod latency;
+mod small;
+
+use anyhow::{Result, ensure};
+
+use crate::contender::Contender;
+use crate::sample::Sample;
+use crate::target::Target;
+
+const ALL: &[Workload] = &[ingest::WORKLOAD, small::WORKLOAD, huge::PLAIN, huge::GZIP, latency::WORKLOAD];
+
+/// One run of one contender. It fails if the run does not count.
+pub type Trial = Box<dyn Fn(Contender) -> Result<Sample>>;
+
+/// A job, who does it, and how well Sluicebox has to.
+pub struct Workload {
+    pub name: &'static str,
+    /// What its work is counted in.
+    pub unit: &'static str,
+    pub contenders: &'static [Contender],
+    pub targets: &'static [Target],
+    /// Makes the input, once for all runs.
+    pub prepare: fn(Scale) -> Trial,
+}
+
+impl Workload {
+    /// A variant such as `huge-gzip` also answers to `huge`.
+    fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.name.split('-').next() == Some(name)
+    }
+}
+
+/// A factor on the amount of work.
+#[derive(Clone, Copy)]
+pub struct Scale(pub f64);
+
+impl Scale {
+    fn of(self, count: u32) -> u32 {
+        (f64::from(count) * self.0).ceil() as u32
+    }
+}
+
+/// The workloads with these names; all of them, if there are no names.
+pub fn named(names: &[String]) -> Result<Vec<&'static Workload>> {
+    for name in names {
+        let known = ALL.iter().map(|it| it.name).collect::<Vec<_>>().join(", ");
+        let exists = ALL.iter().any(|it| it.answers_to(name));
+        ensure!(exists, "there is no workload {name}; choose from {known}");
+    }
+    let is_named = |it: &&Workload| names.is_empty() || names.iter().any(|n| it.answers_to(n));
+    Ok(ALL.iter().filter(is_named).collect())
+}

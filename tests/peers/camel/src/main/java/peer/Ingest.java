@@ -1,0 +1,77 @@
+package peer;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.zip.GZIPInputStream;
+import org.apache.camel.Exchange;
+import org.apache.camel.builder.RouteBuilder;
+import org.apache.camel.component.aws2.s3.AWS2S3Constants;
+import org.apache.camel.main.Main;
+import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
+import software.amazon.awssdk.http.apache5.Apache5HttpClient;
+import software.amazon.awssdk.services.s3.S3Client;
+import software.amazon.awssdk.services.sqs.SqsClient;
+
+/** SQS notifications to S3 objects to lines to Kafka, at least once, on Apache Camel. */
+public final class Ingest extends RouteBuilder {
+  private static final String OBJECT = "object";
+  private static final int CONNECTIONS = 256;
+
+  /** Runs until killed, with the settings of the workload that the one argument names. */
+  public static void main(String[] args) throws InterruptedException {
+    var http = Apache5HttpClient.builder().maxConnections(CONNECTIONS).build();
+    var main = new Main();
+    main.bind("sqs", SqsClient.builder().httpClient(http).build());
+    main.bind(
+        "s3",
+        S3Client.builder()
+            .httpClient(http)
+            .forcePathStyle(true)
+            .responseChecksumValidation(ResponseChecksumValidation.WHEN_REQUIRED)
+            .build());
+    main.setPropertyPlaceholderLocations(
+        "classpath:" + args[0] + ".properties;optional=true,classpath:application.properties");
+    main.configure().addRoutesBuilder(new Ingest());
+    main.start();
+    System.err.println("{\"message\":\"pipeline started\"}");
+    // Camel's own threads are daemons, which would not keep the JVM alive.
+    Thread.currentThread().join();
+  }
+
+  /** The consumer deletes a message when its exchange completes, which is after Kafka's acks. */
+  @Override
+  public void configure() {
+    from("aws2-sqs:ingest?amazonSQSClient=#sqs&queueUrl=RAW({{env:QUEUE_URL}})&{{polling}}"
+            + "&concurrentConsumers={{consumers}}&maxMessagesPerPoll={{messages-per-poll}}")
+        .split()
+        .body(String.class, ObjectName::allIn)
+        .process(Ingest::nameObject)
+        .to("aws2-s3:notified?amazonS3Client=#s3&operation=getObject")
+        .process(Ingest::readLines)
+        .to("kafka:{{env:TOPIC}}?lingerMs={{linger}}");
+  }
+
+  private static void nameObject(Exchange exchange) {
+    var message = exchange.getMessage();
+    ObjectName object = message.getBody(ObjectName.class);
+    exchange.setProperty(OBJECT, object);
+    message.setHeader(AWS2S3Constants.OVERRIDE_BUCKET_NAME, object.bucket());
+    message.setHeader(AWS2S3Constants.KEY, object.key());
+  }
+
+  /** The producer sends each element of an iterator, which spares an exchange for every line. */
+  private static void readLines(Exchange exchange) throws IOException {
+    var message = exchange.getMessage();
+    InputStream bytes = message.getBody(InputStream.class);
+    if (exchange.getProperty(OBJECT, ObjectName.class).isGzip()) {
+      bytes = new GZIPInputStream(bytes, 64 << 10);
+    }
+    var text = new BufferedReader(new InputStreamReader(bytes, StandardCharsets.UTF_8));
+    // Otherwise the headers of SQS and S3 would be copied to every record.
+    message.getHeaders().clear();
+    message.setBody(text.lines().iterator());
+  }
+}
