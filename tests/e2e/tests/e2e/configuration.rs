@@ -38,7 +38,7 @@ fn a_wrong_line_is_refused_with_its_number_and_the_fix() {
         (PipelineFile::pipeline, r#"delivery = "at-most-once""#, "at-least-once"),
         (PipelineFile::source, r#"fromat = "lines""#, "format"),
         (PipelineFile::source, r#"format = "line""#, "lines"),
-        (PipelineFile::source, r#"after = "remove""#, "delete"),
+        (PipelineFile::source, r#"after = "deleted""#, "delete"),
         (PipelineFile::source, "after = \"move\"\nmove_to = \"archive/done\"", "s3://"),
         (PipelineFile::sink, r#"create_topic = "yes""#, "bool"),
     ];
