@@ -29,7 +29,9 @@ pub(crate) async fn serve(chosen: Option<SocketAddr>, readiness: Readiness) -> R
             tracing::warn!(%address, %error, "no health probes; set `http` to a free port")
         }
         Err(error) => {
-            return Err(Failure::Configuration(format!("cannot listen on {address}: {error}; change `http`")));
+            return Err(Failure::Configuration(format!(
+                "cannot listen on {address}: {error}; change `http`"
+            )));
         }
     }
     Ok(())

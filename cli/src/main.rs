@@ -10,6 +10,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+/// It replaces `malloc` too: librdkafka allocates for each record on one thread and frees on another.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Moves data between S3 and Kafka.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 a clean stop, 1 failed, 2 wrong usage or configuration.")]

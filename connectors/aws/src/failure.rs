@@ -49,6 +49,26 @@ impl Failure {
         Self { message: message.into(), ..Self::default() }
     }
 
+    /// Reads the error in a reply's body, which is XML from S3 and JSON from the other services.
+    pub(crate) fn from_reply(reply: &HttpResponse, body: &str) -> Self {
+        let json: serde_json::Value = serde_json::from_str(body).unwrap_or_default();
+        let xml = |name| Some(body.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+        let code = json["__type"].as_str().and_then(|kind| kind.rsplit('#').next()).or_else(|| xml("Code"));
+        let message = json["message"].as_str().or(json["Message"].as_str()).or_else(|| xml("Message"));
+        Self::refusal(reply, code, message)
+    }
+
+    fn refusal(reply: &HttpResponse, code: Option<&str>, message: Option<&str>) -> Self {
+        // SQS quotes the request that it expected, session token included, after the first line.
+        let first_line = message.and_then(|message| message.lines().next()).unwrap_or("no message");
+        Self {
+            status: Some(reply.status().as_u16()),
+            code: code.unwrap_or_default().to_owned(),
+            bucket_region: reply.headers().get("x-amz-bucket-region").map(str::to_owned),
+            message: first_line.to_owned(),
+        }
+    }
+
     /// The 412 that a store owed for a condition that it ignored.
     pub fn precondition(message: impl Into<String>) -> Self {
         Self { status: Some(412), code: "PreconditionFailed".into(), ..Self::described(message) }
@@ -68,12 +88,9 @@ impl Failure {
 
 impl<E: Error + ProvideErrorMetadata + 'static> From<SdkError<E, HttpResponse>> for Failure {
     fn from(error: SdkError<E, HttpResponse>) -> Self {
-        let SdkError::ServiceError(refusal) = &error else { return Self::transport(&error) };
-        Self {
-            status: Some(refusal.raw().status().as_u16()),
-            code: error.code().unwrap_or_default().to_owned(),
-            bucket_region: refusal.raw().headers().get("x-amz-bucket-region").map(str::to_owned),
-            message: error.message().unwrap_or("no message").to_owned(),
+        match &error {
+            SdkError::ServiceError(refused) => Self::refusal(refused.raw(), error.code(), error.message()),
+            _ => Self::transport(&error),
         }
     }
 }

@@ -1,25 +1,24 @@
 //! Deleting or moving an object that has been delivered.
 
 use std::str::FromStr;
+use std::sync::Arc;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::Builder;
 use aws_sdk_s3::config::timeout::TimeoutConfig;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sluicebox_aws::Failure;
 use sluicebox_record::{Cause, ObjectId, Rejection};
 
 use crate::Download;
-use crate::download::quoted;
+use crate::clients::{Route, encode_key, quoted};
 use crate::notification::is_name;
 use crate::retry::Retry;
 
 /// The most that one request can copy.
 const LARGEST_COPY: u64 = 5 << 30;
 const COPY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15 * 60);
-const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// What happens to an object once all of it is delivered.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -115,8 +114,8 @@ impl Download {
     }
 
     async fn head(&self, id: &ObjectId) -> Result<Option<HeadObjectOutput>, Failure> {
-        let head = |client: Client| async move {
-            Ok(client.head_object().bucket(&id.bucket).key(&id.key).send().await?)
+        let head = |route: Arc<Route>| async move {
+            Ok(route.client.head_object().bucket(&id.bucket).key(&id.key).send().await?)
         };
         let found = match self.request(&id.bucket, head).await {
             Err(failure) if failure.status == Some(404) => None,
@@ -138,13 +137,14 @@ impl Download {
             if (&target.bucket, &target.key) == (&id.bucket, &id.key) {
                 return Err(Failure::refused("`move_to` is where the object is already; give it a prefix"));
             }
-            self.request(&target.bucket, |client| copy(client, id, head, target)).await?;
+            self.request(&target.bucket, |route| copy(route.client.clone(), id, head, target)).await?;
             if self.head(id).await?.filter(is_current).is_none() {
                 return Ok(());
             }
         }
-        let delete = |client: Client| async move {
-            Ok(client
+        let delete = |route: Arc<Route>| async move {
+            Ok(route
+                .client
                 .delete_object()
                 .bucket(&id.bucket)
                 .key(&id.key)
@@ -167,7 +167,7 @@ async fn copy(
     head: &HeadObjectOutput,
     to: &ObjectId,
 ) -> Result<(), Failure> {
-    let source = format!("{}/{}", from.bucket, utf8_percent_encode(&from.key, ESCAPED_IN_PATH));
+    let source = format!("{}/{}", from.bucket, encode_key(&from.key));
     let size = head.content_length.unwrap_or(0).unsigned_abs();
     if size <= LARGEST_COPY {
         let request = client.copy_object().bucket(&to.bucket).key(&to.key).copy_source(source);

@@ -1,72 +1,124 @@
-//! A cached client for each region, and the region of each bucket.
+//! How each bucket is reached: its region's client, and its endpoint.
 
 use std::collections::HashMap;
-use std::thread::{self, ThreadId};
+use std::sync::Arc;
 
 use aws_sdk_s3::Client;
-use aws_sdk_s3::config::{Builder, ResponseChecksumValidation};
+use aws_sdk_s3::config::Builder;
 use parking_lot::Mutex;
-use sluicebox_aws::{Failure, Region, SdkConfig};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use sluicebox_aws::{Direct, Endpoint, EndpointProbe, Failure, Region, Reply, SdkConfig};
+use sluicebox_record::ObjectId;
+use tokio::sync::OnceCell;
 
 use crate::notification::is_name;
 
+/// Bucket names come from messages, so the cache is emptied when it gets this large.
+const MOST_BUCKETS: usize = 10_000;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
+
 pub(crate) struct Clients {
     template: Builder,
-    cache: Mutex<Cache>,
+    home: Client,
+    direct: Arc<Direct>,
+    regions: Mutex<HashMap<String, Client>>,
+    buckets: Mutex<HashMap<String, Arc<Route>>>,
 }
 
-#[derive(Default)]
-struct Cache {
-    /// Buckets that are not in the configured region.
-    regions: HashMap<String, Region>,
-    /// A connection is driven by the thread that opened it, so each thread has a pool of its own.
-    clients: HashMap<(ThreadId, Option<Region>), Client>,
+/// The way to one bucket.
+pub(crate) struct Route {
+    pub(crate) client: Client,
+    direct: Arc<Direct>,
+    /// Its URL ends where a key starts.
+    endpoint: OnceCell<Endpoint>,
 }
 
 impl Clients {
     pub(crate) fn new(aws: &SdkConfig) -> Self {
         // Other stores seldom have a host name for each bucket.
         let other_store = aws.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        let template = Builder::from(aws)
-            .force_path_style(other_store)
-            // A checksum covers only an unbroken, whole body, and comes after its records have left.
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-        Self { template, cache: Mutex::default() }
+        let template = Builder::from(aws).force_path_style(other_store);
+        let (home, direct) = (Client::from_conf(template.clone().build()), Arc::new(Direct::new(aws)));
+        Self { template, home, direct, regions: Mutex::default(), buckets: Mutex::default() }
     }
 
-    /// The client for `bucket`, and the region that it asks unless that is the configured one.
-    pub(crate) fn for_bucket(&self, bucket: &str) -> (Client, Option<Region>) {
-        let mut cache = self.cache.lock();
-        let region = cache.regions.get(bucket).cloned();
-        let client = cache.clients.entry((thread::current().id(), region.clone())).or_insert_with(|| {
-            let config = self.template.clone();
-            Client::from_conf(match region.clone() {
-                Some(region) => config.region(region).build(),
-                None => config.build(),
-            })
-        });
-        (client.clone(), region)
+    pub(crate) fn route(&self, bucket: &str) -> Arc<Route> {
+        let known = self.buckets.lock().get(bucket).cloned();
+        known.unwrap_or_else(|| self.remember(bucket, self.home.clone()))
     }
 
-    /// Learns where `bucket` is from a request that went to `asked`. Returns whether it is elsewhere.
+    /// The better route to `bucket`, if `failure` on `tried` shows that it is in another region.
     pub(crate) fn redirect(
         &self,
         bucket: &str,
-        asked: Option<Region>,
+        tried: &Route,
         failure: &Failure,
         hint: Option<&str>,
-    ) -> bool {
+    ) -> Option<Arc<Route>> {
         let misdirected = matches!(
             failure.code.as_str(),
             "PermanentRedirect" | "IllegalLocationConstraintException" | "AuthorizationHeaderMalformed"
         );
         let named =
             failure.bucket_region.as_deref().filter(|_| matches!(failure.status, Some(301 | 307 | 400)));
-        let region = named.or(hint.filter(|_| misdirected)).filter(|region| is_name(region));
-        let Some(region) = region.filter(|region| asked.is_none_or(|asked| asked.as_ref() != *region)) else {
-            return false;
-        };
-        self.cache.lock().regions.insert(bucket.to_owned(), Region::new(region.to_owned()));
-        true
+        let region = named.or(hint.filter(|_| misdirected)).filter(|region| is_name(region))?;
+        if tried.client.config().region().is_some_and(|asked| asked.as_ref() == region) {
+            return None;
+        }
+        let connect =
+            || Client::from_conf(self.template.clone().region(Region::new(region.to_owned())).build());
+        let client = self.regions.lock().entry(region.to_owned()).or_insert_with(connect).clone();
+        Some(self.remember(bucket, client))
     }
+
+    fn remember(&self, bucket: &str, client: Client) -> Arc<Route> {
+        let route = Arc::new(Route { client, direct: self.direct.clone(), endpoint: OnceCell::new() });
+        let mut buckets = self.buckets.lock();
+        if buckets.len() >= MOST_BUCKETS {
+            buckets.clear();
+        }
+        buckets.insert(bucket.to_owned(), route.clone());
+        route
+    }
+}
+
+impl Route {
+    /// Asks for `range` of the version that `id` names, or for all of it.
+    pub(crate) async fn get(&self, id: &ObjectId, range: Option<&str>) -> Result<Reply, Failure> {
+        let endpoint = self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint(&id.bucket))).await?;
+        let (base, key) = (&endpoint.url, encode_key(&id.key));
+        let mut request = match &id.version {
+            Some(version) => http::Request::get(format!(
+                "{base}{key}?versionId={}",
+                utf8_percent_encode(version, RESERVED)
+            )),
+            None => http::Request::get(format!("{base}{key}")),
+        };
+        if let (None, Some(etag)) = (&id.version, &id.etag) {
+            request = request.header(http::header::IF_MATCH, quoted(etag));
+        }
+        if let Some(range) = range {
+            request = request.header(http::header::RANGE, range);
+        }
+        self.direct.send(endpoint, request, Vec::new()).await
+    }
+
+    async fn find_endpoint(&self, bucket: &str) -> Result<Endpoint, Failure> {
+        let probe = EndpointProbe::default();
+        let call = self.client.get_object().bucket(bucket).key("k").customize().interceptor(probe.clone());
+        let mut endpoint = probe.finish(call.send().await)?;
+        endpoint.url.pop();
+        Ok(endpoint)
+    }
+}
+
+/// A key as it stands in a URL's path.
+pub(crate) fn encode_key(key: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(key, RESERVED_IN_PATH)
+}
+
+/// An ETag as a condition header wants it.
+pub(crate) fn quoted(etag: &str) -> String {
+    format!("\"{etag}\"")
 }

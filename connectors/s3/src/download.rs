@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use aws_sdk_s3::Client;
 use parking_lot::Mutex;
 use sluicebox_aws::Failure;
 use sluicebox_record::{Cause, MIB, ObjectId, Rejection, Reservation};
 
+use crate::clients::Route;
 use crate::retry::Retry;
 use crate::{Notified, S3};
 
@@ -88,19 +88,22 @@ impl Download {
     pub(crate) async fn request<T, Reply>(
         &self,
         bucket: &str,
-        send: impl Fn(Client) -> Reply,
+        send: impl Fn(Arc<Route>) -> Reply,
     ) -> Result<T, Failure>
     where
         Reply: Future<Output = Result<T, Failure>>,
     {
         let clients = &self.0.s3.0.clients;
-        let (client, asked) = clients.for_bucket(bucket);
-        // The SDK's futures are large, and would otherwise be copied with every future around them.
-        match Box::pin(send(client)).await {
-            Err(failure) if clients.redirect(bucket, asked, &failure, self.0.region.as_deref()) => {
-                Box::pin(send(clients.for_bucket(bucket).0)).await
+        let (mut route, mut redirected) = (clients.route(bucket), false);
+        loop {
+            match send(route.clone()).await {
+                Err(failure) if !std::mem::replace(&mut redirected, true) => {
+                    route = clients
+                        .redirect(bucket, &route, &failure, self.0.region.as_deref())
+                        .ok_or(failure)?;
+                }
+                reply => return reply,
             }
-            reply => reply,
         }
     }
 
@@ -142,9 +145,4 @@ fn verdict(failure: &Failure) -> Option<Rejection> {
         _ => return None,
     };
     Some(Rejection::new(cause, format!("{what} ({failure})")))
-}
-
-/// An ETag as a condition header wants it.
-pub(crate) fn quoted(etag: &str) -> String {
-    format!("\"{etag}\"")
 }

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::Bytes;
 use futures::stream::{self, LocalBoxStream, StreamExt};
-use sluicebox_aws::Failure;
+use sluicebox_aws::{Failure, Reply};
 use sluicebox_record::{Cause, Rejection};
 
 use crate::Download;
-use crate::download::quoted;
 use crate::retry::Retry;
 
 /// A body that sends nothing for this long, while we wait for it, is broken.
@@ -40,15 +38,16 @@ struct RangeReader {
 impl RangeReader {
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, Rejection> {
         loop {
+            // Boxed, so that the future that is moved for every chunk stays small.
             let attempt = match self.body.take() {
                 Some(body) => self.read(body).await,
                 None if self.next >= self.end => return Ok(None),
-                None => self.open().await.map(|()| None),
+                None => Box::pin(self.open()).await.map(|()| None),
             };
             match attempt {
                 Ok(None) => {}
                 Ok(chunk) => return Ok(chunk),
-                Err(failure) => self.recover(failure).await?,
+                Err(failure) => Box::pin(self.recover(failure)).await?,
             }
         }
     }
@@ -76,31 +75,27 @@ impl RangeReader {
         // An empty object has no first byte to ask for.
         let whole = self.next == 0 && self.download.0.state.lock().expects_at_most(self.end);
         let range = (!whole).then(|| format!("bytes={}-{}", self.next, self.end - 1));
-        let etag = id.etag.as_deref().filter(|_| id.version.is_none()).map(quoted);
-        let get = |client: aws_sdk_s3::Client| {
-            let request = client.get_object().bucket(&id.bucket).key(&id.key).set_range(range.clone());
-            let request = request.set_version_id(id.version.clone()).set_if_match(etag.clone());
-            async { Ok(request.send().await?) }
-        };
-        let reply = self.download.request(&id.bucket, get).await?;
+        let (id, range) = (&id, range.as_deref());
+        let reply =
+            self.download.request(&id.bucket, |route| async move { route.get(id, range).await }).await?;
         let size = self.pin_to(&reply)?;
         // A store may answer a first range with the whole object; then there are no further ranges.
-        self.end = if reply.content_range.is_none() { size } else { self.end.min(size) };
+        self.end = if reply.header("content-range").is_none() { size } else { self.end.min(size) };
         if self.next == 0 {
             self.download.0.state.lock().first_part_end = Some(self.end);
         }
         if size == 0 {
             self.download.answered();
         }
-        self.body = Some(reply.body);
+        self.body = Some(reply.into_stream());
         Ok(())
     }
 
     /// Checks that `reply` continues the same version at the right byte, and returns the size.
-    fn pin_to(&self, reply: &GetObjectOutput) -> Result<u64, Failure> {
-        let placed = match reply.content_range() {
+    fn pin_to(&self, reply: &Reply) -> Result<u64, Failure> {
+        let placed = match reply.header("content-range") {
             Some(header) => parse_content_range(header),
-            None => reply.content_length.and_then(|length| Some((0, u64::try_from(length).ok()?))),
+            None => reply.header("content-length").and_then(|length| Some((0, length.parse().ok()?))),
         };
         let Some((_, size)) = placed.filter(|&(start, _)| start == self.next) else {
             return Err(Failure::described(format!(
@@ -109,7 +104,7 @@ impl RangeReader {
             )));
         };
         let mut state = self.download.0.state.lock();
-        let etag = reply.e_tag().map(|etag| etag.trim_matches('"').to_owned());
+        let etag = reply.header("etag").map(|etag| etag.trim_matches('"').to_owned());
         // Not every store honours If-Match.
         let other_etag =
             state.id.version.is_none() && state.id.etag.is_some() && etag.is_some() && state.id.etag != etag;

@@ -29,14 +29,14 @@ impl Queue {
         let (mut backoff, mut deleted) = (Backoff::default(), 0);
         loop {
             let handles = messages.iter().map(|message| message.receipt.state.lock().handle.clone());
-            match self.delete(handles.collect()).await {
+            match self.client.delete(handles.collect()).await {
                 Ok(failed) => {
                     self.deleting.working();
                     deleted += messages.len().saturating_sub(failed.len()) as u64;
-                    for stale in failed.iter().filter(|entry| entry.permanent) {
-                        tracing::warn!(queue = %self.url, code = stale.code, "a message could not be deleted and may be delivered again");
+                    for stale in failed.iter().filter(|entry| entry.sender_fault) {
+                        tracing::warn!(queue = %self.client.url, code = stale.code, "a message could not be deleted and may be delivered again");
                     }
-                    let again = |index| failed.iter().any(|entry| entry.index == index && !entry.permanent);
+                    let again = |index| failed.iter().any(|entry| entry.calls_for_retry_of(index));
                     messages = messages
                         .into_iter()
                         .enumerate()
@@ -44,7 +44,7 @@ impl Queue {
                         .collect();
                 }
                 Err(failure) => {
-                    self.deleting.failing(format_args!("cannot delete from {}: {failure}", self.url))
+                    self.deleting.failing(format_args!("cannot delete from {}: {failure}", self.client.url))
                 }
             }
             if messages.is_empty() {

@@ -1,82 +1,134 @@
-//! The four requests that are made of a queue.
+//! The four requests that are made of a queue, in SQS's JSON protocol.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use aws_sdk_sqs::types::{
-    BatchResultErrorEntry, ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry, Message,
-    QueueAttributeName,
-};
-use sluicebox_aws::Failure;
-
-use crate::Queue;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sluicebox_aws::{Direct, Endpoint, EndpointProbe, Failure, SdkConfig};
+use tokio::sync::OnceCell;
 
 /// The most entries in one request or reply.
 pub(crate) const BATCH: usize = 10;
 /// A drain waits for open polls, because a message handed to an abandoned one stays invisible.
-const LONG_POLL_SECONDS: i32 = 3;
+const LONG_POLL_SECONDS: u64 = 3;
 /// SQS's own default, used when we may not read the queue's.
 const DEFAULT_VISIBILITY: Duration = Duration::from_secs(30);
 /// Leaves time for a heartbeat.
 const SHORTEST_VISIBILITY: Duration = Duration::from_secs(2);
 
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(crate) struct Received {
+    pub(crate) message_id: String,
+    pub(crate) receipt_handle: String,
+    #[serde(default)]
+    pub(crate) body: String,
+}
+
 /// An entry of a batch request that failed, though the request did not.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
 pub(crate) struct FailedEntry {
-    pub(crate) index: usize,
+    id: String,
     /// The handle is stale, so repeating the entry is of no use.
-    pub(crate) permanent: bool,
+    pub(crate) sender_fault: bool,
     pub(crate) code: String,
 }
 
-impl Queue {
+impl FailedEntry {
+    /// Whether this is the request's entry at `index`, and may succeed if it is repeated.
+    pub(crate) fn calls_for_retry_of(&self, index: usize) -> bool {
+        !self.sender_fault && self.id.parse() == Ok(index)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Answer {
+    attributes: Option<HashMap<String, String>>,
+    messages: Option<Vec<Received>>,
+    failed: Option<Vec<FailedEntry>>,
+}
+
+pub(crate) struct Client {
+    pub(crate) url: String,
+    sdk: aws_sdk_sqs::Client,
+    endpoint: OnceCell<Endpoint>,
+    direct: Direct,
+}
+
+impl Client {
+    pub(crate) fn new(aws: &SdkConfig, url: &str) -> Self {
+        Self {
+            url: url.to_owned(),
+            sdk: aws_sdk_sqs::Client::new(aws),
+            endpoint: OnceCell::new(),
+            direct: Direct::new(aws),
+        }
+    }
+
     pub(crate) async fn visibility_timeout(&self) -> Result<Duration, Failure> {
-        let name = QueueAttributeName::VisibilityTimeout;
-        let request = self.client.get_queue_attributes().queue_url(&*self.url).attribute_names(name.clone());
-        let seconds = match request.send().await.map_err(Failure::from) {
-            Ok(reply) => reply.attributes().and_then(|all| all.get(&name)?.parse().ok()),
-            Err(failure) if failure.code.contains("AccessDenied") => None,
-            Err(failure) => return Err(failure),
-        };
+        let seconds =
+            match self.call("GetQueueAttributes", json!({"AttributeNames": ["VisibilityTimeout"]})).await {
+                Ok(answer) => answer.attributes.and_then(|all| all.get("VisibilityTimeout")?.parse().ok()),
+                Err(failure) if failure.code.contains("AccessDenied") => None,
+                Err(failure) => return Err(failure),
+            };
         Ok(seconds.map_or(DEFAULT_VISIBILITY, Duration::from_secs).max(SHORTEST_VISIBILITY))
     }
 
-    pub(crate) async fn receive(&self, most: usize, visibility: Duration) -> Result<Vec<Message>, Failure> {
+    pub(crate) async fn receive(&self, most: usize, visibility: Duration) -> Result<Vec<Received>, Failure> {
         // A FIFO queue holds a group back while one of it is in flight, which keeps it in order.
         let most = if self.url.ends_with(".fifo") { 1 } else { most };
-        let request = self.client.receive_message().queue_url(&*self.url).max_number_of_messages(most as i32);
-        let request =
-            request.wait_time_seconds(LONG_POLL_SECONDS).visibility_timeout(visibility.as_secs() as i32);
-        Ok(request.send().await?.messages.unwrap_or_default())
+        let request = json!({
+            "MaxNumberOfMessages": most,
+            "WaitTimeSeconds": LONG_POLL_SECONDS,
+            "VisibilityTimeout": visibility.as_secs(),
+        });
+        Ok(self.call("ReceiveMessage", request).await?.messages.unwrap_or_default())
     }
 
     pub(crate) async fn change_visibility(
         &self,
         changes: Vec<(String, Duration)>,
     ) -> Result<Vec<FailedEntry>, Failure> {
-        let entries = changes.into_iter().enumerate().map(|(index, (handle, visibility))| {
-            let entry = ChangeMessageVisibilityBatchRequestEntry::builder()
-                .id(index.to_string())
-                .receipt_handle(handle);
-            entry.visibility_timeout(visibility.as_secs() as i32).build()
-        });
-        let entries = entries.collect::<Result<_, _>>().map_err(|error| Failure::transport(&error))?;
-        let request =
-            self.client.change_message_visibility_batch().queue_url(&*self.url).set_entries(Some(entries));
-        Ok(failed_entries(request.send().await?.failed))
+        let entry = |(handle, visibility): (String, Duration)| json!({"ReceiptHandle": handle, "VisibilityTimeout": visibility.as_secs()});
+        self.call_batch("ChangeMessageVisibilityBatch", changes.into_iter().map(entry).collect()).await
     }
 
     pub(crate) async fn delete(&self, handles: Vec<String>) -> Result<Vec<FailedEntry>, Failure> {
-        let entries = handles.into_iter().enumerate().map(|(index, handle)| {
-            DeleteMessageBatchRequestEntry::builder().id(index.to_string()).receipt_handle(handle).build()
-        });
-        let entries = entries.collect::<Result<_, _>>().map_err(|error| Failure::transport(&error))?;
-        let request = self.client.delete_message_batch().queue_url(&*self.url).set_entries(Some(entries));
-        Ok(failed_entries(request.send().await?.failed))
+        let entries = handles.into_iter().map(|handle| json!({"ReceiptHandle": handle}));
+        self.call_batch("DeleteMessageBatch", entries.collect()).await
+    }
+
+    async fn call_batch(&self, action: &str, mut entries: Vec<Value>) -> Result<Vec<FailedEntry>, Failure> {
+        for (index, entry) in entries.iter_mut().enumerate() {
+            entry["Id"] = index.to_string().into();
+        }
+        Ok(self.call(action, Value::from_iter([("Entries", entries)])).await?.failed.unwrap_or_default())
+    }
+
+    async fn call(&self, action: &str, mut parameters: Value) -> Result<Answer, Failure> {
+        let endpoint = self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint())).await?;
+        parameters["QueueUrl"] = self.url.as_str().into();
+        let request = http::Request::post(&endpoint.url)
+            .header("content-type", "application/x-amz-json-1.0")
+            .header("x-amz-target", format!("AmazonSQS.{action}"));
+        let reply = self.direct.send(endpoint, request, parameters.to_string().into_bytes()).await?;
+        parse(&reply.into_bytes().await?)
+    }
+
+    async fn find_endpoint(&self) -> Result<Endpoint, Failure> {
+        let probe = EndpointProbe::default();
+        let call =
+            self.sdk.get_queue_attributes().queue_url(&self.url).customize().interceptor(probe.clone());
+        probe.finish(call.send().await)
     }
 }
 
-fn failed_entries(failed: Vec<BatchResultErrorEntry>) -> Vec<FailedEntry> {
-    let parse = |entry: BatchResultErrorEntry| {
-        Some(FailedEntry { index: entry.id.parse().ok()?, permanent: entry.sender_fault, code: entry.code })
-    };
-    failed.into_iter().filter_map(parse).collect()
+fn parse(reply: &[u8]) -> Result<Answer, Failure> {
+    let json = if reply.is_empty() { b"{}" } else { reply };
+    serde_json::from_slice(json)
+        .map_err(|error| Failure::described(format!("the reply is not SQS's JSON: {error}")))
 }

@@ -12,6 +12,7 @@ mod source;
 
 use std::sync::Arc;
 
+use calls::Client;
 pub use lease::Lease;
 use sluicebox_aws::SdkConfig;
 use sluicebox_record::{Health, Impact, ServiceHealth};
@@ -28,8 +29,7 @@ pub struct Message {
 /// A queue and the client for it. Clones share both.
 #[derive(Clone)]
 pub struct Queue {
-    client: aws_sdk_sqs::Client,
-    url: Arc<str>,
+    client: Arc<Client>,
     pipeline: Health,
     receiving: ServiceHealth,
     renewing: ServiceHealth,
@@ -40,8 +40,7 @@ impl Queue {
     /// The queue at `url`. It reports to `health`, and receives only while that allows.
     pub fn new(aws: &SdkConfig, url: &str, health: &Health) -> Self {
         Self {
-            client: aws_sdk_sqs::Client::new(aws),
-            url: url.into(),
+            client: Arc::new(Client::new(aws, url)),
             pipeline: health.clone(),
             receiving: health.service("sqs", Impact::Report),
             renewing: health.service("sqs heartbeats", Impact::Report),

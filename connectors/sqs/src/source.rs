@@ -11,7 +11,7 @@ use sluicebox_engine::{
 use sluicebox_record::{Backoff, Impact};
 use tokio::time::Instant;
 
-use crate::calls::BATCH;
+use crate::calls::{BATCH, Received};
 use crate::keeper::{Keeper, Renewal};
 use crate::lease::Receipt;
 use crate::{Lease, Message, Queue};
@@ -78,7 +78,7 @@ impl Receive {
                 Some(Impact::Trickle) if self.last_poll.elapsed() >= TRICKLE => 1,
                 Some(Impact::Trickle | Impact::Halt) => return,
             };
-            let (queue, known) = (self.queue.clone(), self.visibility);
+            let (queue, known) = (self.queue.client.clone(), self.visibility);
             (self.polls, self.last_poll) = (self.polls + 1, Instant::now());
             let poll = async move {
                 let visibility = match known {
@@ -93,7 +93,7 @@ impl Receive {
 
     fn on_reply(
         &mut self,
-        reply: Result<(Duration, Vec<aws_sdk_sqs::types::Message>), Failure>,
+        reply: Result<(Duration, Vec<Received>), Failure>,
         _: &mut Context<Self>,
     ) -> StageResult {
         self.polls -= 1;
@@ -108,19 +108,16 @@ impl Receive {
             Err(failure) => {
                 self.queue
                     .receiving
-                    .failing(format_args!("cannot receive from {}: {failure}", self.queue.url));
+                    .failing(format_args!("cannot receive from {}: {failure}", self.queue.client.url));
                 self.not_before = Instant::now() + self.backoff.next_delay();
             }
         }
         Ok(())
     }
 
-    fn lease(&mut self, message: aws_sdk_sqs::types::Message) -> Option<Message> {
-        let receipt = self.keeper.receive(message.message_id?, message.receipt_handle?)?;
-        Some(Message {
-            body: message.body.unwrap_or_default(),
-            lease: Lease::new(receipt, self.ended.clone()?),
-        })
+    fn lease(&mut self, message: Received) -> Option<Message> {
+        let receipt = self.keeper.receive(message.message_id, message.receipt_handle)?;
+        Some(Message { body: message.body, lease: Lease::new(receipt, self.ended.clone()?) })
     }
 
     fn renew(&mut self, renewals: Vec<Renewal>, visibility: Duration, ctx: &mut Context<Self>) {
@@ -138,17 +135,19 @@ impl Receive {
         ctx: &mut Context<Self>,
         on_failed: impl Fn(&mut Self, usize) + 'static,
     ) {
-        let (queue, count) = (self.queue.clone(), changes.len());
+        let (queue, count) = (self.queue.client.clone(), changes.len());
         self.changes += 1;
         ctx.spawn(async move { queue.change_visibility(changes).await }, move |stage, reply, _| {
             stage.changes -= 1;
             let failed: Vec<_> = match reply {
                 Ok(failed) => {
                     stage.queue.renewing.working();
-                    failed.into_iter().filter(|entry| !entry.permanent).map(|entry| entry.index).collect()
+                    (0..count)
+                        .filter(|&index| failed.iter().any(|entry| entry.calls_for_retry_of(index)))
+                        .collect()
                 }
                 Err(failure) => {
-                    let url = &stage.queue.url;
+                    let url = &stage.queue.client.url;
                     stage
                         .queue
                         .renewing
@@ -156,7 +155,7 @@ impl Receive {
                     (0..count).collect()
                 }
             };
-            failed.into_iter().filter(|&index| index < count).for_each(|index| on_failed(stage, index));
+            failed.into_iter().for_each(|index| on_failed(stage, index));
             Ok(())
         });
     }

@@ -1,0 +1,131 @@
+//! Signs a request and sends it, and nothing else.
+
+use std::time::SystemTime;
+
+use aws_config::SdkConfig;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode, sign,
+};
+use aws_sigv4::sign::v4;
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_runtime_api::box_error::BoxError;
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorSettings};
+use aws_smithy_runtime_api::client::identity::Identity;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_types::body::SdkBody;
+use aws_smithy_types::byte_stream::ByteStream;
+use bytes::Bytes;
+
+use crate::config::{ATTEMPT_TIMEOUT, CONNECT_TIMEOUT};
+use crate::credentials::Credentials;
+use crate::{Endpoint, Failure};
+
+/// Above the largest batch that SQS can send, with every character escaped.
+const LONGEST_REPLY: usize = 64 << 20;
+
+thread_local! {
+    /// A connection is driven by the thread that opened it, so each thread has a pool of its own.
+    static CONNECTIONS: Connector = Connector::builder()
+        .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
+        .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build())
+        .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
+        .proxy_config(ProxyConfig::from_env())
+        .build();
+}
+
+/// Makes single attempts at requests, with the credentials of an SDK configuration.
+pub struct Direct(Credentials);
+
+/// A reply that reports success. Its body has not been read.
+pub struct Reply(HttpResponse);
+
+impl Direct {
+    /// Uses `aws`'s credentials.
+    pub fn new(aws: &SdkConfig) -> Self {
+        Self(Credentials::new(aws.credentials_provider()))
+    }
+
+    /// Sends `request`, whose URL lies under `endpoint` and is encoded already, with `body`.
+    pub async fn send(
+        &self,
+        endpoint: &Endpoint,
+        request: http::request::Builder,
+        body: Vec<u8>,
+    ) -> Result<Reply, Failure> {
+        within_time(async {
+            let now = SystemTime::now();
+            let identity = self.0.get(now).await?;
+            let request = signed(request, body, endpoint, &identity, now)
+                .map_err(|error| Failure::transport(&*error))?;
+            let sent = CONNECTIONS.with(|connections| connections.call(request));
+            let mut reply = Reply(sent.await.map_err(|error| Failure::transport(&error))?);
+            if reply.0.status().is_success() {
+                return Ok(reply);
+            }
+            let body = reply.read().await?;
+            Err(Failure::from_reply(&reply.0, &String::from_utf8_lossy(&body)))
+        })
+        .await
+    }
+}
+
+impl Reply {
+    /// A header's value.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.headers().get(name)
+    }
+
+    /// The body, as it arrives.
+    pub fn into_stream(self) -> ByteStream {
+        ByteStream::new(self.0.into_body())
+    }
+
+    /// The whole of a short body.
+    pub async fn into_bytes(mut self) -> Result<Bytes, Failure> {
+        within_time(self.read()).await
+    }
+
+    async fn read(&mut self) -> Result<Bytes, Failure> {
+        let body = http_body_util::Limited::new(self.0.take_body(), LONGEST_REPLY);
+        let collected = http_body_util::BodyExt::collect(body).await;
+        Ok(collected.map_err(|error| Failure::transport(&*error))?.to_bytes())
+    }
+}
+
+async fn within_time<T>(attempt: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let late = |_| Failure::described(format!("no reply within {ATTEMPT_TIMEOUT:?}"));
+    tokio::time::timeout(ATTEMPT_TIMEOUT, attempt).await.map_err(late)?
+}
+
+fn signed(
+    request: http::request::Builder,
+    body: Vec<u8>,
+    endpoint: &Endpoint,
+    identity: &Identity,
+    now: SystemTime,
+) -> Result<HttpRequest, BoxError> {
+    let mut settings = SigningSettings::default();
+    if endpoint.service.starts_with("s3") {
+        // A key is signed as it is sent, dots and double slashes included.
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
+    let parameters = v4::SigningParams::builder().identity(identity).time(now).settings(settings);
+    let parameters = parameters.region(&endpoint.region).name(&endpoint.service).build()?.into();
+    let mut request = request.body(())?;
+    let headers =
+        request.headers().iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
+    let signable = SignableRequest::new(
+        request.method().as_str(),
+        request.uri().to_string(),
+        headers,
+        SignableBody::Bytes(&body),
+    )?;
+    sign(signable, &parameters)?.into_parts().0.apply_to_request_http1x(&mut request);
+    Ok(request.map(|()| if body.is_empty() { SdkBody::empty() } else { SdkBody::from(body) }).try_into()?)
+}
