@@ -42,7 +42,7 @@ impl Input {
     }
 
     /// Copies only when a reader left bytes behind, as it does when a header spans two chunks.
-    fn append(&mut self, chunk: Bytes) {
+    pub(crate) fn append(&mut self, chunk: Bytes) {
         self.bytes = if self.bytes.is_empty() {
             chunk
         } else {

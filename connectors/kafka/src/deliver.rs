@@ -1,55 +1,18 @@
 //! Delivering batches: each record ends up acknowledged, or rejected on its own account.
 
 use rdkafka::error::RDKafkaErrorCode;
-use sluicebox_engine::Flow;
-use sluicebox_record::{Backoff, Cause, Decoded, RecordBatch, Rejection};
+use sluicebox_record::{Backoff, Cause, RecordBatch, Rejection};
 
-use crate::Topic;
 use crate::cluster::without_value;
 use crate::native::Report;
 use crate::topic::Slot;
+use crate::{Delivered, Topic};
 
 /// What librdkafka allocates for each record, and our span of it.
 const RECORD_OVERHEAD: usize = 256;
 const BATCH_OVERHEAD: usize = 1024;
-/// Only the budget should hold a stream back.
-const BATCHES_IN_FLIGHT: usize = 1024;
-
-/// What became of the good records of a batch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Delivered {
-    /// Records that the brokers have acknowledged.
-    pub records: u64,
-    /// Blank lines that the batch had left out.
-    pub skipped: u64,
-}
 
 impl Topic {
-    /// Produces each batch, and emits its count once the brokers have acknowledged it.
-    ///
-    /// A record that they refuse is emitted as a rejection, and so are upstream's rejections. Any
-    /// other failure is retried for ever. So when this flow completes, nothing is in doubt. It
-    /// backpressures while the topic's memory pool is full.
-    pub fn flow(&self) -> Flow<Decoded, Result<Delivered, Rejection>> {
-        let (charging, sending) = (self.clone(), self.clone());
-        Flow::identity()
-            .map_async(1, move |decoded: Decoded| {
-                let topic = charging.clone();
-                async move { Ok(topic.charge(decoded?).await) }
-            })
-            .map_async_unordered(BATCHES_IN_FLIGHT, move |decoded: Decoded| {
-                let topic = sending.clone();
-                async move {
-                    let (delivered, rejections) = match decoded {
-                        Ok(batch) => topic.deliver(batch).await,
-                        Err(rejection) => (Delivered::default(), vec![rejection]),
-                    };
-                    rejections.into_iter().map(Err).chain([Ok(delivered)])
-                }
-            })
-            .map_concat(|outcomes| outcomes)
-    }
-
     /// Produces the one record that `encode` makes, for a given size limit, within `size` bytes of
     /// memory. If the brokers refuse it, it is made again for a limit of zero, until they accept.
     pub async fn deliver_one(&self, size: usize, encode: impl Fn(usize) -> bytes::Bytes) {
@@ -63,13 +26,14 @@ impl Topic {
         }
     }
 
-    async fn charge(&self, batch: RecordBatch) -> RecordBatch {
+    /// Waits until the memory pool has room for `batch`.
+    pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
         // librdkafka keeps a compressed copy while a request is in flight.
         let bytes = 2 * batch.buffer_size() + batch.len() * RECORD_OVERHEAD + BATCH_OVERHEAD;
         batch.charged_to(self.0.memory.reserve(bytes).await)
     }
 
-    async fn deliver(&self, batch: RecordBatch) -> (Delivered, Vec<Rejection>) {
+    pub(crate) async fn deliver(self, batch: RecordBatch) -> (Delivered, Vec<Rejection>) {
         let (records, skipped) = (batch.len(), batch.skipped());
         let _pending = (records > 0).then(|| self.0.symptoms.pending());
         let rejections = self.send(batch).await;

@@ -7,6 +7,7 @@ mod admin;
 mod cluster;
 mod deliver;
 mod error;
+mod flow;
 #[allow(unsafe_code)]
 mod native;
 mod rotation;
@@ -14,6 +15,6 @@ mod topic;
 mod watch;
 
 pub use cluster::{Cluster, check_property};
-pub use deliver::Delivered;
 pub use error::{PropertyError, TopicError};
+pub use flow::Delivered;
 pub use topic::{Topic, TopicOptions};

@@ -17,8 +17,10 @@ const CHUNK: usize = 256 << 10;
 /// The chunk being filled, and the one that waits downstream for room in the output.
 const BUFFERS: usize = 2 * CHUNK;
 
+#[derive(Default)]
 enum State {
     /// Before the first byte.
+    #[default]
     Unknown,
     Plain,
     /// Memory for a member of this codec has been asked for.
@@ -28,6 +30,7 @@ enum State {
     Between(Codec),
 }
 
+#[derive(Default)]
 pub(super) struct Layer {
     state: State,
     too_deep: bool,
@@ -41,7 +44,12 @@ pub(super) struct Layer {
 
 impl Layer {
     pub(super) fn new(too_deep: bool) -> Self {
-        Self { state: State::Unknown, too_deep, consumed: 0, memory: 0, deferred: None, overflowed: false }
+        Self { too_deep, ..Self::default() }
+    }
+
+    /// Whether the bytes turned out not to be compressed.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.state, State::Plain)
     }
 
     /// Reads the next header. Returns what the stage must do first, if anything.
@@ -150,7 +158,7 @@ impl Reader for Layer {
         {
             return Ok(step);
         }
-        if matches!(self.state, State::Plain) {
+        if self.is_plain() {
             return Ok(if input.bytes.is_empty() {
                 Step::NeedInput
             } else {

@@ -3,6 +3,7 @@
 mod codec;
 mod decoders;
 mod layer;
+mod layers;
 mod snappy;
 
 use bytes::Bytes;
@@ -10,7 +11,7 @@ use sluicebox_engine::Flow;
 use sluicebox_record::Account;
 
 use crate::reader;
-use layer::Layer;
+use layers::Layers;
 
 /// How many layers of compression, one inside the other, are removed.
 pub const MAX_LAYERS: usize = 3;
@@ -21,6 +22,5 @@ pub const MAX_LAYERS: usize = 3;
 /// [`MAX_LAYERS`] layers fail the stream with a [`Rejection`](sluicebox_record::Rejection), after
 /// the bytes that came before.
 pub fn decompress(memory: &Account) -> Flow<Bytes, Bytes> {
-    let layer = |depth| reader::flow("decompress", memory, move || Layer::new(depth > MAX_LAYERS));
-    (2..=MAX_LAYERS + 1).fold(layer(1), |outer, depth| outer.via(layer(depth)))
+    reader::flow("decompress", memory, Layers::default)
 }
