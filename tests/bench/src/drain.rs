@@ -5,8 +5,9 @@ use sluicebox_harness::proxy::Fault;
 
 use crate::contender::Contender;
 use crate::dataset::Dataset;
-use crate::rig::{Rig, WarmUp};
+use crate::rig::Rig;
 use crate::sample::Sample;
+use crate::warm_up::WarmUp;
 
 /// A backlog of objects to work off.
 pub struct Drain {
@@ -22,7 +23,7 @@ pub struct Drain {
 impl Drain {
     pub fn run(&self, contender: Contender) -> Result<Sample> {
         let mut rig = Rig::start(contender, self.workload, self.s3_fault.clone())?;
-        rig.warm_up(&self.warm_up)?;
+        self.warm_up.run(&mut rig)?;
         rig.enqueue_while_paused(&self.backlog);
         let sample = rig.measure(self.work, Rig::work_off_queue)?;
         rig.stop_and_verify(&self.backlog)?;

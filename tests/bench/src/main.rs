@@ -11,6 +11,7 @@ mod sample;
 mod store;
 mod table;
 mod target;
+mod warm_up;
 mod workloads;
 
 use std::process::ExitCode;

@@ -1,6 +1,6 @@
 //! One contender's process, between a fresh queue and a fresh topic.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use rdkafka::admin::{AdminClient, AdminOptions};
@@ -9,8 +9,7 @@ use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
 use sluicebox_harness::{Process, Queue, Scratch, Services, Topic, block_on, holds_within};
 
 use crate::contender::{Contender, Job};
-use crate::cpu::ProcessCpu;
-use crate::dataset::{Dataset, Packing};
+use crate::dataset::Dataset;
 use crate::meter::Meter;
 use crate::sample::Sample;
 
@@ -18,21 +17,11 @@ const PARTITIONS: i32 = 8;
 /// The default of SQS.
 const VISIBILITY_SECONDS: u32 = 30;
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
-const LONGEST_WARM_UP: Duration = Duration::from_secs(90);
-/// A JVM is warm once its compiler takes no more than this share of its CPU time.
-const QUIET_JIT_SHARE: f64 = 0.05;
-
-/// Work that is repeated until a JVM has compiled its hot code.
-pub struct WarmUp {
-    pub objects: u32,
-    pub lines_per_object: u32,
-    pub packing: Packing,
-}
 
 /// Everything that one run sets up. Dropping it kills the process and deletes the rest.
 pub struct Rig {
-    contender: Contender,
-    process: Process,
+    pub contender: Contender,
+    pub process: Process,
     pub queue: Queue,
     pub topic: Topic,
     _dead_letters: Topic,
@@ -74,27 +63,8 @@ impl Rig {
         Ok(rig)
     }
 
-    /// Warms up a peer until its JIT compiler falls quiet, and leaves the topic empty.
-    pub fn warm_up(&mut self, plan: &WarmUp) -> Result<()> {
-        if !self.contender.is_peer() {
-            return Ok(());
-        }
-        let round = Dataset::new(plan.objects, plan.lines_per_object, plan.packing);
-        let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
-        while jit_share > QUIET_JIT_SHARE && began.elapsed() < LONGEST_WARM_UP {
-            let before = ProcessCpu::read(&self.process)?;
-            self.enqueue_while_paused(&round);
-            self.work_off_queue()?;
-            let cost = ProcessCpu::read(&self.process)?.since(before);
-            jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
-            costs.push(cost.work);
-        }
-        let (took, jit) = (began.elapsed(), jit_share * 100.0);
-        eprintln!("  warmed up in {took:.0?}, JIT now {jit:.0}%; CPU per round: {costs:.1?}");
-        self.empty_topic()
-    }
-
-    fn empty_topic(&self) -> Result<()> {
+    /// Hides the records so far from every reader.
+    pub fn empty_topic(&self) -> Result<()> {
         let mut ends = TopicPartitionList::new();
         ends.add_partition_range(&self.topic.name, 0, PARTITIONS - 1);
         ends.set_all_offsets(Offset::End)?;

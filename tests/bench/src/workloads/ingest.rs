@@ -5,9 +5,9 @@ use crate::contender::Contender;
 use crate::dataset::{Dataset, Packing};
 use crate::drain::Drain;
 use crate::floor;
-use crate::rig::WarmUp;
 use crate::sample::Metric;
 use crate::target::{Baseline, Target};
+use crate::warm_up::WarmUp;
 
 const OBJECTS: u32 = 64;
 const LINES_PER_OBJECT: u32 = 100_000;

@@ -35,7 +35,7 @@ fn prepare(scale: Scale) -> Trial {
 
 fn run(contender: Contender, dataset: &Dataset) -> Result<Sample> {
     let mut rig = Rig::start(contender, WORKLOAD.name, None)?;
-    rig.warm_up(&small::WARM_UP)?;
+    small::WARM_UP.run(&mut rig)?;
     let mut seconds = Vec::new();
     let mut sample = rig.measure(dataset.objects.len() as f64, |rig| {
         seconds = latencies(rig, dataset)?.split_off(LEAD_IN as usize);

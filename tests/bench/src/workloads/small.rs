@@ -8,9 +8,9 @@ use super::{Scale, Trial, Workload};
 use crate::contender::Contender;
 use crate::dataset::{Dataset, Packing};
 use crate::drain::Drain;
-use crate::rig::WarmUp;
 use crate::sample::Metric;
 use crate::target::Target;
+use crate::warm_up::WarmUp;
 
 const OBJECTS: u32 = 20_000;
 /// Makes an object of 4 KB.

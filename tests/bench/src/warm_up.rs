@@ -1,0 +1,56 @@
+//! Letting a JVM compile its hot code before it is measured.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use sluicebox_harness::Process;
+
+use crate::cpu::ProcessCpu;
+use crate::dataset::{Dataset, Packing};
+use crate::rig::Rig;
+
+const LONGEST: Duration = Duration::from_secs(90);
+/// A JVM is warm once its compiler takes no more than this share of a round's CPU time.
+const QUIET_JIT_SHARE: f64 = 0.03;
+
+/// One round of work, to be repeated until the peer is warm.
+pub struct WarmUp {
+    pub objects: u32,
+    pub lines_per_object: u32,
+    pub packing: Packing,
+}
+
+impl WarmUp {
+    /// Warms up a peer and leaves the topic empty. Shows each round's cost, to see it level off.
+    pub fn run(&self, rig: &mut Rig) -> Result<()> {
+        if !rig.contender.is_peer() {
+            return Ok(());
+        }
+        let round = Dataset::new(self.objects, self.lines_per_object, self.packing);
+        let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
+        while jit_share > QUIET_JIT_SHARE && began.elapsed() < LONGEST {
+            let before = ProcessCpu::read(&rig.process)?;
+            rig.enqueue_while_paused(&round);
+            rig.work_off_queue()?;
+            let cost = once_compiled(&rig.process)?.since(before);
+            jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
+            costs.push(format!("{:.2}", cost.work.as_secs_f64()));
+        }
+        let (took, jit, costs) = (began.elapsed(), jit_share * 100.0, costs.join(" "));
+        eprintln!("  warmed up in {took:.0?}, JIT now {jit:.0}%; CPU-seconds a round: {costs}");
+        rig.empty_topic()
+    }
+}
+
+/// Waits for the compiler to clear its backlog: on few cores the work starves it.
+fn once_compiled(process: &Process) -> Result<ProcessCpu> {
+    const PAUSE: Duration = Duration::from_millis(100);
+    loop {
+        let before = ProcessCpu::read(process)?;
+        std::thread::sleep(PAUSE);
+        let after = ProcessCpu::read(process)?;
+        if after.since(before).jit < PAUSE.mul_f64(QUIET_JIT_SHARE) {
+            return Ok(after);
+        }
+    }
+}
