@@ -26,7 +26,12 @@ impl Kafka {
 
     /// A new, empty topic.
     pub fn topic(&self, partitions: i32) -> Topic {
-        let topic = self.adopt(&unique_name("topic"));
+        self.create(&unique_name("topic"), partitions)
+    }
+
+    /// Creates the topic `name`.
+    pub fn create(&self, name: &str, partitions: i32) -> Topic {
+        let topic = self.adopt(name);
         let request = NewTopic::new(&topic.name, partitions, TopicReplication::Fixed(1));
         let mut outcomes =
             block_on(self.admin().create_topics([&request], &AdminOptions::new())).expect("reach the broker");

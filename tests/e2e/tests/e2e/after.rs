@@ -167,3 +167,35 @@ fn an_object_whose_copy_fails_is_not_deleted() {
     job.expect_dead_letter("log", "not-removed");
     assert_eq!(job.bucket.keys(), ["log"]);
 }
+
+#[test]
+fn an_object_removed_under_the_reader_of_a_repeated_notification_is_no_dead_letter() {
+    deleting_and_moving(|job, file| {
+        let object = job.drop_log("log", 1000);
+        job.s3.add(Rule::new(Fault::CutAfter(object.size / 2)).when(|it| it.is("GET")).times(1));
+        let resume = job.s3.add(Rule::new(Fault::Hold).when(|it| it.range_start > 0));
+        let mut worker = job.start(file);
+        worker.wait_until("the first reader is half way", || resume.hits() > 0);
+
+        job.queue.announce([&object]);
+        worker.wait_until("the second has removed the object", || job.bucket.keys().is_empty());
+        resume.lift();
+        job.finish(worker);
+
+        job.expect_dead_letters(&[]);
+        job.tally().assert_at_least_once();
+    });
+}
+
+#[test]
+fn the_moved_copy_of_an_earlier_object_does_not_explain_a_missing_one() {
+    let (job, archive) = (Job::new(), Services::from_env().bucket());
+    job.drop_log("log", 10);
+    job.run_with(&moving(&job, &archive));
+    job.drop_object("log", "written later, and never read\n");
+    job.bucket.delete("log");
+
+    job.run_with(&moving(&job, &archive));
+
+    job.expect_dead_letter("log", "object-missing");
+}

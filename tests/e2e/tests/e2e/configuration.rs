@@ -177,3 +177,11 @@ fn a_healthy_worker_is_ready_and_logs_only_json() {
     assert_eq!(logs.len(), worker.output().lines().count());
     assert!(logs.iter().all(|line| line["level"] == "INFO" && line["message"].is_string()), "{logs:#?}");
 }
+
+#[test]
+fn a_compacted_topic_is_refused_because_lines_have_no_key() {
+    let job = Job::new();
+    job.topic.configure("cleanup.policy", "compact");
+
+    expect_refusal(&job, &job.file().text(), &["cleanup.policy"]);
+}

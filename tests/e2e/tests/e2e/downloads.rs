@@ -231,3 +231,44 @@ fn a_notification_that_s3_will_never_accept_does_not_block_the_queue() {
     assert_eq!(counters.dead_letters + counters.ignored_events, 5, "{:#?}", job.dead_letters());
     job.tally().assert_exactly_once();
 }
+
+#[test]
+fn a_request_that_is_never_answered_is_made_again() {
+    let job = Job::new();
+    job.drop_log("log", 10);
+    job.s3.add(Rule::new(Fault::Hold).when(|it| it.is_get_of("log")).times(1));
+
+    job.run();
+
+    job.expect_clean_delivery();
+}
+
+#[test]
+fn keys_that_look_like_relative_paths_are_requested_as_they_are() {
+    let job = Job::new();
+    let stored = job.bucket.put("stored", "line\n");
+    let keys = ["a/../b", "./a", "a//b", "/a"];
+    // S3 allows these keys and the test server does not, so the proxy answers for them.
+    let headers = vec![("etag", format!("{:?}", stored.etag))];
+    let reply = Fault::Reply { status: 200, headers, body: "line\n".to_owned() };
+    let served = keys.map(|key| job.afflict(key, reply.clone()));
+    job.queue.announce(&keys.map(|key| Object { key: key.to_owned(), ..stored.clone() }));
+
+    job.run();
+
+    assert_eq!(served.map(|rule| rule.hits()), [1; 4]);
+    job.expect_records(["line"; 4]);
+}
+
+#[test]
+fn the_size_in_a_notification_is_only_a_hint() {
+    let job = Job::new();
+    for (size, lines) in [(0, 100), (10, LARGE), (100 * MIB, 100), (100 * MIB, 0), (u64::MAX, 100)] {
+        let object = job.bucket.put(&format!("{size}-{lines}"), job.lines(lines));
+        job.queue.announce([&Object { size, ..object }]);
+    }
+
+    job.run();
+
+    job.expect_clean_delivery();
+}

@@ -138,3 +138,27 @@ fn a_heartbeat_that_fails_is_tried_again_before_the_lease_ends() {
     job.expect_clean_delivery();
     assert_eq!((failed.hits(), counters.messages), (1, 1));
 }
+
+#[test]
+fn a_heartbeat_that_is_never_answered_does_not_cost_the_lease() {
+    let job = Job::new().with_visibility(6);
+    let object = job.drop_log("slow", 1000);
+    job.afflict("slow", Fault::RateCap(object.size / 9));
+    job.sqs.add(Rule::new(Fault::Hold).when(|it| it.is("ChangeMessageVisibility")).times(1));
+    let workers = [job.start(&job.file()), job.start(&job.file())];
+
+    let messages: u64 = workers.map(|worker| job.finish(worker).messages).iter().sum();
+
+    assert_eq!(messages, 1);
+}
+
+#[test]
+fn a_receive_whose_reply_goes_silent_is_made_again() {
+    let job = Job::new().with_visibility(3);
+    job.drop_log("log", 10);
+    job.sqs.add(Rule::new(Fault::SilentAfter(10)).when(|it| it.is("ReceiveMessage")).times(1));
+
+    job.run();
+
+    job.expect_clean_delivery();
+}

@@ -1,11 +1,12 @@
 //! The whole process stays within `memory`, whatever it is fed.
 
 use bytes::Bytes;
+use sluicebox_harness::notification::cloudtrail;
 use sluicebox_harness::proxy::{Fault, Rule};
 use sluicebox_harness::{PipelineFile, PrivateBroker, Worker, logs};
 
-use crate::support::codecs::{gzip, xz_with_window, zstd, zstd_with_window};
-use crate::support::{Job, MIB, leave_alone};
+use crate::support::codecs::{self, gzip, xz_with_window, zstd, zstd_with_window};
+use crate::support::{Job, MIB, leave_alone, noise};
 
 const DEFAULT_BUDGET: u64 = 256 * MIB;
 
@@ -129,4 +130,76 @@ fn under_many_small_objects_of_very_long_lines() {
 
     job.expect_dead_letters(&[]);
     assert_eq!(job.topic.count(), 400 * 3);
+}
+
+#[test]
+fn under_nested_and_growing_windows() {
+    let job = Job::new();
+    let plain = long_lines(20);
+    // Each needs more memory while it already holds some, which is how deadlocks arise.
+    drop_copies(&job, "nested", 8, xz_with_window(&zstd_with_window(&zstd_with_window(&plain, 25), 25), 24));
+    drop_copies(&job, "growing", 8, [20, 24, 26].map(|window| zstd_with_window(&plain, window)).concat());
+
+    finish_within(DEFAULT_BUDGET, &job, job.start(&job.file()));
+
+    job.expect_dead_letters(&[]);
+    assert_eq!(job.topic.count(), 8 * 20 + 8 * 60);
+}
+
+#[test]
+fn under_records_of_many_megabytes() {
+    let job = Job::new();
+    job.topic.configure("max.message.bytes", "20000000");
+    drop_copies(&job, "wide", 12, zstd(format!("{}\n", noise(100_000).repeat(150)).repeat(3).as_bytes()));
+
+    finish_within(DEFAULT_BUDGET, &job, job.start(&job.file()));
+
+    job.expect_dead_letters(&[]);
+    assert_eq!(job.topic.count(), 12 * 3);
+}
+
+#[test]
+fn under_every_codec_at_the_smallest_budget() {
+    let job = Job::new();
+    let plain = long_lines(3);
+    for (name, encode) in codecs::ALL {
+        drop_copies(&job, name, 40, encode(&plain));
+    }
+
+    finish_within(64 * MIB, &job, job.start(&job.file().top(r#"memory = "64MiB""#)));
+
+    job.expect_dead_letters(&[]);
+    assert_eq!(job.topic.count(), 6 * 40 * 3);
+}
+
+#[test]
+fn with_kafka_stalled_under_large_objects_of_unstated_size() {
+    stall_within(
+        64 * MIB,
+        |file| file.top(r#"memory = "64MiB""#),
+        20 * 60_000,
+        |job| {
+            let body = Bytes::from(logs::lines(0, 60_000));
+            job.queue
+                .send(&cloudtrail(&job.bucket.put_all((0..20).map(|copy| (copy.to_string(), body.clone())))));
+        },
+    );
+}
+
+#[test]
+fn with_kafka_stalled_under_large_messages_of_unknown_shape() {
+    let broker = PrivateBroker::start();
+    let job = Job::on(&broker);
+    let mut worker = job.start(&job.file().top(r#"memory = "64MiB""#));
+    worker.signal("STOP");
+    // One by one, because the size limit of a message holds for a whole batch too.
+    (0..800).for_each(|_| job.queue.send(&"x".repeat(100_000)));
+
+    broker.proxy.stall();
+    worker.signal("CONT");
+    leave_alone(5);
+    broker.proxy.restore();
+
+    finish_within(64 * MIB, &job, worker);
+    assert_eq!(job.dead_letter_topic.count(), 800);
 }

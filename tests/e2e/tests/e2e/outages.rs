@@ -3,7 +3,7 @@
 use rdkafka::mocking::MockCluster;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use sluicebox_harness::proxy::{Fault, Rule};
-use sluicebox_harness::{Kafka, PrivateBroker, Worker};
+use sluicebox_harness::{Kafka, PrivateBroker, Services, Worker};
 
 use crate::support::{Job, leave_alone};
 
@@ -157,6 +157,41 @@ fn an_sqs_outage_in_the_middle_of_work_costs_nothing() {
     outage.lift();
 
     job.drop_logs(5, 100);
+    job.finish(worker);
+    job.expect_clean_delivery();
+}
+
+#[test]
+fn one_object_that_s3_keeps_failing_on_does_not_stop_the_others() {
+    let job = Job::new();
+    job.drop_log("broken", 10);
+    let failure = job.afflict("broken", Fault::s3_error(500, "InternalError"));
+    let mut worker = job.start(&job.file());
+    worker.wait_until("it has failed for a while", || failure.hits() >= 7);
+
+    job.drop_logs(20, 10);
+    worker.wait_until("the others are done", || job.queue.depth().total() == 1);
+
+    failure.lift();
+    job.finish(worker);
+    job.expect_clean_delivery();
+}
+
+#[test]
+fn a_topic_that_is_deleted_and_made_again_with_fewer_partitions_is_awaited() {
+    let kafka = &Services::from_env().kafka;
+    let job = Job::into_topic(kafka.topic(8), &kafka.brokers);
+    let mut worker = job.start(&job.file());
+    job.drop_object("before", "goes with the topic\n");
+    job.wait_until_empty(&mut worker);
+
+    drop(kafka.adopt(&job.topic.name));
+    worker.wait_until("the topic is gone", || !job.topic.exists());
+    job.drop_logs(10, 5000);
+    worker.wait_for_readyz(503);
+    assert_eq!(job.queue.depth().total(), 10);
+    let _again = kafka.create(&job.topic.name, 1);
+
     job.finish(worker);
     job.expect_clean_delivery();
 }
