@@ -38,7 +38,7 @@ fn a_wrong_line_is_refused_with_its_number_and_the_fix() {
         (PipelineFile::pipeline, r#"delivery = "at-most-once""#, "at-least-once"),
         (PipelineFile::source, r#"fromat = "lines""#, "format"),
         (PipelineFile::source, r#"format = "line""#, "lines"),
-        (PipelineFile::source, r#"after = "remove""#, "delete"),
+        (PipelineFile::source, r#"after = "deleted""#, "delete"),
         (PipelineFile::source, "after = \"move\"\nmove_to = \"archive/done\"", "s3://"),
         (PipelineFile::sink, r#"create_topic = "yes""#, "bool"),
     ];
@@ -176,4 +176,12 @@ fn a_healthy_worker_is_ready_and_logs_only_json() {
     let logs = worker.logs();
     assert_eq!(logs.len(), worker.output().lines().count());
     assert!(logs.iter().all(|line| line["level"] == "INFO" && line["message"].is_string()), "{logs:#?}");
+}
+
+#[test]
+fn a_compacted_topic_is_refused_because_lines_have_no_key() {
+    let job = Job::new();
+    job.topic.configure("cleanup.policy", "compact");
+
+    expect_refusal(&job, &job.file().text(), &["cleanup.policy"]);
 }
