@@ -222,6 +222,7 @@ impl<In: 'static, S: 'static, T: 'static, F: FnMut(S, In) -> S + 'static> GraphS
         Ok(())
     }
 
+    #[inline]
     fn on_push(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
         self.state = self.state.take().map(|state| (self.step)(state, self.input.grab()));
         self.input.pull();

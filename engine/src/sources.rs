@@ -214,6 +214,7 @@ impl<I: Iterator + 'static> GraphStage for Iterate<I> {
         Ok(())
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         match self.items.next() {
             Some(item) => self.output.push(item),
@@ -254,6 +255,7 @@ where
         Ok(())
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let Some(resource) = self.resource.as_mut().filter(|_| self.output.is_available()) else {
             return Ok(());

@@ -41,6 +41,7 @@ impl<T: Send + 'static> GraphStage for Transmit<T> {
         self.on_wake(ctx)
     }
 
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let first = self.sender.buffer(self.input.grab());
         if !self.sender.has_credit() {
@@ -143,6 +144,7 @@ impl<T: Send + 'static> GraphStage for Receive<T> {
         self.on_wake(ctx)
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.advance(ctx)
     }

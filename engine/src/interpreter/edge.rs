@@ -1,232 +1,137 @@
-//! A one-element edge: the protocol state of its two ports, and the typed slot between them.
-//!
-//! Each port has its own view. A signal changes the sender's view at once, and the receiver's when
-//! the interpreter delivers its event.
+//! A one-element edge as a stage holds it: its [`Link`], and the typed slot between its ports.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::events::{Event, EventQueue};
-use super::relay::RelayRun;
-use crate::{CancelCause, EdgeState, StreamError};
+use super::{EventQueue, Link};
+use crate::{CancelCause, StreamError};
 
-/// An edge whose element type is forgotten.
-pub(crate) type AnyEdge = Rc<Edge<dyn Backlog>>;
-
-pub(crate) struct Edge<S: ?Sized> {
-    pub(crate) link: Link,
-    slot: S,
+/// A port's handle on its edge. An island's links lie side by side, untyped, for the interpreter.
+pub(crate) struct Edge<T> {
+    links: Rc<[Link]>,
+    id: u32,
+    events: Rc<EventQueue>,
+    slot: Rc<Slot<T>>,
 }
 
-pub(crate) struct Slot<T> {
+pub(super) struct Slot<T> {
     element: Cell<Option<T>>,
-    emitted: RefCell<VecDeque<T>>,
+    pushes: Cell<u64>,
+    /// Elements that were emitted before there was demand.
+    backlog: RefCell<VecDeque<T>>,
 }
 
-/// Elements that were emitted before there was demand.
-pub(crate) trait Backlog {
-    /// Moves the oldest into the slot, and says whether more remain.
+/// A slot whose element type is forgotten.
+pub(super) trait AnySlot: Any {
+    /// Moves the oldest of the backlog into the slot, and says whether more remain.
     fn advance(&self) -> bool;
+    fn pushes(&self) -> u64;
 }
 
-impl<T> Backlog for Slot<T> {
-    fn advance(&self) -> bool {
-        let mut emitted = self.emitted.borrow_mut();
-        self.element.set(emitted.pop_front());
-        !emitted.is_empty()
+impl<T> Slot<T> {
+    pub(super) fn new() -> Self {
+        Self { element: Cell::new(None), pushes: Cell::new(0), backlog: RefCell::default() }
+    }
+
+    #[inline]
+    fn fill(&self, element: T) {
+        self.element.set(Some(element));
+        self.pushes.set(self.pushes.get() + 1);
     }
 }
 
-impl<T> Edge<Slot<T>> {
-    pub(super) fn new(id: u32, events: Rc<EventQueue>) -> Self {
-        let slot = Slot { element: Cell::new(None), emitted: RefCell::default() };
-        Self { link: Link { id, events, ..Link::default() }, slot }
+impl<T: 'static> AnySlot for Slot<T> {
+    fn advance(&self) -> bool {
+        let mut backlog = self.backlog.borrow_mut();
+        backlog.pop_front().into_iter().for_each(|oldest| self.fill(oldest));
+        !backlog.is_empty()
+    }
+
+    fn pushes(&self) -> u64 {
+        self.pushes.get()
+    }
+}
+
+impl<T> Edge<T> {
+    pub(super) fn new(links: Rc<[Link]>, id: u32, events: Rc<EventQueue>, slot: Rc<Slot<T>>) -> Self {
+        Self { links, id, events, slot }
+    }
+
+    #[inline]
+    pub(crate) fn link(&self) -> &Link {
+        &self.links[self.id as usize]
     }
 
     #[inline]
     pub(crate) fn put(&self, element: T) {
-        self.slot.element.set(Some(element));
-        self.link.send_push();
+        let slot = &*self.slot;
+        self.link().send_push(&self.events);
+        slot.fill(element);
+    }
+
+    #[inline]
+    pub(crate) fn try_pull(&self) -> bool {
+        self.link().try_pull(&self.events)
+    }
+
+    pub(crate) fn cancel(&self, cause: CancelCause) {
+        self.link().cancel(&self.events, cause);
+    }
+
+    pub(crate) fn complete(&self) {
+        self.link().complete(&self.events);
+    }
+
+    pub(crate) fn close_outlet(&self, failure: Option<StreamError>) {
+        self.link().close_outlet(&self.events, failure);
+    }
+
+    #[cold]
+    pub(crate) fn put_later(&self, element: T) {
+        self.slot.backlog.borrow_mut().push_back(element);
+        self.link().has_backlog.set(true);
+    }
+
+    #[inline]
+    pub(crate) fn take(&self) -> Option<T> {
+        let slot = &*self.slot;
+        if self.link().has_element.replace(false) { slot.element.take() } else { None }
     }
 
     /// Moves an element along a run of relays, whose inner edges need no protocol.
     #[inline]
     pub(super) fn put_silently(&self, element: T) {
-        self.slot.element.set(Some(element));
-        self.link.count_push();
+        self.slot.fill(element);
     }
 
     #[inline]
     pub(super) fn take_silently(&self) -> Option<T> {
         self.slot.element.take()
     }
-
-    #[cold]
-    pub(crate) fn put_later(&self, element: T) {
-        self.slot.emitted.borrow_mut().push_back(element);
-        self.link.has_backlog.set(true);
-    }
-
-    #[inline]
-    pub(crate) fn take(&self) -> Option<T> {
-        if self.link.has_element.replace(false) { self.slot.element.take() } else { None }
-    }
 }
 
-impl Edge<dyn Backlog> {
-    /// Returns whether the upstream stage is to be told of the demand.
-    #[inline]
-    pub(super) fn deliver_pull(&self) -> bool {
-        let link = &self.link;
-        if link.outlet_closed.get() || link.inlet_closed.get() {
-            return false;
-        }
-        if !link.has_backlog.get() {
-            link.has_demand.set(true);
-            return true;
-        }
-        link.has_backlog.set(self.slot.advance());
-        link.send_push();
-        if link.completing.get() {
-            link.complete();
-        }
-        false
-    }
+/// The links at all the ports of one stage.
+pub(crate) struct PortLinks {
+    links: Rc<[Link]>,
+    pub(crate) events: Rc<EventQueue>,
+    /// The inlets' and then the outlets'.
+    ids: Box<[u32]>,
+    inlets: usize,
 }
 
-/// One end of an edge: a stage of the island and the number of its port.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Endpoint {
-    pub(super) stage: u32,
-    pub(super) port: u32,
-}
-
-#[derive(Default)]
-pub(crate) struct Link {
-    id: u32,
-    events: Rc<EventQueue>,
-    pub(super) upstream: Cell<Endpoint>,
-    pub(super) downstream: Cell<Endpoint>,
-    /// The run of relays that this edge enters.
-    pub(super) relays_ahead: Cell<Option<RelayRun>>,
-    /// The edge that enters the run of relays that this one leaves.
-    pub(super) relays_entry: Cell<Option<u32>>,
-    pub(super) pushes: Cell<u64>,
-
-    pulled: Cell<bool>,
-    has_element: Cell<bool>,
-    inlet_closed: Cell<bool>,
-    cancel_cause: Cell<Option<StreamError>>,
-
-    has_demand: Cell<bool>,
-    has_backlog: Cell<bool>,
-    completing: Cell<bool>,
-    outlet_closed: Cell<bool>,
-    failure: Cell<Option<StreamError>>,
-}
-
-impl Link {
-    #[inline]
-    pub(crate) fn try_pull(&self) -> bool {
-        let pulled = self.mark_pulled();
-        if pulled {
-            self.events.push(Event::Pull(self.id));
-        }
-        pulled
+impl PortLinks {
+    pub(super) fn new(links: Rc<[Link]>, events: Rc<EventQueue>, inlets: &[u32], outlets: &[u32]) -> Self {
+        Self { links, events, ids: [inlets, outlets].concat().into(), inlets: inlets.len() }
     }
 
     #[inline]
-    pub(super) fn mark_pulled(&self) -> bool {
-        if self.inlet_closed.get() || self.pulled.replace(true) {
-            return false;
-        }
-        self.has_element.set(false);
-        true
+    pub(crate) fn inlets(&self) -> impl ExactSizeIterator<Item = &Link> {
+        self.ids[..self.inlets].iter().map(|&id| &self.links[id as usize])
     }
 
-    #[inline]
-    fn send_push(&self) {
-        self.spend_demand();
-        self.count_push();
-        self.events.push(Event::Push(self.id));
-    }
-
-    #[inline]
-    pub(super) fn spend_demand(&self) {
-        self.has_demand.set(false);
-    }
-
-    #[inline]
-    fn count_push(&self) {
-        self.pushes.set(self.pushes.get() + 1);
-    }
-
-    pub(crate) fn cancel(&self, cause: CancelCause) {
-        self.has_element.set(false);
-        if !self.inlet_closed.replace(true) {
-            self.cancel_cause.set(cause.into_failure());
-            self.events.push(Event::Cancel(self.id));
-        }
-    }
-
-    pub(crate) fn complete(&self) {
-        if self.has_backlog.get() {
-            self.completing.set(true);
-        } else {
-            self.close_outlet(None);
-        }
-    }
-
-    pub(crate) fn close_outlet(&self, failure: Option<StreamError>) {
-        if !self.outlet_closed.replace(true) {
-            self.has_demand.set(false);
-            self.failure.set(failure);
-            self.events.push(Event::End(self.id));
-        }
-    }
-
-    /// Returns whether the downstream stage is to be told of the element.
-    #[inline]
-    pub(super) fn deliver_push(&self) -> bool {
-        let listening = !self.inlet_closed.get();
-        self.pulled.set(false);
-        self.has_element.set(listening);
-        listening
-    }
-
-    /// Returns how upstream ended, unless the inlet had cancelled.
-    pub(super) fn deliver_end(&self) -> Option<Result<(), StreamError>> {
-        (!self.inlet_closed.replace(true)).then(|| self.failure.take().map_or(Ok(()), Err))
-    }
-
-    /// Returns why downstream cancelled, unless the outlet had ended.
-    pub(super) fn deliver_cancel(&self) -> Option<CancelCause> {
-        self.has_demand.set(false);
-        (!self.outlet_closed.replace(true)).then(|| CancelCause::of(self.cancel_cause.take()))
-    }
-
-    #[inline]
-    pub(crate) fn has_element(&self) -> bool {
-        self.has_element.get()
-    }
-
-    #[inline]
-    pub(crate) fn has_demand(&self) -> bool {
-        self.has_demand.get()
-    }
-
-    pub(super) fn state(&self) -> EdgeState {
-        EdgeState::of(self.inlet_closed.get() || self.outlet_closed.get(), self.pulled.get())
-    }
-
-    #[inline]
-    pub(crate) fn is_inlet_closed(&self) -> bool {
-        self.inlet_closed.get()
-    }
-
-    #[inline]
-    pub(crate) fn is_outlet_closed(&self) -> bool {
-        self.outlet_closed.get()
+    pub(crate) fn outlets(&self) -> impl Iterator<Item = &Link> {
+        self.ids[self.inlets..].iter().map(|&id| &self.links[id as usize])
     }
 }

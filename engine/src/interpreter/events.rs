@@ -1,60 +1,82 @@
-//! The queue of signals that have been sent and not delivered.
+//! The queue of signals that have been sent over edges and not delivered.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::Cell;
 
-#[derive(Clone, Copy)]
-pub(super) enum Event {
-    // These name an edge.
-    Push(u32),
-    Pull(u32),
-    End(u32),
-    Cancel(u32),
-    // These name a stage.
-    Start(u32),
-    Wake(u32),
-    Drain(u32),
+/// A signal over an edge: the edge's number, and the kind in the two lowest bits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Event(u32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Push,
+    Pull,
+    End,
+    Cancel,
 }
 
 impl Event {
-    fn edge(self) -> Option<u32> {
-        match self {
-            Self::Push(edge) | Self::Pull(edge) | Self::End(edge) | Self::Cancel(edge) => Some(edge),
-            Self::Start(_) | Self::Wake(_) | Self::Drain(_) => None,
-        }
+    #[inline]
+    pub(super) fn new(kind: Kind, edge: u32) -> Self {
+        Self(edge << 2 | kind as u32)
     }
 
-    fn must_precede(self, later: Self) -> bool {
-        matches!(self, Self::Start(_)) || (self.edge().is_some() && self.edge() == later.edge())
+    #[inline]
+    pub(super) fn is(self, kind: Kind) -> bool {
+        self.0 & 3 == kind as u32
+    }
+
+    #[inline]
+    pub(super) fn edge(self) -> usize {
+        (self.0 >> 2) as usize
     }
 }
 
-#[derive(Default)]
-pub(super) struct EventQueue(RefCell<VecDeque<Event>>);
+/// A ring that cannot overflow: an edge has at most a push or a pull, an end and a cancel under way.
+pub(crate) struct EventQueue {
+    /// Its length is a power of two.
+    ring: Box<[Cell<Event>]>,
+    /// How many events have been popped and pushed, wrapping.
+    head: Cell<usize>,
+    tail: Cell<usize>,
+}
 
 impl EventQueue {
-    #[inline]
-    pub(super) fn push(&self, event: Event) {
-        self.0.borrow_mut().push_back(event);
+    pub(super) fn for_edges(edges: usize) -> Self {
+        let ring = vec![Cell::default(); (3 * edges).next_power_of_two()].into();
+        Self { ring, head: Cell::new(0), tail: Cell::new(0) }
     }
 
-    pub(super) fn push_first(&self, event: Event) {
-        self.0.borrow_mut().push_front(event);
+    #[inline]
+    pub(super) fn push(&self, event: Event) {
+        debug_assert!(self.len() < self.ring.len());
+        let tail = self.tail.get();
+        self.at(tail).set(event);
+        self.tail.set(tail.wrapping_add(1));
     }
 
     #[inline]
     pub(super) fn pop(&self) -> Option<Event> {
-        self.0.borrow_mut().pop_front()
+        let head = self.head.get();
+        (head != self.tail.get()).then(|| {
+            self.head.set(head.wrapping_add(1));
+            self.at(head).get()
+        })
     }
 
-    /// Moves a random event to the front. Stages still start first, and each edge keeps its order.
-    #[cold]
+    pub(super) fn len(&self) -> usize {
+        self.tail.get().wrapping_sub(self.head.get())
+    }
+
+    /// Moves the oldest event of a random edge to the front.
     pub(super) fn promote_any(&self, random: &mut fastrand::Rng) {
-        let mut events = self.0.borrow_mut();
-        let Some(chosen) = random.choice(0..events.len()) else { return };
-        let earlier = events.range(..chosen).position(|event| event.must_precede(events[chosen]));
-        if let Some(event) = events.remove(earlier.unwrap_or(chosen)) {
-            events.push_front(event);
-        }
+        let nth = |place: usize| self.at(self.head.get().wrapping_add(place));
+        let Some(chosen) = random.choice(0..self.len()) else { return };
+        let oldest = (0..chosen).find(|&place| nth(place).get().edge() == nth(chosen).get().edge());
+        (0..oldest.unwrap_or(chosen)).rev().for_each(|place| nth(place).swap(nth(place + 1)));
+    }
+
+    #[inline]
+    fn at(&self, count: usize) -> &Cell<Event> {
+        &self.ring[count & (self.ring.len() - 1)]
     }
 }

@@ -3,23 +3,30 @@
 //! It knows nothing of actors. Its owner calls [`Interpreter::run`] whenever it is woken.
 
 mod edge;
+mod elements;
 mod events;
+mod linger;
+mod link;
 mod relay;
 mod report;
 mod running;
 mod wake;
 mod wiring;
 
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-pub(crate) use edge::{AnyEdge, Edge, Slot};
-use events::{Event, EventQueue};
+use edge::AnySlot;
+pub(crate) use edge::{Edge, PortLinks};
+use events::{Event, EventQueue, Kind};
+use linger::Linger;
+pub(crate) use link::Link;
 pub(crate) use relay::relay;
-use running::{AnyStage, Pushed, Signal};
+use running::{AnyStage, Signal};
 pub(crate) use wake::StageWaker;
 use wake::WakeList;
 pub(crate) use wiring::{PlannedStage, Wiring};
@@ -57,13 +64,18 @@ pub(crate) enum Pause {
     Yielded,
 }
 
-#[derive(Default)]
 pub(crate) struct Interpreter {
     stages: Vec<Option<Box<dyn AnyStage>>>,
     names: Vec<StageName>,
-    edges: Vec<AnyEdge>,
+    /// The two parts of each edge.
+    links: Rc<[Link]>,
+    slots: Vec<Rc<dyn AnySlot>>,
     events: Rc<EventQueue>,
     woken: Arc<WakeList>,
+    /// Swapped with the wake list's own, so that neither allocates again.
+    waking: Vec<u32>,
+    linger: Linger,
+    started: bool,
     running: usize,
     /// The stage to blame for a panic.
     active: u32,
@@ -76,25 +88,44 @@ impl Interpreter {
         Self { shuffle: shuffle_seed.map(fastrand::Rng::with_seed), ..Wiring::build(stages, host) }
     }
 
+    fn empty(stages: usize, edges: usize) -> Self {
+        Self {
+            stages: Vec::with_capacity(stages),
+            names: Vec::with_capacity(stages),
+            links: (0..edges as u32).map(Link::new).collect(),
+            slots: Vec::with_capacity(edges),
+            events: Rc::new(EventQueue::for_edges(edges)),
+            woken: Arc::default(),
+            waking: Vec::new(),
+            linger: Linger::default(),
+            started: false,
+            running: 0,
+            active: 0,
+            shuffle: None,
+        }
+    }
+
     pub(crate) fn run(&mut self, waker: &Waker) -> Pause {
-        let started = Instant::now();
+        let began = Instant::now();
+        self.start();
         loop {
-            self.woken.drain(|stage| self.events.push(Event::Wake(stage)));
-            let exhausted = self.guarded(Self::run_round).unwrap_or(false);
+            self.wake_stages();
+            self.guarded(Self::run_round);
             if self.running == 0 {
                 return Pause::Finished;
             }
-            if exhausted && self.woken.sleep(waker) {
+            if self.events.len() == 0 && !self.woken_soon() && self.woken.sleep(waker) {
                 return Pause::Idle;
             }
-            if started.elapsed() >= TIME_SLICE {
+            if began.elapsed() >= TIME_SLICE {
                 return Pause::Yielded;
             }
         }
     }
 
     pub(crate) fn drain(&mut self) {
-        (0..self.stages.len() as u32).for_each(|stage| self.events.push(Event::Drain(stage)));
+        self.start();
+        (0..self.stages.len() as u32).for_each(|stage| self.signal_if_live(stage, Signal::Drain));
     }
 
     pub(crate) fn abort(&mut self, error: &StreamError) {
@@ -103,105 +134,62 @@ impl Interpreter {
         }
     }
 
+    /// Starts every stage before any event is delivered, sinks first.
+    fn start(&mut self) {
+        if !mem::replace(&mut self.started, true) {
+            for stage in (0..self.stages.len() as u32).rev() {
+                self.guarded(|island| island.signal(stage, Signal::Start));
+            }
+        }
+    }
+
+    fn wake_stages(&mut self) {
+        if self.woken.has_any() {
+            let mut waking = self.woken.swap(mem::take(&mut self.waking));
+            waking.drain(..).for_each(|stage| self.signal_if_live(stage, Signal::Wake));
+            self.waking = waking;
+        }
+    }
+
+    fn woken_soon(&mut self) -> bool {
+        let has_channel = || self.stages.iter().flatten().any(|stage| !stage.crossings().is_empty());
+        self.woken.has_any() || self.linger.wait(has_channel, || self.woken.has_any())
+    }
+
     /// Turns a panic into the failure of the stage that was running.
-    fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        let panic = match catch_unwind(AssertUnwindSafe(|| work(self))) {
-            Ok(value) => return Some(value),
-            Err(panic) => panic,
-        };
+    fn guarded(&mut self, work: impl FnOnce(&mut Self)) {
+        let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(self))) else { return };
         let stage = self.active;
         let error = StreamError::from_panic(&self.names[stage as usize], &*panic);
         // Its `post_stop` may panic as well, but it has left the island by then.
         let _ = catch_unwind(AssertUnwindSafe(|| self.signal(stage, Signal::Fail(error))));
-        None
     }
 
-    /// Returns whether the queue ran empty.
-    fn run_round(&mut self) -> bool {
-        for _ in 0..EVENTS_PER_ROUND {
-            if let Some(random) = &mut self.shuffle {
-                self.events.promote_any(random);
-            }
-            let Some(event) = self.events.pop() else { return true };
-            self.dispatch(event);
+    fn run_round(&mut self) {
+        let mut budget = EVENTS_PER_ROUND;
+        if let Some(random) = &mut self.shuffle {
+            self.events.promote_any(random);
+            budget = 1;
         }
-        false
-    }
-
-    #[inline]
-    fn dispatch(&mut self, event: Event) {
-        match event {
-            Event::Push(edge) => self.push(edge),
-            Event::Pull(edge) => self.pull(edge),
-            Event::End(edge) => self.end(self.edges[edge as usize].clone()),
-            Event::Cancel(edge) => self.cancel(self.edges[edge as usize].clone()),
-            Event::Start(stage) => self.signal(stage, Signal::Start),
-            Event::Wake(stage) => self.signal_if_live(stage, Signal::Wake),
-            Event::Drain(stage) => self.signal_if_live(stage, Signal::Drain),
-        }
-    }
-
-    /// Delivers an element, carrying it through any relays on the way.
-    #[inline]
-    fn push(&mut self, edge: u32) {
-        let mut link = &self.edges[edge as usize].link;
-        while link.deliver_push() {
-            let to = link.downstream.get();
-            let Some(run) = link.relays_ahead.get() else {
-                if let Some(stage) = self.enter(to.stage) {
-                    stage.pushed(to.port as usize);
-                }
-                return;
-            };
-            for (number, relay) in (to.stage..).zip(&mut self.stages[to.stage as usize..run.end as usize]) {
-                self.active = number;
-                match relay.as_mut().map_or(Pushed::Handled, |relay| relay.pushed(0)) {
-                    Pushed::Relayed => {}
-                    Pushed::Handled => return,
-                    Pushed::Skipped => {
-                        link.try_pull();
-                        return;
-                    }
-                }
-            }
-            link = &self.edges[run.exit as usize].link;
-            link.spend_demand();
-        }
-    }
-
-    /// Delivers demand, past any relays on the way.
-    #[inline]
-    fn pull(&mut self, edge: u32) {
-        let mut edge = &self.edges[edge as usize];
-        while edge.deliver_pull() {
-            let Some(entry) = edge.link.relays_entry.get() else {
-                let to = edge.link.upstream.get();
-                if let Some(stage) = self.enter(to.stage) {
-                    stage.pulled(to.port as usize);
-                }
-                return;
-            };
-            edge = &self.edges[entry as usize];
-            if !edge.link.mark_pulled() {
-                return;
-            }
+        while let Some(closing) = self.move_elements(&mut budget) {
+            if closing.is(Kind::End) { self.end(closing) } else { self.cancel(closing) }
         }
     }
 
     // A port's closing is the only way for `on_push` or `on_pull` to finish a stage, so the sender
     // is checked here, off the elements' path.
-    fn end(&mut self, edge: AnyEdge) {
-        let to = edge.link.downstream.get();
-        self.stop_sender(edge.link.upstream.get().stage);
-        if let Some(end) = edge.link.deliver_end() {
+    fn end(&mut self, event: Event) {
+        self.stop_sender(self.links[event.edge()].upstream.get().stage);
+        let link = &self.links[event.edge()];
+        if let (to, Some(end)) = (link.downstream.get(), link.deliver_end()) {
             self.signal(to.stage, Signal::UpstreamEnd(to.port as usize, end));
         }
     }
 
-    fn cancel(&mut self, edge: AnyEdge) {
-        let to = edge.link.upstream.get();
-        self.stop_sender(edge.link.downstream.get().stage);
-        if let Some(cause) = edge.link.deliver_cancel() {
+    fn cancel(&mut self, event: Event) {
+        self.stop_sender(self.links[event.edge()].downstream.get().stage);
+        let link = &self.links[event.edge()];
+        if let (to, Some(cause)) = (link.upstream.get(), link.deliver_cancel()) {
             self.signal(to.stage, Signal::Cancel(to.port as usize, cause));
         }
     }
@@ -212,21 +200,18 @@ impl Interpreter {
     }
 
     fn signal_if_live(&mut self, stage: u32, signal: Signal) {
-        self.stop_if_finished(stage);
-        self.signal(stage, signal);
+        self.guarded(|island| {
+            island.stop_if_finished(stage);
+            island.signal(stage, signal);
+        });
     }
 
     fn signal(&mut self, stage: u32, signal: Signal) {
-        if let Some(running) = self.enter(stage) {
+        if let Some(running) = &mut self.stages[stage as usize] {
+            self.active = stage;
             running.signal(signal);
             self.stop_if_finished(stage);
         }
-    }
-
-    #[inline]
-    fn enter(&mut self, stage: u32) -> Option<&mut Box<dyn AnyStage>> {
-        self.active = stage;
-        self.stages[stage as usize].as_mut()
     }
 
     fn stop_if_finished(&mut self, stage: u32) {

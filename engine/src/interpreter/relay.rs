@@ -5,7 +5,7 @@
 //! own name, counter and supervision, and ends and cancellations travel edge by edge as usual.
 
 use super::running::{AnyStage, Pushed, Signal};
-use super::{AnyEdge, Wiring};
+use super::{Link, Wiring};
 use crate::channel::Crossing;
 use crate::{BoxError, CancelCause, Flow, Graph, Inlet, Linear, Outlet, StreamError, Supervisor};
 
@@ -41,12 +41,12 @@ pub(super) struct Placed {
 }
 
 /// Tells the edges at both ends of each run about it.
-pub(super) fn join_runs(relays: &[Placed], edges: &[AnyEdge]) {
+pub(super) fn join_runs(relays: &[Placed], links: &[Link]) {
     for run in relays.chunk_by(|left, right| left.stage + 1 == right.stage && left.outlet == right.inlet) {
         let (first, last) = (&run[0], &run[run.len() - 1]);
         let ahead = RelayRun { end: last.stage + 1, exit: last.outlet };
-        edges[first.inlet as usize].link.relays_ahead.set(Some(ahead));
-        edges[last.outlet as usize].link.relays_entry.set(Some(first.inlet));
+        links[first.inlet as usize].relays_ahead.set(Some(ahead));
+        links[last.outlet as usize].relays_entry.set(Some(first.inlet));
     }
 }
 
@@ -61,7 +61,7 @@ impl<In, Out, F> Relay<In, Out, F> {
     #[cold]
     fn close(&self, failure: Option<StreamError>) {
         self.input.cancel(CancelCause::of(failure.clone()));
-        self.output.0.link.close_outlet(failure);
+        self.output.0.close_outlet(failure);
     }
 }
 

@@ -13,13 +13,13 @@ impl Interpreter {
             report.crossings.extend(crossings.map(|crossing| (number, crossing.clone())));
         }
         let demand = self.demand_on_relays();
-        for link in self.edges.iter().map(|edge| &edge.link) {
+        for (link, slot) in self.links.iter().zip(&self.slots) {
             let (from, to) = (link.upstream.get().stage as usize, link.downstream.get().stage as usize);
             let state = match link.state() {
                 EdgeState::Closed => EdgeState::Closed,
                 own => demand[from].unwrap_or(own),
             };
-            report.edges.push(EdgeSnapshot { from, to, elements: link.pushes.get(), state });
+            report.edges.push(EdgeSnapshot { from, to, elements: slot.pushes(), state });
         }
         report
     }
@@ -27,10 +27,10 @@ impl Interpreter {
     /// Edges inside a run of relays record no demand: theirs is that of the edge that leaves it.
     fn demand_on_relays(&self) -> Vec<Option<EdgeState>> {
         let mut demand = vec![None; self.stages.len()];
-        for link in self.edges.iter().map(|edge| &edge.link) {
+        for link in self.links.iter() {
             if let Some(run) = link.relays_ahead.get() {
                 let relays = link.downstream.get().stage as usize..run.end as usize;
-                demand[relays].fill(Some(self.edges[run.exit as usize].link.state()));
+                demand[relays].fill(Some(self.links[run.exit as usize].state()));
             }
         }
         demand

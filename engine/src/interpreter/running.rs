@@ -1,7 +1,7 @@
 //! A stage's logic and context behind one type, so that an island can hold any mix of them.
 
 use crate::channel::Crossing;
-use crate::{CancelCause, Context, GraphStage, StageResult, StreamError};
+use crate::{BoxError, CancelCause, Context, GraphStage, StageResult, StreamError};
 
 /// Everything but the two signals that carry elements.
 pub(crate) enum Signal {
@@ -41,8 +41,13 @@ impl<S: GraphStage> Running<S> {
     #[inline]
     fn fail_on_error(&mut self, result: StageResult) {
         if let Err(error) = result {
-            self.ctx.fail_stage(StreamError::new(error));
+            self.fail(error);
         }
+    }
+
+    #[cold]
+    fn fail(&mut self, error: BoxError) {
+        self.ctx.fail_stage(StreamError::new(error));
     }
 }
 

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
-use super::edge::Endpoint;
+use super::edge::Slot;
+use super::link::Endpoint;
 use super::relay::{Placed, join_runs};
 use super::running::{AnyStage, Running, Stillborn};
-use super::{AnyEdge, Edge, Event, Host, Interpreter, Slot, StageWaker};
+use super::{Edge, Host, Interpreter, PortLinks, StageWaker};
 use crate::graph::StageName;
 use crate::{Context, GraphStage, Inlet, Outlet, StreamError, Supervision, Supervisor};
 
@@ -28,7 +29,7 @@ pub struct Wiring {
     island: Interpreter,
     host: Rc<dyn Host>,
     /// Edges of which one end has been handed out, by graph-wide number.
-    half_wired: Vec<(usize, u32, Rc<dyn Any>)>,
+    half_wired: Vec<(usize, u32)>,
     relays: Vec<Placed>,
     turn: Turn,
     /// The edges handed out to the current stage.
@@ -45,12 +46,8 @@ struct Turn {
 
 impl Wiring {
     pub(super) fn build(stages: Vec<PlannedStage>, host: Rc<dyn Host>) -> Interpreter {
-        let island = Interpreter {
-            stages: Vec::with_capacity(stages.len()),
-            names: Vec::with_capacity(stages.len()),
-            edges: Vec::with_capacity(stages.len()),
-            ..Interpreter::default()
-        };
+        let edges = stages.iter().map(|stage| stage.outlets.len()).sum();
+        let island = Interpreter::empty(stages.len(), edges);
         let (half_wired, relays, turn, inlets, outlets) = Default::default();
         let mut wiring = Self { island, host, half_wired, relays, turn, inlets, outlets };
         for PlannedStage { name, supervision, inlets, outlets, construct } in stages {
@@ -58,14 +55,14 @@ impl Wiring {
             wiring.turn = Turn { supervision, inlets, outlets };
             construct(&mut wiring);
         }
-        join_runs(&wiring.relays, &wiring.island.edges);
+        join_runs(&wiring.relays, &wiring.island.links);
         wiring.island
     }
 
     pub(crate) fn next_inlet<T: 'static>(&mut self) -> Inlet<T> {
         let port = self.inlets.len();
         let (id, edge) = self.edge(self.turn.inlets[port].expect("only a fully wired graph is started"));
-        edge.link.downstream.set(Endpoint { stage: self.stage(), port: port as u32 });
+        edge.link().downstream.set(Endpoint { stage: self.stage(), port: port as u32 });
         self.inlets.push(id);
         Inlet(edge)
     }
@@ -73,7 +70,7 @@ impl Wiring {
     pub(crate) fn next_outlet<T: 'static>(&mut self) -> Outlet<T> {
         let port = self.outlets.len();
         let (id, edge) = self.edge(self.turn.outlets.start + port);
-        edge.link.upstream.set(Endpoint { stage: self.stage(), port: port as u32 });
+        edge.link().upstream.set(Endpoint { stage: self.stage(), port: port as u32 });
         self.outlets.push(id);
         Outlet(edge)
     }
@@ -87,11 +84,14 @@ impl Wiring {
     }
 
     fn install_logic<S: GraphStage>(&mut self, logic: S) {
-        // Ahead of any pull by a constructor, so that `pre_start` always comes first.
-        self.island.events.push_first(Event::Start(self.stage()));
         let waker = StageWaker::new(self.stage(), self.island.woken.clone());
-        let (inlets, outlets) = (self.edges(&self.inlets), self.edges(&self.outlets));
-        let ctx = Context::new(inlets, outlets, waker, self.supervisor(), self.host.clone());
+        let ports = PortLinks::new(
+            self.island.links.clone(),
+            self.island.events.clone(),
+            &self.inlets,
+            &self.outlets,
+        );
+        let ctx = Context::new(ports, waker, self.supervisor(), self.host.clone());
         self.add(Box::new(Running { logic, ctx }));
     }
 
@@ -119,19 +119,18 @@ impl Wiring {
         &self.island.names[self.stage() as usize]
     }
 
-    fn edges(&self, ids: &[u32]) -> Vec<AnyEdge> {
-        ids.iter().map(|&id| self.island.edges[id as usize].clone()).collect()
-    }
-
-    fn edge<T: 'static>(&mut self, number: usize) -> (u32, Rc<Edge<Slot<T>>>) {
-        if let Some(found) = self.half_wired.iter().position(|(planned, ..)| *planned == number) {
-            let (_, id, edge) = self.half_wired.swap_remove(found);
-            return (id, edge.downcast().expect("only ports of one type can be connected"));
-        }
-        let id = self.island.edges.len() as u32;
-        let edge = Rc::new(Edge::new(id, self.island.events.clone()));
-        self.island.edges.push(edge.clone());
-        self.half_wired.push((number, id, edge.clone()));
-        (id, edge)
+    fn edge<T: 'static>(&mut self, number: usize) -> (u32, Edge<T>) {
+        let id = match self.half_wired.iter().position(|(planned, _)| *planned == number) {
+            Some(found) => self.half_wired.swap_remove(found).1,
+            None => {
+                let id = self.island.slots.len() as u32;
+                self.island.slots.push(Rc::new(Slot::<T>::new()));
+                self.half_wired.push((number, id));
+                id
+            }
+        };
+        let slot: Rc<dyn Any> = self.island.slots[id as usize].clone();
+        let slot = slot.downcast().expect("only ports of one type can be connected");
+        (id, Edge::new(self.island.links.clone(), id, self.island.events.clone(), slot))
     }
 }

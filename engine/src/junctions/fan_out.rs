@@ -104,6 +104,7 @@ enum Cancel {
 /// Where elements go.
 trait Route<T>: Clone + Send + Sync + 'static {
     /// Whether to ask for an element.
+    #[inline]
     fn wants(&self, outputs: &[Outlet<T>]) -> bool {
         outputs.iter().any(Outlet::is_available)
     }
@@ -116,10 +117,12 @@ trait Route<T>: Clone + Send + Sync + 'static {
 struct ToAll;
 
 impl<T: Clone> Route<T> for ToAll {
+    #[inline]
     fn wants(&self, outputs: &[Outlet<T>]) -> bool {
         !outputs.iter().any(Outlet::is_backpressuring)
     }
 
+    #[inline]
     fn deliver(&mut self, element: T, outputs: &[Outlet<T>]) -> Result<Option<T>, EngineError> {
         if let Some((last, others)) = outputs.split_last() {
             others
@@ -138,6 +141,7 @@ struct ToFree {
 }
 
 impl<T> Route<T> for ToFree {
+    #[inline]
     fn deliver(&mut self, element: T, outputs: &[Outlet<T>]) -> Result<Option<T>, EngineError> {
         let free =
             (self.next..outputs.len()).chain(0..self.next).find(|&outlet| outputs[outlet].is_available());
@@ -156,6 +160,7 @@ struct ToChosen<F> {
 }
 
 impl<T, F: FnMut(&T) -> usize + Clone + Send + Sync + 'static> Route<T> for ToChosen<F> {
+    #[inline]
     fn deliver(&mut self, element: T, outputs: &[Outlet<T>]) -> Result<Option<T>, EngineError> {
         let chosen = self.chosen.take().unwrap_or_else(|| (self.choose)(&element));
         let output =
@@ -182,6 +187,7 @@ struct Router<T, R> {
 }
 
 impl<T: 'static, R: Route<T>> GraphStage for Router<T, R> {
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.waiting = Some(self.input.grab());
         self.on_pull(0, ctx)

@@ -75,7 +75,7 @@ struct ReadyFirst<T> {
 }
 
 impl<T> ReadyFirst<T> {
-    #[inline]
+    #[inline(always)]
     fn serve(&self, inlet: usize) {
         let input = &self.inputs[inlet];
         self.output.emit(input.grab());
@@ -89,6 +89,7 @@ impl<T: 'static> GraphStage for ReadyFirst<T> {
         Ok(())
     }
 
+    #[inline]
     fn on_push(&mut self, inlet: usize, _: &mut Context<Self>) -> StageResult {
         if self.output.is_available() {
             self.serve(inlet);
@@ -100,6 +101,7 @@ impl<T: 'static> GraphStage for ReadyFirst<T> {
         Ok(())
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
         if let Some(inlet) = self.ready.pop_front() {
             self.serve(inlet);
@@ -129,11 +131,13 @@ impl<T: 'static, F: FnMut(&T, &T) -> Ordering + 'static> GraphStage for LeastFir
         Ok(())
     }
 
+    #[inline]
     fn on_push(&mut self, inlet: usize, ctx: &mut Context<Self>) -> StageResult {
         self.heads[inlet] = Some(self.inputs[inlet].grab());
         self.on_pull(0, ctx)
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let known =
             self.heads.iter().zip(&self.inputs).all(|(head, input)| head.is_some() || input.is_closed());

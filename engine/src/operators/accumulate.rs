@@ -266,6 +266,7 @@ where
         Ok(())
     }
 
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let step = |element| (self.step)(&mut self.state, element);
         let emitted = match ctx.supervisor().attempt(self.input.grab(), step)? {

@@ -57,12 +57,14 @@ impl<In: 'static, I: IntoIterator + 'static, F> GraphStage for MapConcat<In, I, 
 where
     F: FnMut(In, &Supervisor) -> Result<Option<I>, BoxError> + 'static,
 {
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.items =
             (self.expand)(self.input.grab(), ctx.supervisor())?.map(|items| items.into_iter().peekable());
         self.on_pull(0, ctx)
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         match self.items.as_mut().and_then(Iterator::next) {
             Some(item) => self.output.push(item),

@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt};
 
 use super::timers::Timers;
 use crate::channel::Crossing;
-use crate::interpreter::{AnyEdge, Host, OnDrain, StageWaker};
+use crate::interpreter::{Host, Link, OnDrain, PortLinks, StageWaker};
 use crate::{
     AsyncCallback, CancelCause, EngineError, GraphStage, RunnableGraph, StageResult, StreamError, Supervisor,
     TimerKey,
@@ -20,8 +20,7 @@ type Handler<S> = Box<dyn FnOnce(&mut S, &mut Context<S>) -> StageResult>;
 
 /// A stage's handle on itself, passed to each of its handlers.
 pub struct Context<S> {
-    inlets: Vec<AnyEdge>,
-    outlets: Vec<AnyEdge>,
+    ports: PortLinks,
     waker: StageWaker,
     supervisor: Supervisor,
     host: Rc<dyn Host>,
@@ -35,16 +34,14 @@ pub struct Context<S> {
 
 impl<S: GraphStage> Context<S> {
     pub(crate) fn new(
-        inlets: Vec<AnyEdge>,
-        outlets: Vec<AnyEdge>,
+        ports: PortLinks,
         waker: StageWaker,
         supervisor: Supervisor,
         host: Rc<dyn Host>,
     ) -> Self {
         let (crossings, timers) = (Vec::new(), Timers::default());
         Self {
-            inlets,
-            outlets,
+            ports,
             waker,
             supervisor,
             host,
@@ -59,15 +56,17 @@ impl<S: GraphStage> Context<S> {
     /// Cancels every inlet, and completes every outlet after what it has emitted.
     pub fn complete_stage(&mut self) {
         self.keep_going = false;
-        self.inlets.iter().for_each(|edge| edge.link.cancel(CancelCause::Satisfied));
-        self.outlets.iter().for_each(|edge| edge.link.complete());
+        let events = &self.ports.events;
+        self.ports.inlets().for_each(|link| link.cancel(events, CancelCause::Satisfied));
+        self.ports.outlets().for_each(|link| link.complete(events));
     }
 
     /// Cancels every inlet and fails every outlet, at once.
     pub fn fail_stage(&mut self, error: StreamError) {
         self.keep_going = false;
-        self.inlets.iter().for_each(|edge| edge.link.cancel(CancelCause::Failed(error.clone())));
-        self.outlets.iter().for_each(|edge| edge.link.close_outlet(Some(error.clone())));
+        let events = &self.ports.events;
+        self.ports.inlets().for_each(|link| link.cancel(events, CancelCause::Failed(error.clone())));
+        self.ports.outlets().for_each(|link| link.close_outlet(events, Some(error.clone())));
         self.failure.get_or_insert(error);
     }
 
@@ -193,21 +192,21 @@ impl<S: GraphStage> Context<S> {
 
     #[inline]
     pub(crate) fn pull_idle_inlets(&self) {
-        for edge in &self.inlets {
-            if !edge.link.has_element() {
-                edge.link.try_pull();
+        for link in self.ports.inlets() {
+            if !link.has_element() {
+                link.try_pull(&self.ports.events);
             }
         }
     }
 
     pub(super) fn is_source(&self) -> bool {
-        self.inlets.is_empty()
+        self.ports.inlets().len() == 0
     }
 
     pub(crate) fn is_finished(&self) -> bool {
         !self.keep_going
-            && self.inlets.iter().all(|edge| edge.link.is_inlet_closed())
-            && self.outlets.iter().all(|edge| edge.link.is_outlet_closed())
+            && self.ports.inlets().all(Link::is_inlet_closed)
+            && self.ports.outlets().all(Link::is_outlet_closed)
     }
 
     /// Drops the timers and futures, and says how the stage ended.

@@ -1,12 +1,10 @@
 //! The two typed ends of an edge. Breaking their protocol panics, which fails the stage.
 
-use std::rc::Rc;
-
-use crate::interpreter::{Edge, Slot};
+use crate::interpreter::Edge;
 use crate::{CancelCause, StreamError};
 
 /// Where a stage receives elements: pull, wait for `on_push`, grab.
-pub struct Inlet<T>(pub(crate) Rc<Edge<Slot<T>>>);
+pub struct Inlet<T>(pub(crate) Edge<T>);
 
 impl<T> Inlet<T> {
     /// Asks for one element.
@@ -15,13 +13,13 @@ impl<T> Inlet<T> {
     /// If the inlet is closed, or has been pulled already.
     #[inline]
     pub fn pull(&self) {
-        assert!(self.0.link.try_pull(), "pulled an inlet that is closed or already pulled");
+        assert!(self.0.try_pull(), "pulled an inlet that is closed or already pulled");
     }
 
     /// Asks for one element, unless the inlet is closed or has been pulled already.
     #[inline]
     pub fn try_pull(&self) {
-        self.0.link.try_pull();
+        self.0.try_pull();
     }
 
     /// Takes the element that was pushed.
@@ -41,20 +39,23 @@ impl<T> Inlet<T> {
 
     /// Stops listening, and discards an element in flight.
     pub fn cancel(&self, cause: CancelCause) {
-        self.0.link.cancel(cause);
+        self.0.cancel(cause);
     }
 
     /// Whether an element is waiting to be grabbed.
+    #[inline]
     pub fn is_available(&self) -> bool {
-        self.0.link.has_element()
+        self.0.link().has_element()
     }
 
     /// Whether upstream has ended or this inlet has cancelled.
+    #[inline]
     pub fn is_closed(&self) -> bool {
-        self.0.link.is_inlet_closed()
+        self.0.link().is_inlet_closed()
     }
 
     /// Whether the inlet is closed and holds no element.
+    #[inline]
     pub fn is_exhausted(&self) -> bool {
         self.is_closed() && !self.is_available()
     }
@@ -69,7 +70,7 @@ impl<T> Inlet<T> {
 }
 
 /// Where a stage sends elements: wait for `on_pull`, push.
-pub struct Outlet<T>(pub(crate) Rc<Edge<Slot<T>>>);
+pub struct Outlet<T>(pub(crate) Edge<T>);
 
 impl<T> Outlet<T> {
     /// Sends the one element that downstream asked for.
@@ -101,18 +102,18 @@ impl<T> Outlet<T> {
 
     /// Ends the stream after what was pushed or emitted. Needs no demand.
     pub fn complete(&self) {
-        self.0.link.complete();
+        self.0.complete();
     }
 
     /// Fails the stream after what was pushed, discarding what was only emitted.
     pub fn fail(&self, error: StreamError) {
-        self.0.link.close_outlet(Some(error));
+        self.0.close_outlet(Some(error));
     }
 
     /// Whether downstream is waiting for an element.
     #[inline]
     pub fn is_available(&self) -> bool {
-        self.0.link.has_demand()
+        self.0.link().has_demand()
     }
 
     /// Whether downstream is still there and has not asked for an element.
@@ -122,7 +123,8 @@ impl<T> Outlet<T> {
     }
 
     /// Whether downstream has cancelled or this outlet has ended.
+    #[inline]
     pub fn is_closed(&self) -> bool {
-        self.0.link.is_outlet_closed()
+        self.0.link().is_outlet_closed()
     }
 }

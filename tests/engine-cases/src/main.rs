@@ -9,7 +9,13 @@ use std::time::Instant;
 use std::{env, future, io};
 
 use futures::executor::block_on;
-use sluicebox_engine::{BoxError, Broadcast, Completion, Flow, Graph, Inline, Keep, Merge, Sink, Source, StreamError};
+use sluicebox_engine::{
+    BoxError, Broadcast, Completion, Flow, Graph, Inline, Keep, Merge, Sink, Source, StreamError,
+};
+
+/// As in the product.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const PARALLELISM: usize = 4;
 /// How many small graphs are started before their results are awaited.
@@ -44,7 +50,8 @@ fn small_graphs(count: u64) -> Result<u64, StreamError> {
     let start = |number| Source::single(number).map(scramble).map(scramble).start_with(sum());
     (0..count).step_by(WAVE as usize).try_fold(0, |total: u64, first| {
         let wave = Vec::from_iter((first..count.min(first + WAVE)).map(start));
-        wave.into_iter().try_fold(total, |total, result| Ok(total.wrapping_add(block_on(result)?)))
+        // From the last, so that this thread is not woken for each.
+        wave.into_iter().rev().try_fold(total, |total, result| Ok(total.wrapping_add(block_on(result)?)))
     })
 }
 
@@ -57,7 +64,9 @@ fn round(case: &str, count: u64) -> Result<Round, BoxError> {
         "boundary" => numbers.map(scramble).async_boundary().map(scramble),
         "boundary-1024" => numbers.map(scramble).async_boundary_of(1024).map(scramble),
         "map-async" => numbers.map_async(PARALLELISM, |number| future::ready(scramble(number))),
-        "map-async-spawned" => numbers.try_map_async(PARALLELISM, |number| tokio::spawn(async move { scramble(number) })),
+        "map-async-spawned" => {
+            numbers.try_map_async(PARALLELISM, |number| tokio::spawn(async move { scramble(number) }))
+        }
         "materialize" => return Ok(Box::new(move || small_graphs(count))),
         _ => return Err(format!("there is no case {case}").into()),
     };
@@ -66,7 +75,9 @@ fn round(case: &str, count: u64) -> Result<Round, BoxError> {
 }
 
 fn main() -> Result<(), BoxError> {
-    let [_, case, count] = &Vec::from_iter(env::args())[..] else { return Err("usage: engine-cases CASE COUNT".into()) };
+    let [_, case, count] = &Vec::from_iter(env::args())[..] else {
+        return Err("usage: engine-cases CASE COUNT".into());
+    };
     let round = round(case, count.parse()?)?;
     for line in io::stdin().lines() {
         let (seconds, began): (f64, _) = (line?.parse()?, Instant::now());

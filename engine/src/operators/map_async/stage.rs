@@ -158,6 +158,7 @@ impl<In: 'static, S: Start<In>, Out: 'static, Settle> GraphStage for MapAsync<In
 where
     Settle: Fn(Output<In, S>) -> Result<Out, BoxError> + 'static,
 {
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let element = self.input.grab();
         let (number, kept) = (self.emitted.wrapping_add(self.results.len()), ctx.supervisor().keep(&element));
@@ -181,6 +182,7 @@ where
         }
     }
 
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.advance(ctx)
     }

@@ -71,8 +71,7 @@ public final class Engine {
     Source<Long, NotUsed> numbers = Source.fromIterator(() -> LongStream.range(0, count).iterator());
     var executor = materializer.executionContext();
     return switch (name) {
-      case "maps" -> tenMaps(numbers);
-      case "inlined" -> numbers.map(Engine::scrambleTenTimes);
+      case "maps", "inlined" -> tenMaps(numbers);
       case "broadcast" -> numbers.via(broadcastAndMerge());
       case "boundary" -> boundary(numbers, 16);
       case "boundary-1024" -> boundary(numbers, 1024);
@@ -88,14 +87,6 @@ public final class Engine {
       numbers = numbers.via(SCRAMBLE);
     }
     return numbers;
-  }
-
-  /** Pekko has no inlined chain; a user would join the functions by hand. */
-  private static long scrambleTenTimes(long number) {
-    for (int map = 0; map < 10; map++) {
-      number = scramble(number);
-    }
-    return number;
   }
 
   private static Source<Long, NotUsed> boundary(Source<Long, NotUsed> numbers, int capacity) {
@@ -120,8 +111,9 @@ public final class Engine {
       for (long number = first; number < Math.min(count, first + WAVE); number++) {
         wave.add(Source.single(number).via(SCRAMBLE).via(SCRAMBLE).runWith(SUM, materializer));
       }
-      for (var result : wave) {
-        total += result.toCompletableFuture().join();
+      // From the last, so that this thread is not woken for each.
+      for (int index = wave.size() - 1; index >= 0; index--) {
+        total += wave.get(index).toCompletableFuture().join();
       }
     }
     return total;
