@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// A partition keeps its turn for this many bytes or this long, so that requests are large under
 /// load and a trickle still spreads.
-const TURN_BYTES: usize = 1 << 20;
+const TURN_BYTES: usize = 4 << 20;
 const TURN_TIME: Duration = Duration::from_millis(50);
 
 pub(crate) struct Rotation {

@@ -2,6 +2,7 @@
 
 use sluicebox_record::MIB;
 
+use super::gzip;
 use super::snappy::Framing;
 
 /// Enough for every decision here.
@@ -50,7 +51,8 @@ impl Codec {
     /// What the decoder holds from the start. xz and snappy ask for more as they go.
     pub(super) fn memory(self, head: &[u8]) -> usize {
         match self {
-            Self::Gzip | Self::Xz | Self::Snappy(_) | Self::Skippable(_) => 64 << 10,
+            Self::Gzip => gzip::WINDOW + (64 << 10),
+            Self::Xz | Self::Snappy(_) | Self::Skippable(_) => 64 << 10,
             Self::Zstd => zstd_window(head).unwrap_or(0).saturating_add(MIB / 2),
             Self::Bzip2 => 4 * MIB,
             // One block in and one out, of 64 KiB to 4 MiB.

@@ -5,11 +5,11 @@ use std::io;
 use compression_codecs::zstd::params::DParameter;
 use compression_codecs::{BzDecoder, DecodeV2, Lz4Decoder, ZstdDecoder};
 use compression_core::util::{PartialBuffer, WriteBuffer};
-use flate2::FlushDecompress;
 use liblzma::stream as xz;
 use sluicebox_record::MIB;
 
 use super::codec::Codec;
+use super::gzip::Gzip;
 use super::snappy::Snappy;
 
 /// Decodes one member. A call that moves no byte means that it needs more input.
@@ -42,7 +42,7 @@ impl Progress {
 
 pub(super) fn new(codec: Codec) -> io::Result<Box<dyn Decoder>> {
     Ok(match codec {
-        Codec::Gzip => Box::new(flate2::Decompress::new_gzip(15)),
+        Codec::Gzip => Box::new(Gzip::new()),
         // The budget has approved the window already.
         Codec::Zstd => Box::new(Streaming(ZstdDecoder::new_with_params(&[DParameter::window_log_max(31)]))),
         Codec::Bzip2 => Box::new(Streaming(BzDecoder::new())),
@@ -62,20 +62,6 @@ impl<D: DecodeV2> Decoder for Streaming<D> {
         output: &mut WriteBuffer<'_>,
     ) -> io::Result<Progress> {
         self.0.decode(input, output).map(Progress::ended_if)
-    }
-}
-
-impl Decoder for flate2::Decompress {
-    fn decode(
-        &mut self,
-        input: &mut PartialBuffer<&[u8]>,
-        output: &mut WriteBuffer<'_>,
-    ) -> io::Result<Progress> {
-        let (read, written) = (self.total_in(), self.total_out());
-        let status = self.decompress(input.unwritten(), output.initialize_unwritten(), FlushDecompress::None);
-        input.advance((self.total_in() - read) as usize);
-        output.advance((self.total_out() - written) as usize);
-        Ok(Progress::ended_if(status? == flate2::Status::StreamEnd))
     }
 }
 

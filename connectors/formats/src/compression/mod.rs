@@ -2,6 +2,7 @@
 
 mod codec;
 mod decoders;
+mod gzip;
 mod layer;
 mod layers;
 mod snappy;
