@@ -10,6 +10,8 @@ import org.apache.camel.Exchange;
 import org.apache.camel.builder.RouteBuilder;
 import org.apache.camel.component.aws2.s3.AWS2S3Constants;
 import org.apache.camel.main.Main;
+import org.apache.camel.support.SynchronizationAdapter;
+import org.apache.camel.util.IOHelper;
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
 import software.amazon.awssdk.http.apache5.Apache5HttpClient;
 import software.amazon.awssdk.services.s3.S3Client;
@@ -70,8 +72,18 @@ public final class Ingest extends RouteBuilder {
       bytes = new GZIPInputStream(bytes, 64 << 10);
     }
     var text = new BufferedReader(new InputStreamReader(bytes, StandardCharsets.UTF_8));
+    exchange.getExchangeExtension().addOnCompletion(closing(text));
     // Otherwise the headers of SQS and S3 would be copied to every record.
     message.getHeaders().clear();
     message.setBody(text.lines().iterator());
+  }
+
+  private static SynchronizationAdapter closing(BufferedReader text) {
+    return new SynchronizationAdapter() {
+      @Override
+      public void onDone(Exchange exchange) {
+        IOHelper.close(text);
+      }
+    };
   }
 }
