@@ -9,15 +9,18 @@ use crate::cpu::ProcessCpu;
 use crate::dataset::{Dataset, Packing};
 use crate::rig::Rig;
 
-const LONGEST: Duration = Duration::from_secs(90);
-/// A JVM is warm once its compiler takes no more than this share of a round's CPU time.
+/// A round is quiet if the compiler takes no more than this share of its CPU time.
 const QUIET_JIT_SHARE: f64 = 0.03;
+/// A JVM is warm after this many quiet rounds. One is too few: it compiles in waves.
+const QUIET_ROUNDS: u32 = 3;
 
 /// One round of work, to be repeated until the peer is warm.
 pub struct WarmUp {
     pub objects: u32,
     pub lines_per_object: u32,
     pub packing: Packing,
+    /// No round begins after this long; by then their cost has levelled off.
+    pub longest: Duration,
 }
 
 impl WarmUp {
@@ -28,12 +31,14 @@ impl WarmUp {
         }
         let round = Dataset::new(self.objects, self.lines_per_object, self.packing);
         let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
-        while jit_share > QUIET_JIT_SHARE && began.elapsed() < LONGEST {
+        let mut quiet_rounds = 0;
+        while quiet_rounds < QUIET_ROUNDS && began.elapsed() < self.longest {
             let before = ProcessCpu::read(&rig.process)?;
             rig.enqueue_while_paused(&round);
             rig.work_off_queue()?;
             let cost = once_compiled(&rig.process)?.since(before);
             jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
+            quiet_rounds += u32::from(jit_share <= QUIET_JIT_SHARE);
             costs.push(format!("{:.2}", cost.work.as_secs_f64()));
         }
         let (took, jit, costs) = (began.elapsed(), jit_share * 100.0, costs.join(" "));

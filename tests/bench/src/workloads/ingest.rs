@@ -1,5 +1,7 @@
 //! The main job: 64 gzip objects of 100,000 lines.
 
+use std::time::Duration;
+
 use super::{Scale, Trial, Workload};
 use crate::contender::Contender;
 use crate::dataset::{Dataset, Packing};
@@ -26,7 +28,7 @@ pub const WORKLOAD: Workload = Workload {
 
 /// Enough objects for a JVM to compile the work on each line.
 pub fn warm_up(packing: Packing) -> WarmUp {
-    WarmUp { objects: 16, lines_per_object: LINES_PER_OBJECT, packing }
+    WarmUp { objects: 16, lines_per_object: LINES_PER_OBJECT, packing, longest: Duration::from_secs(20) }
 }
 
 fn prepare(scale: Scale) -> Trial {

@@ -18,8 +18,12 @@ pub const LINES_PER_OBJECT: u32 = 13;
 const S3_DELAY: Duration = Duration::from_millis(20);
 
 /// Enough objects for a JVM to compile the work on each object.
-pub const WARM_UP: WarmUp =
-    WarmUp { objects: 5000, lines_per_object: LINES_PER_OBJECT, packing: Packing::Plain };
+pub const WARM_UP: WarmUp = WarmUp {
+    objects: 5000,
+    lines_per_object: LINES_PER_OBJECT,
+    packing: Packing::Plain,
+    longest: Duration::from_secs(75),
+};
 
 pub const WORKLOAD: Workload = Workload {
     name: "small",
