@@ -57,12 +57,19 @@ fn sluicebox(job: &Job, dir: &Scratch) -> Result<Command> {
     Ok(command)
 }
 
-fn java_peer(name: &str, job: &Job) -> Result<Command> {
+/// Builds the peers, and gives the command that starts this one.
+pub fn peer_command(name: &str) -> Result<Command> {
     let peers = xtask::workspace().join("tests/peers");
     xtask::process::run(&mut Command::new(peers.join("build")))?;
     let mut command = Command::new(peers.join("start"));
+    command.arg(name);
+    Ok(command)
+}
+
+fn java_peer(name: &str, job: &Job) -> Result<Command> {
+    let mut command = peer_command(name)?;
     job.aws.apply_to(&mut command);
-    command.args([name, job.workload]).envs([
+    command.arg(job.workload).envs([
         ("QUEUE_URL", job.queue_url),
         ("KAFKA_BROKERS", job.brokers),
         ("TOPIC", job.topic),

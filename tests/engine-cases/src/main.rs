@@ -64,7 +64,7 @@ fn round(case: &str, count: u64) -> Result<Round, BoxError> {
         "boundary" => numbers.map(scramble).async_boundary().map(scramble),
         "boundary-1024" => numbers.map(scramble).async_boundary_of(1024).map(scramble),
         "map-async" => numbers.map_async(PARALLELISM, |number| future::ready(scramble(number))),
-        "map-async-spawned" => {
+        "map-async-pending" => {
             numbers.try_map_async(PARALLELISM, |number| tokio::spawn(async move { scramble(number) }))
         }
         "materialize" => return Ok(Box::new(move || small_graphs(count))),

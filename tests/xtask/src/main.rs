@@ -31,7 +31,10 @@ fn main() -> Result<()> {
             with_services(cargo("test").args(args))
         }
         ["demo", args @ ..] => run(build_driver("demo")?.args(args)),
-        ["bench", args @ ..] => with_services(build_driver("bench")?.args(args)),
+        ["bench", args @ ..] => {
+            build_release(&["engine-cases"])?;
+            with_services(build_driver("bench")?.args(args))
+        }
         _ => bail!(USAGE),
     }
 }

@@ -1,5 +1,6 @@
 //! The workloads, one a file. To add one, write its file and name it in [`ALL`].
 
+mod engine;
 mod huge;
 mod ingest;
 mod latency;
@@ -11,7 +12,21 @@ use crate::contender::Contender;
 use crate::sample::Sample;
 use crate::target::Target;
 
-const ALL: &[Workload] = &[ingest::WORKLOAD, small::WORKLOAD, huge::PLAIN, huge::GZIP, latency::WORKLOAD];
+const ALL: &[Workload] = &[
+    ingest::WORKLOAD,
+    small::WORKLOAD,
+    huge::PLAIN,
+    huge::GZIP,
+    latency::WORKLOAD,
+    engine::MAPS,
+    engine::INLINED,
+    engine::BROADCAST,
+    engine::BOUNDARY,
+    engine::WIDE_BOUNDARY,
+    engine::MAP_ASYNC,
+    engine::MAP_ASYNC_PENDING,
+    engine::MATERIALIZE,
+];
 
 /// One run of one contender. It fails if the run does not count.
 pub type Trial = Box<dyn Fn(Contender) -> Result<Sample>>;

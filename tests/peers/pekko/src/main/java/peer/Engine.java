@@ -76,7 +76,7 @@ public final class Engine {
       case "boundary" -> boundary(numbers, 16);
       case "boundary-1024" -> boundary(numbers, 1024);
       case "map-async" -> numbers.mapAsync(PARALLELISM, n -> CompletableFuture.completedFuture(scramble(n)));
-      case "map-async-spawned" ->
+      case "map-async-pending" ->
           numbers.mapAsync(PARALLELISM, n -> CompletableFuture.supplyAsync(() -> scramble(n), executor));
       default -> throw new IllegalArgumentException("there is no case " + name);
     };
