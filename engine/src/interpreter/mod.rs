@@ -39,6 +39,10 @@ const TIME_SLICE: Duration = Duration::from_millis(2);
 /// Events between two looks at the clock and the wake list.
 const EVENTS_PER_ROUND: usize = 64;
 
+/// While two readings of the clock are this close, it is a noticeable cost, and a few rounds go without.
+const QUICK: Duration = Duration::from_micros(8);
+const UNTIMED_ROUNDS: u32 = 3;
+
 /// What an island needs from whoever runs it.
 pub(crate) trait Host {
     /// Starts an inner graph as part of the same run.
@@ -107,6 +111,7 @@ impl Interpreter {
 
     pub(crate) fn run(&mut self, waker: &Waker) -> Pause {
         let began = Instant::now();
+        let (mut spent, mut untimed) = (Duration::ZERO, 0);
         self.start();
         loop {
             self.wake_stages();
@@ -117,8 +122,16 @@ impl Interpreter {
             if self.events.len() == 0 && !self.woken_soon() && self.woken.sleep(waker) {
                 return Pause::Idle;
             }
-            if began.elapsed() >= TIME_SLICE {
+            if untimed > 0 {
+                untimed -= 1;
+                continue;
+            }
+            let before = mem::replace(&mut spent, began.elapsed());
+            if spent >= TIME_SLICE {
                 return Pause::Yielded;
+            }
+            if self.events.len() > 0 && spent - before < QUICK {
+                untimed = UNTIMED_ROUNDS;
             }
         }
     }

@@ -193,7 +193,7 @@ impl<T: 'static, R: Route<T>> GraphStage for Router<T, R> {
         self.on_pull(0, ctx)
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         if let Some(element) = self.waiting.take() {
             self.waiting = self.route.deliver(element, &self.outputs)?;

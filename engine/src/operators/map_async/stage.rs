@@ -114,28 +114,25 @@ impl<In: 'static, S: Start<In>, Out: 'static, Settle> MapAsync<In, S, Out, Settl
 where
     Settle: Fn(Output<In, S>) -> Result<Out, BoxError> + 'static,
 {
+    /// Gives nothing for an element that supervision drops.
     #[inline]
-    fn finish(
+    fn judge(
         &mut self,
-        (number, kept, output): (usize, Option<In>, Output<In, S>),
+        kept: Option<In>,
+        output: Output<In, S>,
         ctx: &Context<Self>,
-    ) -> StageResult {
-        let result = Poll::Ready(match ctx.supervisor().judge(kept, (self.settle)(output))? {
+    ) -> Result<Option<Out>, BoxError> {
+        Ok(match ctx.supervisor().judge(kept, (self.settle)(output))? {
             Attempt::Done(element) => Some(element),
             Attempt::Resume => None,
             Attempt::Restart => {
                 self.starter.restart();
                 None
             }
-        });
-        match self.order {
-            Order::Input => self.results[number.wrapping_sub(self.emitted)] = result,
-            Order::Ready => self.results.push_back(result),
-        }
-        Ok(())
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, ctx: &mut Context<Self>) -> StageResult {
         while let Some(Poll::Ready(result)) = self.results.front_mut()
             && (result.is_none() || self.output.is_available())
@@ -164,18 +161,21 @@ where
         let (number, kept) = (self.emitted.wrapping_add(self.results.len()), ctx.supervisor().keep(&element));
         let mut job = Job { future: self.spare.take().unwrap_or_else(|| Box::pin(None)), number, kept };
         job.future.set(Some(self.starter.start(element)));
-        if self.order == Order::Input {
-            self.results.push_back(Poll::Pending);
-        }
         // A future that is ready at once needs no waker and no allocation. Any other is polled again
         // right away, with a waker of its own.
         match Pin::new(&mut job).poll(&mut task::Context::from_waker(Waker::noop())) {
-            Poll::Ready(finished) => {
+            Poll::Ready((_, kept, output)) => {
                 self.spare = Some(job.future);
-                self.finish(finished, ctx)?;
+                match self.judge(kept, output, ctx)? {
+                    Some(result) if self.results.is_empty() && self.output.is_available() => {
+                        self.output.push(result)
+                    }
+                    result => self.results.push_back(Poll::Ready(result)),
+                }
                 self.advance(ctx)
             }
             Poll::Pending => {
+                self.results.extend((self.order == Order::Input).then_some(Poll::Pending));
                 self.running.push(job);
                 self.on_wake(ctx)
             }
@@ -189,8 +189,12 @@ where
 
     // Futures advance without demand too: one may hold what another stream is waiting for.
     fn on_wake(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        while let Poll::Ready(Some(finished)) = self.running.poll_next_unpin(&mut ctx.task()) {
-            self.finish(finished, ctx)?;
+        while let Poll::Ready(Some((number, kept, output))) = self.running.poll_next_unpin(&mut ctx.task()) {
+            let result = Poll::Ready(self.judge(kept, output, ctx)?);
+            match self.order {
+                Order::Input => self.results[number.wrapping_sub(self.emitted)] = result,
+                Order::Ready => self.results.push_back(result),
+            }
         }
         self.advance(ctx)
     }
