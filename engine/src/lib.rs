@@ -44,6 +44,7 @@ mod materializer;
 mod once;
 mod operators;
 mod queue;
+mod resource;
 mod restart;
 mod sinks;
 mod snapshot;

@@ -1,7 +1,7 @@
 //! A child process with a log file, signals and resource figures.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use xtask::process::{log_to, signal};
@@ -18,7 +18,12 @@ pub struct Process {
 impl Process {
     /// Starts `command` with both its outputs appended to the file `log`.
     pub fn spawn(command: &mut Command, log: &Path) -> Self {
-        let spawned = log_to(command, log).expect("open a log file").spawn();
+        Self::spawn_reading(command, Stdio::null(), log)
+    }
+
+    /// Like [`spawn`](Self::spawn), with `input` as its standard input.
+    pub fn spawn_reading(command: &mut Command, input: impl Into<Stdio>, log: &Path) -> Self {
+        let spawned = log_to(command, log).expect("open a log file").stdin(input).spawn();
         let child =
             spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         Self { child, log: log.to_owned() }

@@ -82,8 +82,8 @@ impl Program {
             Command::new(xtask::target_dir().join("release/engine-cases"))
         };
         let (scratch, (stdin, orders)) = (Scratch::new("engine"), pipe()?);
-        command.args([case, &count.to_string()]).stdin(stdin);
-        let process = Process::spawn(&mut command, &scratch.path().join("log"));
+        command.args([case, &count.to_string()]);
+        let process = Process::spawn_reading(&mut command, stdin, &scratch.path().join("log"));
         Ok(Self { process, orders, answers: 0, count, sum, _scratch: scratch })
     }
 
