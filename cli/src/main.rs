@@ -1,18 +1,14 @@
 //! The `sluicebox` binary: arguments, signals, logs and the HTTP port.
 
-mod container;
 mod http;
 mod logs;
+mod memory;
 mod run;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// It replaces `malloc` too: librdkafka allocates for each record on one thread and frees on another.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Moves data between S3 and Kafka.
 #[derive(Parser)]

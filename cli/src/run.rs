@@ -7,13 +7,15 @@ use std::{env, fs, io, process};
 use sluicebox_graphs::{Config, RunError, Worker};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{Failure, container, http, logs};
+use crate::{Failure, http, logs, memory};
 
 pub(crate) fn run(file: &Path) -> Result<(), Failure> {
     let wrong = |problem: &dyn Display| Failure::Configuration(format!("{}: {problem}", file.display()));
     let text = fs::read_to_string(file).map_err(|error| wrong(&error))?;
     let config = Config::parse(&text, |name| env::var(name).ok()).map_err(|error| wrong(&error))?;
     logs::init()?;
+    let budget = config.memory_within(memory::container_limit());
+    memory::fit_allocator_to(budget);
 
     let failed = |error: io::Error| Failure::Other(error.to_string());
     let stopped = |error: RunError| {
@@ -22,7 +24,7 @@ pub(crate) fn run(file: &Path) -> Result<(), Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let outcome = runtime.block_on(async {
         let (stop, address) = (stop_signal().map_err(failed)?, config.http);
-        let worker = Worker::new(config, container::memory_limit()).map_err(stopped)?;
+        let worker = Worker::new(config, budget).map_err(stopped)?;
         http::serve(address, worker.readiness()).await?;
         worker.run(stop).await.map_err(stopped)
     });

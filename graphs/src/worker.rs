@@ -77,10 +77,9 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Prepares `config`'s pipelines for a container with `memory_limit` bytes, if there is a limit.
-    pub fn new(config: Config, memory_limit: Option<usize>) -> Result<Self, RunError> {
-        let (memory, threads) =
-            (config.memory_within(memory_limit), thread::available_parallelism().map_or(1, NonZero::get));
+    /// Prepares `config`'s pipelines to run within `memory` bytes.
+    pub fn new(config: Config, memory: usize) -> Result<Self, RunError> {
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
         let pipelines =
             config.pipelines.iter().map(|pipeline| (Health::new(&pipeline.name), CancellationToken::new()));

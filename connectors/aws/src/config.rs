@@ -1,5 +1,6 @@
 //! The SDK's configuration.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::meta::region::RegionProviderChain;
@@ -10,6 +11,8 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 
+use crate::Direct;
+
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// From a request's start to its reply's headers, or to its end unless the body is streamed.
 pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -19,24 +22,42 @@ pub(crate) const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 #[error("no AWS region is configured; set AWS_REGION")]
 pub struct NoRegion;
 
-/// Loads credentials, region and endpoints from the SDK's standard chain. `region` overrides the
-/// chain's, and with `role` every request is made as that role.
-///
-/// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
-pub async fn load(region: Option<&str>, role: Option<&str>) -> Result<SdkConfig, NoRegion> {
-    let region = region.map(|region| Region::new(region.to_owned()));
-    let timeouts =
-        TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_attempt_timeout(ATTEMPT_TIMEOUT);
-    let config = aws_config::from_env()
-        .region(RegionProviderChain::first_try(region).or_default_provider())
-        .timeout_config(timeouts.build())
-        .retry_config(RetryConfig::disabled())
-        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
-        .load()
-        .await;
-    config.region().ok_or(NoRegion)?;
-    let Some(role) = role else { return Ok(config) };
-    let assumed =
-        AssumeRoleProvider::builder(role).session_name("sluicebox").configure(&config).build().await;
-    Ok(config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build())
+/// One identity's access to AWS. Clones share its credentials.
+#[derive(Clone)]
+pub struct Aws {
+    /// For the SDK's clients.
+    pub sdk: SdkConfig,
+    /// For the requests that are made for every object.
+    pub direct: Arc<Direct>,
+}
+
+impl From<SdkConfig> for Aws {
+    fn from(sdk: SdkConfig) -> Self {
+        Self { direct: Arc::new(Direct::new(&sdk)), sdk }
+    }
+}
+
+impl Aws {
+    /// Loads credentials, region and endpoints from the SDK's standard chain. `region` overrides the
+    /// chain's, and with `role` every request is made as that role.
+    ///
+    /// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
+    pub async fn load(region: Option<&str>, role: Option<&str>) -> Result<Self, NoRegion> {
+        let region = region.map(|region| Region::new(region.to_owned()));
+        let timeouts = TimeoutConfig::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .operation_attempt_timeout(ATTEMPT_TIMEOUT);
+        let config = aws_config::from_env()
+            .region(RegionProviderChain::first_try(region).or_default_provider())
+            .timeout_config(timeouts.build())
+            .retry_config(RetryConfig::disabled())
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+            .load()
+            .await;
+        config.region().ok_or(NoRegion)?;
+        let Some(role) = role else { return Ok(config.into()) };
+        let assumed =
+            AssumeRoleProvider::builder(role).session_name("sluicebox").configure(&config).build().await;
+        Ok(config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build().into())
+    }
 }

@@ -44,8 +44,7 @@ pub struct Direct(Credentials);
 pub struct Reply(HttpResponse);
 
 impl Direct {
-    /// Uses `aws`'s credentials.
-    pub fn new(aws: &SdkConfig) -> Self {
+    pub(crate) fn new(aws: &SdkConfig) -> Self {
         Self(Credentials::new(aws.credentials_provider()))
     }
 

@@ -11,7 +11,7 @@ mod endpoint;
 mod failure;
 
 pub use aws_config::{Region, SdkConfig};
-pub use config::{NoRegion, load};
+pub use config::{Aws, NoRegion};
 pub use direct::{Direct, Reply};
 pub use endpoint::{Endpoint, EndpointProbe};
 pub use failure::Failure;

@@ -13,7 +13,8 @@ const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
     ("enable.idempotence", "true"),
     ("compression.type", "lz4"),
     ("partitioner", "murmur2_random"),
-    ("linger.ms", "5"),
+    // Only under load: what is sent to an idle topic does not linger.
+    ("linger.ms", "20"),
     ("batch.num.messages", "100000"),
     // An outage is waited out, so a record never expires.
     ("message.timeout.ms", "0"),

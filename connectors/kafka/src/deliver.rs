@@ -70,8 +70,16 @@ impl Topic {
     async fn attempt(&self, slot: &Slot, batch: RecordBatch) -> Report {
         match self.0.producer(slot) {
             Ok(producer) => {
-                let partition = self.0.rotation.lock().next(batch.buffer_size());
-                producer.send(batch, partition).await.expect("a live producer reports on every batch")
+                let (partition, idle) = {
+                    let mut rotation = self.0.rotation.lock();
+                    (rotation.next(batch.buffer_size()), rotation.was_idle())
+                };
+                let report = producer.send(batch, partition);
+                if idle {
+                    let producer = producer.clone();
+                    tokio::task::spawn_blocking(move || producer.hurry());
+                }
+                report.await.expect("a live producer reports on every batch")
             }
             Err(error) => {
                 self.0.symptoms.note(without_value(error));

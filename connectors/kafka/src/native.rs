@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use rdkafka::bindings::{
-    rd_kafka_message_t, rd_kafka_produce_batch, rd_kafka_topic_destroy, rd_kafka_topic_new,
+    rd_kafka_flush, rd_kafka_message_t, rd_kafka_produce_batch, rd_kafka_topic_destroy, rd_kafka_topic_new,
 };
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
@@ -51,6 +51,13 @@ impl Producer {
     /// Whether librdkafka has given this producer up for good.
     pub(crate) fn is_dead(&self) -> bool {
         self.client.client().fatal_error().is_some()
+    }
+
+    /// Has the queued records sent without lingering. Blocks for a moment, while that holds.
+    pub(crate) fn hurry(&self) {
+        const MILLISECONDS: i32 = 2;
+        // SAFETY: the client is alive. Running out of time is no error here.
+        unsafe { rd_kafka_flush(self.client.client().native_ptr(), MILLISECONDS) };
     }
 
     /// Queues every record of `batch` for `partition`. Never blocks.

@@ -78,7 +78,7 @@ impl Download {
     /// Deletes or moves the object, as configured, if it is still the version that was read. Call
     /// this only once all of it is delivered. Outages are retried; a refusal is a rejection.
     pub async fn finish(&self) -> Result<(), Rejection> {
-        if self.0.s3.0.after == After::Keep || !self.0.state.lock().opened {
+        if self.0.s3.0.after == After::Keep || self.0.state.lock().key_missing {
             return Ok(());
         }
         let (id, mut retry) = (self.object(), Retry::default());
@@ -97,18 +97,18 @@ impl Download {
         }
     }
 
-    /// Whether an object that was missing from the start is one that a worker has finished with:
-    /// notifications come at least once.
-    pub(crate) async fn was_removed_by_us(&self, missing: &Failure) -> Result<bool, Rejection> {
-        if self.0.state.lock().opened || missing.code == "NoSuchBucket" {
-            return Ok(false);
+    /// Whether the object went missing because a worker has finished with it. Notifications come at
+    /// least once, so after a delete or a move that is to be expected.
+    pub async fn was_removed_by_us(&self) -> bool {
+        if !self.0.state.lock().key_missing {
+            return false;
         }
-        let After::Move(to) = &self.0.s3.0.after else { return Ok(self.0.s3.0.after == After::Delete) };
-        let (moved, mut retry) = (to.place_for(&self.object()), Retry::default());
+        let After::Move(to) = &self.0.s3.0.after else { return self.0.s3.0.after == After::Delete };
+        let (id, size, mut retry) = (self.object(), self.0.state.lock().size, Retry::default());
         loop {
-            match Box::pin(self.head(&moved)).await {
-                Err(failure) if failure.is_outage() => self.back_off(&failure, &mut retry).await?,
-                found => return Ok(matches!(found, Ok(Some(_)))),
+            match Box::pin(self.head(&to.place_for(&id))).await {
+                Err(failure) if failure.is_outage() => drop(self.back_off(&failure, &mut retry).await),
+                found => return matches!(found, Ok(Some(copy)) if is_copy(&copy, id.etag.as_deref(), size)),
             }
         }
     }
@@ -153,6 +153,17 @@ impl Download {
                 .await?)
         };
         self.request(&id.bucket, delete).await.map(drop)
+    }
+}
+
+/// Whether `copy` agrees with all that is known of the original.
+fn is_copy(copy: &HeadObjectOutput, etag: Option<&str>, size: Option<u64>) -> bool {
+    // An ETag survives a copy unless one of the two is made of parts or encrypted with a KMS key.
+    let copied = copy.e_tag().filter(|_| copy.ssekms_key_id.is_none());
+    let comparable = etag.zip(copied).filter(|(etag, copied)| !etag.contains('-') && !copied.contains('-'));
+    match comparable {
+        Some((etag, copied)) => quoted(etag) == copied,
+        None => size.is_none_or(|size| copy.content_length == size.try_into().ok()),
     }
 }
 

@@ -7,7 +7,7 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::config::Builder;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
-use sluicebox_aws::{Direct, Endpoint, EndpointProbe, Failure, Region, Reply, SdkConfig};
+use sluicebox_aws::{Aws, Direct, Endpoint, EndpointProbe, Failure, Region, Reply};
 use sluicebox_record::ObjectId;
 use tokio::sync::OnceCell;
 
@@ -35,11 +35,12 @@ pub(crate) struct Route {
 }
 
 impl Clients {
-    pub(crate) fn new(aws: &SdkConfig) -> Self {
+    pub(crate) fn new(aws: &Aws) -> Self {
         // Other stores seldom have a host name for each bucket.
-        let other_store = aws.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        let template = Builder::from(aws).force_path_style(other_store);
-        let (home, direct) = (Client::from_conf(template.clone().build()), Arc::new(Direct::new(aws)));
+        let other_store =
+            aws.sdk.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
+        let template = Builder::from(&aws.sdk).force_path_style(other_store);
+        let (home, direct) = (Client::from_conf(template.clone().build()), aws.direct.clone());
         Self { template, home, direct, regions: Mutex::default(), buckets: Mutex::default() }
     }
 

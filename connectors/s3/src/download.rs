@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sluicebox_aws::Failure;
-use sluicebox_record::{Cause, MIB, ObjectId, Rejection, Reservation};
+use sluicebox_record::{Account, Cause, MIB, ObjectId, Rejection, Reservation};
 
 use crate::clients::Route;
 use crate::retry::Retry;
@@ -23,7 +23,7 @@ pub struct Download(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) s3: S3,
     region: Option<String>,
-    charge: usize,
+    account: Account,
     /// The store's successes at admission.
     successes_before: u64,
     pub(crate) state: Mutex<State>,
@@ -39,7 +39,9 @@ pub(crate) struct State {
     pub(crate) first_part_end: Option<u64>,
     /// Our own successes, which do not count as a neighbour's.
     successes: u64,
-    admission: Option<Reservation>,
+    /// Whether the store has said that the bucket exists and the object does not.
+    pub(crate) key_missing: bool,
+    admission: Vec<Reservation>,
 }
 
 impl State {
@@ -61,8 +63,8 @@ impl S3 {
     /// Waits until the budget has room for `object`. Many small objects are open at once, to hide
     /// the store's latency, but few large ones, so that they finish soon and others get a share.
     pub async fn admit(&self, object: Notified) -> Download {
-        let charge = object.size.unwrap_or(ASSUMED_SIZE).min(PART) as usize + OVERHEAD;
-        let admission = Some(self.0.downloads.reserve(charge).await);
+        let account = self.0.downloads.account();
+        let admission = vec![account.reserve(charge(object.size)).await];
         let Notified { id, size, region, decoded_key } = object;
         let state = Mutex::new(State {
             id,
@@ -71,10 +73,11 @@ impl S3 {
             opened: false,
             first_part_end: None,
             successes: 0,
+            key_missing: false,
             admission,
         });
         let successes_before = self.0.standing.successes();
-        Download(Arc::new(Shared { s3: self.clone(), region, charge, successes_before, state }))
+        Download(Arc::new(Shared { s3: self.clone(), region, account, successes_before, state }))
     }
 }
 
@@ -117,22 +120,37 @@ impl Download {
         let standing = &self.0.s3.0.standing;
         if let Some(rejection) = verdict(failure) {
             self.answered();
+            self.0.state.lock().key_missing =
+                rejection.cause == Cause::ObjectMissing && failure.code != "NoSuchBucket";
             return Err(rejection);
         }
         let neighbours = standing.successes() > self.0.successes_before + self.0.state.lock().successes;
         let delay = retry.after(failure, &self.object(), neighbours, standing)?;
         // A parked object makes room for its neighbours. One that has begun holds buffers.
-        let parked = {
+        let (parked, size) = {
             let mut state = self.0.state.lock();
-            !failure.is_outage() && !state.opened && state.admission.take().is_some()
+            (!failure.is_outage() && !state.opened && state.admission.pop().is_some(), state.size)
         };
         tokio::time::sleep(delay).await;
         if parked {
-            let admission = self.0.s3.0.downloads.reserve(self.0.charge).await;
-            self.0.state.lock().admission = Some(admission);
+            self.charge_for(size).await;
         }
         Ok(())
     }
+
+    /// Waits until the object holds the room that its size calls for, which its notification may
+    /// not have told.
+    pub(crate) async fn charge_for(&self, size: Option<u64>) {
+        let more = charge(size).saturating_sub(self.0.account.required());
+        if more > 0 {
+            let reservation = self.0.account.reserve(more).await;
+            self.0.state.lock().admission.push(reservation);
+        }
+    }
+}
+
+fn charge(size: Option<u64>) -> usize {
+    size.unwrap_or(ASSUMED_SIZE).min(PART) as usize + OVERHEAD
 }
 
 /// The answers that settle an object's fate.

@@ -20,7 +20,7 @@ use clients::Clients;
 pub use download::Download;
 pub use notification::{Notification, Notified, parse_notification};
 use retry::Standing;
-use sluicebox_aws::SdkConfig;
+use sluicebox_aws::Aws;
 use sluicebox_record::{Budget, Health, Pool};
 
 /// How objects are read.
@@ -51,7 +51,7 @@ struct Shared {
 
 impl S3 {
     /// Reads with `aws`'s credentials, within `budget`, and reports outages to `health`.
-    pub fn new(aws: &SdkConfig, options: ReadOptions, budget: &Budget, health: &Health) -> Self {
+    pub fn new(aws: &Aws, options: ReadOptions, budget: &Budget, health: &Health) -> Self {
         Self(Arc::new(Shared {
             clients: Clients::new(aws),
             standing: Standing::new(health, options.access_denied_after),

@@ -6,7 +6,7 @@ use aws_sdk_s3::primitives::ByteStream;
 use bytes::Bytes;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use sluicebox_aws::{Failure, Reply};
-use sluicebox_record::{Cause, Rejection};
+use sluicebox_record::Rejection;
 
 use crate::Download;
 use crate::retry::Retry;
@@ -87,6 +87,7 @@ impl RangeReader {
         if size == 0 {
             self.download.answered();
         }
+        self.download.charge_for(Some(size)).await;
         self.body = Some(reply.into_stream());
         Ok(())
     }
@@ -120,16 +121,7 @@ impl RangeReader {
         if self.download.0.state.lock().try_otherwise(&failure) {
             return Ok(());
         }
-        match self.download.back_off(&failure, &mut self.retry).await {
-            Err(gone)
-                if gone.cause == Cause::ObjectMissing
-                    && self.download.was_removed_by_us(&failure).await? =>
-            {
-                self.end = self.next;
-                Ok(())
-            }
-            outcome => outcome,
-        }
+        self.download.back_off(&failure, &mut self.retry).await
     }
 }
 

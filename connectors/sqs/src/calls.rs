@@ -1,11 +1,12 @@
 //! The four requests that are made of a queue, in SQS's JSON protocol.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sluicebox_aws::{Direct, Endpoint, EndpointProbe, Failure, SdkConfig};
+use sluicebox_aws::{Aws, Direct, Endpoint, EndpointProbe, Failure};
 use tokio::sync::OnceCell;
 
 /// The most entries in one request or reply.
@@ -55,16 +56,16 @@ pub(crate) struct Client {
     pub(crate) url: String,
     sdk: aws_sdk_sqs::Client,
     endpoint: OnceCell<Endpoint>,
-    direct: Direct,
+    direct: Arc<Direct>,
 }
 
 impl Client {
-    pub(crate) fn new(aws: &SdkConfig, url: &str) -> Self {
+    pub(crate) fn new(aws: &Aws, url: &str) -> Self {
         Self {
             url: url.to_owned(),
-            sdk: aws_sdk_sqs::Client::new(aws),
+            sdk: aws_sdk_sqs::Client::new(&aws.sdk),
             endpoint: OnceCell::new(),
-            direct: Direct::new(aws),
+            direct: aws.direct.clone(),
         }
     }
 

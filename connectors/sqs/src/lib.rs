@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use calls::Client;
 pub use lease::Lease;
-use sluicebox_aws::SdkConfig;
+use sluicebox_aws::Aws;
 use sluicebox_record::{Health, Impact, ServiceHealth};
 
 /// A received message.
@@ -38,7 +38,7 @@ pub struct Queue {
 
 impl Queue {
     /// The queue at `url`. It reports to `health`, and receives only while that allows.
-    pub fn new(aws: &SdkConfig, url: &str, health: &Health) -> Self {
+    pub fn new(aws: &Aws, url: &str, health: &Health) -> Self {
         Self {
             client: Arc::new(Client::new(aws, url)),
             pipeline: health.clone(),

@@ -19,6 +19,8 @@ use crate::{Lease, Message, Queue};
 const TICK: TimerKey = "tick";
 const TICK_PERIOD: Duration = Duration::from_millis(200);
 const MOST_POLLS: usize = 16;
+/// Above this size messages are polled for one batch at a time, which bounds their memory.
+const USUAL_BODY: usize = 16 << 10;
 /// How often one message is taken while only part of the work is known to fail.
 const TRICKLE: Duration = Duration::from_secs(30);
 
@@ -59,7 +61,7 @@ struct Receive {
     /// Requests in flight.
     polls: usize,
     changes: usize,
-    /// Whether the last reply suggested that more messages wait.
+    /// Whether the last reply suggested that more ordinary messages wait.
     backlog: bool,
     /// Leases that ended lately; halved at each tick.
     recently_ended: usize,
@@ -97,7 +99,9 @@ impl Receive {
         _: &mut Context<Self>,
     ) -> StageResult {
         self.polls -= 1;
-        self.backlog = reply.as_ref().is_ok_and(|(_, messages)| !messages.is_empty());
+        self.backlog = reply.as_ref().is_ok_and(|(_, messages)| {
+            !messages.is_empty() && messages.iter().all(|message| message.body.len() <= USUAL_BODY)
+        });
         match reply {
             Ok((visibility, messages)) => {
                 self.queue.receiving.working();

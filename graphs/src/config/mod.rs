@@ -61,7 +61,7 @@ impl Config {
     }
 
     /// The memory to use in a container that has `limit` bytes.
-    pub(crate) fn memory_within(&self, limit: Option<usize>) -> usize {
+    pub fn memory_within(&self, limit: Option<usize>) -> usize {
         self.memory.unwrap_or(DEFAULT_MEMORY).min(limit.unwrap_or(usize::MAX))
     }
 

@@ -32,7 +32,7 @@ impl Ingest {
     /// One object's graph. It completes, with the number of dead letters, when Kafka has
     /// acknowledged every record or the dead letter for it.
     pub(super) fn copy(self: &Arc<Self>, download: &Download) -> RunnableGraph<Completion<u64>> {
-        let memory = self.decoding.account();
+        let memory = self.budget.decoding.account();
         let unpacked = download.source(&memory).via(decompress(&memory));
         let text = match self.format {
             Format::Auto => unpacked.via(expect_lines(&download.object().key, &memory)),
@@ -46,8 +46,8 @@ impl Ingest {
             .via(self.topic.flow())
             .collect(move |outcome| counting.count_delivered(outcome))
             .map_async_unordered(DEAD_LETTERS_IN_FLIGHT, move |bad| {
-                rejecting.clone().reject(Some(download.object()), bad)
+                rejecting.clone().reject_from(download.clone(), bad)
             })
-            .to_mat(Sink::fold(0, |dead_letters, ()| dead_letters + 1), Keep::right)
+            .to_mat(Sink::fold(0, |sum, dead_letters| sum + dead_letters), Keep::right)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluicebox_engine::StreamError;
-use sluicebox_record::Rejection;
+use sluicebox_record::{Rejection, Reservation};
 use sluicebox_s3::{Download, Notified, parse_notification};
 use sluicebox_sqs::{Lease, Message};
 
@@ -17,7 +17,8 @@ pub(super) struct Job<Object> {
 
 enum Work<Object> {
     Copy(Object),
-    Reject(Rejection),
+    /// With the room that the message's body takes, once admitted.
+    Reject(Rejection, Option<Reservation>),
     /// The message names nothing to read, and is only deleted.
     Nothing,
 }
@@ -33,7 +34,7 @@ impl Ingest {
                 self.counters.ignored_events.add(notification.ignored + copies as u64);
                 notification.objects.into_iter().map(Work::Copy).collect()
             }
-            Err(rejection) => vec![Work::Reject(rejection)],
+            Err(rejection) => vec![Work::Reject(rejection, None)],
         };
         if work.is_empty() {
             work.push(Work::Nothing);
@@ -44,7 +45,11 @@ impl Ingest {
     pub(super) async fn admit(self: Arc<Self>, Job { lease, work }: Job<Notified>) -> Job<Download> {
         let work = match work {
             Work::Copy(object) => Work::Copy(self.s3.admit(object).await),
-            Work::Reject(rejection) => Work::Reject(rejection),
+            Work::Reject(rejection, _) => {
+                let room =
+                    self.budget.downloads.reserve(rejection.data.as_ref().map_or(0, |body| body.len())).await;
+                Work::Reject(rejection, Some(room))
+            }
             Work::Nothing => Work::Nothing,
         };
         Job { lease, work }
@@ -57,7 +62,7 @@ impl Ingest {
         }
         let clean = match work {
             Work::Nothing => true,
-            Work::Reject(rejection) => {
+            Work::Reject(rejection, _room) => {
                 self.clone().reject(None, rejection).await;
                 false
             }

@@ -5,10 +5,11 @@ mod job;
 
 use std::sync::Arc;
 
+use sluicebox_aws::Aws;
 use sluicebox_engine::{Materializer, StreamError};
 use sluicebox_kafka::{Delivered, Topic, TopicOptions};
-use sluicebox_record::{Budget, Cause, DeadLetter, Decoded, Health, ObjectId, Pool, Rejection};
-use sluicebox_s3::{After, S3};
+use sluicebox_record::{Budget, Cause, DeadLetter, Decoded, Health, ObjectId, Rejection};
+use sluicebox_s3::{After, Download, S3};
 use sluicebox_sqs::Queue;
 
 use crate::RunError;
@@ -30,7 +31,7 @@ pub(crate) struct Ingest {
     topic: Topic,
     /// Absent if bad input is left to the queue's redrive policy.
     dead_letters: Option<Topic>,
-    decoding: Pool,
+    budget: Budget,
     /// Where objects' graphs run, away from the heartbeats.
     workers: Materializer,
     pub(crate) counters: Counters,
@@ -45,7 +46,7 @@ impl Ingest {
         workers: &Materializer,
     ) -> Result<Self, RunError> {
         let Pipeline { name, queue, cluster, .. } = pipeline;
-        let aws = sluicebox_aws::load(sluicebox_sqs::region_of(queue), pipeline.role.as_deref()).await?;
+        let aws = Aws::load(sluicebox_sqs::region_of(queue), pipeline.role.as_deref()).await?;
         let destination = TopicOptions {
             name: pipeline.topic.clone(),
             create_with: pipeline.create_topic.then_some(&[]),
@@ -66,7 +67,7 @@ impl Ingest {
             format: pipeline.format,
             topic,
             dead_letters,
-            decoding: budget.decoding.clone(),
+            budget: budget.clone(),
             workers: workers.clone(),
             counters: Counters::default(),
         })
@@ -86,6 +87,16 @@ impl Ingest {
             self.counters.blank_lines.add(delivered.skipped);
         };
         outcome.map(count).err()
+    }
+
+    /// Returns the number of dead letters made: none for an object that our own `after` removed.
+    async fn reject_from(self: Arc<Self>, download: Download, rejection: Rejection) -> u64 {
+        if rejection.cause == Cause::ObjectMissing && download.was_removed_by_us().await {
+            self.counters.ignored_events.add(1);
+            return 0;
+        }
+        self.reject(Some(download.object()), rejection).await;
+        1
     }
 
     /// Returns once the dead letter is stored, or at once if the queue's policy takes over.
