@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::Failure;
 
-/// Credentials are replaced this long before they expire, and at least this often.
+/// Credentials are replaced this long before they expire; those with no expiry, this often.
 const MARGIN: Duration = Duration::from_secs(5 * 60);
 /// The least time between two fetches, so that a failing provider meets no storm.
 const PAUSE: Duration = Duration::from_secs(2);

@@ -1,6 +1,6 @@
 //! Signs a request and sends it, and nothing else.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
 use aws_sigv4::http_request::{
@@ -26,6 +26,9 @@ use crate::{Endpoint, Failure};
 
 /// Above the largest batch that SQS can send, with every character escaped.
 const LONGEST_REPLY: usize = 64 << 20;
+/// Idle connections hold buffers and descriptors outside the budget, and each bucket is a host.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_IDLE: usize = 192;
 
 thread_local! {
     /// A connection is driven by the thread that opened it, so each thread has a pool of its own.
@@ -33,6 +36,8 @@ thread_local! {
         .tls_provider(Provider::Rustls(CryptoMode::AwsLc))
         .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_TIMEOUT).build())
         .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MOST_IDLE)
         .proxy_config(ProxyConfig::from_env())
         .build();
 }

@@ -90,7 +90,7 @@ impl Lines {
                 break;
             }
             if end > start {
-                spans.push(Span { start: start as u32, end: end as u32, line });
+                spans.push(Span { start: start as u32, end: end as u32, line, offset: start as u32 });
             }
             (start, line) = (newline + 1, line + 1);
         }
@@ -133,7 +133,8 @@ impl Lines {
         if size > self.limit as u64 {
             return Err(Rejection { size: Some(size), ..self.too_long(size).at(origin) });
         }
-        let spans = Vec::from_iter((size > 0).then_some(Span { start: 0, end: size as u32, line: 0 }));
+        let spans =
+            Vec::from_iter((size > 0).then_some(Span { start: 0, end: size as u32, line: 0, offset: 0 }));
         Ok(RecordBatch::new(carry.into_boxed_slice().into(), spans, origin, u64::from(size == 0)))
     }
 

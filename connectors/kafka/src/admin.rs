@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use futures::executor::block_on;
+use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, Producer};
 
 use crate::Cluster;
 use crate::watch::Symptoms;
@@ -15,7 +18,9 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const BROKER_DEFAULT: i32 = -1;
 
 pub(crate) struct Admin {
-    client: AdminClient<Symptoms>,
+    /// Sends nothing. Unlike an admin client it can be polled, and so tells why connections fail.
+    probe: BaseProducer<Symptoms>,
+    config: ClientConfig,
     topic: String,
 }
 
@@ -28,12 +33,22 @@ pub(crate) struct Settings {
 
 impl Admin {
     pub(crate) fn new(cluster: &Cluster, topic: &str, symptoms: Symptoms) -> KafkaResult<Self> {
-        Ok(Self { client: cluster.admin_config().create_with_context(symptoms)?, topic: topic.to_owned() })
+        let config = cluster.admin_config();
+        Ok(Self { probe: config.create_with_context(symptoms)?, config, topic: topic.to_owned() })
+    }
+
+    /// Waits, and notes the client's errors meanwhile.
+    pub(crate) fn pause(&self, duration: Duration) {
+        self.probe.poll(duration);
+    }
+
+    fn client(&self) -> Result<AdminClient<DefaultClientContext>, RDKafkaErrorCode> {
+        self.config.create().map_err(code)
     }
 
     /// The partitions that have a leader; at least one.
     pub(crate) fn partitions(&self) -> Result<Vec<i32>, RDKafkaErrorCode> {
-        let metadata = self.client.inner().fetch_metadata(Some(&self.topic), PROBE_TIMEOUT).map_err(code)?;
+        let metadata = self.probe.client().fetch_metadata(Some(&self.topic), PROBE_TIMEOUT).map_err(code)?;
         let topic = metadata.topics().first().ok_or(RDKafkaErrorCode::UnknownTopicOrPartition)?;
         if let Some(error) = topic.error() {
             return Err(error.into());
@@ -50,7 +65,7 @@ impl Admin {
     pub(crate) fn settings(&self) -> Result<Settings, RDKafkaErrorCode> {
         let options = AdminOptions::new().request_timeout(Some(PROBE_TIMEOUT));
         let topic = [ResourceSpecifier::Topic(&self.topic)];
-        let described = block_on(self.client.describe_configs(&topic, &options)).map_err(code)?;
+        let described = block_on(self.client()?.describe_configs(&topic, &options)).map_err(code)?;
         let Some(Ok(resource)) = described.first() else { return Ok(Settings::default()) };
         let value = |name| resource.get(name).and_then(|entry| entry.value.as_deref());
         Ok(Settings {
@@ -68,7 +83,7 @@ impl Admin {
         topic.config = settings.to_vec();
         let options =
             AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(PROBE_TIMEOUT));
-        match block_on(self.client.create_topics([&topic], &options)).map_err(code)?.pop() {
+        match block_on(self.client()?.create_topics([&topic], &options)).map_err(code)?.pop() {
             None | Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(Ok(())),
             Some(Err((_, error @ (RDKafkaErrorCode::RequestTimedOut | RDKafkaErrorCode::NotController)))) => {
                 Err(error)

@@ -24,6 +24,7 @@ const BATCH_OVERHEAD: usize = 80;
 const LARGEST_BATCH: usize = 1 << 20;
 /// The range of librdkafka's `message.max.bytes`.
 const CLIENT_LIMITS: (usize, usize) = (1000, 1_000_000_000);
+const DESCRIBE_RETRIES: u32 = 2;
 /// A topic that was just created takes a moment to reach every broker.
 const PROPAGATION: Duration = Duration::from_secs(2);
 
@@ -121,6 +122,12 @@ impl Opener {
         if settings.compacted {
             return Err(TopicError::Compacted(name));
         }
+        if settings.max_message_bytes.is_none() && max_record_size.is_none() {
+            tracing::warn!(
+                topic = name,
+                "cannot read the topic's settings, so assuming a record limit of 1 MiB; allow DescribeConfigs or set `max_record_size`"
+            );
+        }
         let limit = settings.max_message_bytes.unwrap_or(DEFAULT_LIMIT).min(CLIENT_LIMITS.1);
         let max_record_size = max_record_size.unwrap_or(limit.saturating_sub(BATCH_OVERHEAD));
         let message_limit =
@@ -145,22 +152,23 @@ impl Opener {
         abandoned: impl Fn() -> bool,
     ) -> Result<(Vec<i32>, Settings), TopicError> {
         let (name, mut backoff, mut missing_since) = (&self.options.name, Backoff::default(), None);
+        let mut unanswered = 0;
         while !abandoned() {
             match admin.partitions() {
                 Ok(partitions) => match admin.settings() {
                     Ok(settings) => return Ok((partitions, settings)),
-                    // The cluster is up and has no answer to this question.
-                    Err(_) if admin.partitions().is_ok() => return Ok((partitions, Settings::default())),
-                    Err(error) => self.report(error),
+                    // The cluster is up, and has no answer to this question.
+                    Err(_) if unanswered == DESCRIBE_RETRIES => return Ok((partitions, Settings::default())),
+                    Err(_) => unanswered += 1,
                 },
                 Err(RDKafkaErrorCode::UnknownTopicOrPartition) => match self.options.create_with {
                     Some(settings) => self.create(admin, settings)?,
                     None if missing_since.get_or_insert_with(Instant::now).elapsed() < PROPAGATION => {}
                     None => break,
                 },
-                Err(error) => self.report(error),
+                Err(error) => self.report(admin, error),
             }
-            thread::sleep(backoff.next_delay());
+            admin.pause(backoff.next_delay());
         }
         Err(TopicError::Missing(name.clone()))
     }
@@ -177,12 +185,14 @@ impl Opener {
                     settings,
                 });
             }
-            Err(error) => self.report(error),
+            Err(error) => self.report(admin, error),
         }
         Ok(())
     }
 
-    fn report(&self, error: RDKafkaErrorCode) {
+    fn report(&self, admin: &Admin, error: RDKafkaErrorCode) {
+        // Picks up the cause.
+        admin.pause(Duration::from_millis(50));
         let what =
             format!("cannot open topic `{}` at {}: {error}", self.options.name, self.cluster.brokers());
         self.health.failing(self.symptoms.explain(what));

@@ -1,7 +1,6 @@
 //! Watches a topic from a thread of its own: keeps its partitions current and reports outages.
 
 use std::sync::{Arc, Weak};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -87,7 +86,7 @@ impl ClientContext for Symptoms {
 pub(crate) fn watch(topic: &Weak<Shared>, admin: &Admin) {
     let (mut probed, mut unreachable) = (Instant::now(), None);
     loop {
-        thread::sleep(TICK);
+        admin.pause(TICK);
         let Some(topic) = topic.upgrade() else { return };
         let (symptoms, name) = (&topic.symptoms, &topic.name);
         let wanted = std::mem::take(&mut symptoms.0.lock().probe_wanted);

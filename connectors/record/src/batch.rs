@@ -18,6 +18,8 @@ pub struct Span {
     pub end: u32,
     /// How many lines after the buffer's first one it is.
     pub line: u32,
+    /// How far after the batch's origin it starts in its object: `start`, unless it was rewritten.
+    pub offset: u32,
 }
 
 impl Span {
@@ -48,7 +50,7 @@ impl RecordBatch {
     /// If the record has 4 GiB or more.
     pub fn single(record: Bytes) -> Self {
         let end = u32::try_from(record.len()).expect("a record is smaller than 4 GiB");
-        Self::new(record, vec![Span { start: 0, end, line: 0 }], Position::START, 0)
+        Self::new(record, vec![Span { start: 0, end, line: 0, offset: 0 }], Position::START, 0)
     }
 
     /// The number of records.
@@ -83,6 +85,34 @@ impl RecordBatch {
         Self::new(self.buffer.clone(), spans, self.origin, 0)
     }
 
+    /// Makes a batch of what `write` appends to the buffer for each record, at the cost of one copy
+    /// and no allocation per record. A record for which it returns false is left out. Positions
+    /// are kept, so a dead letter still points into the object.
+    ///
+    /// ```
+    /// let batch = sluicebox_record::RecordBatch::single("warn".into()).rewrite(|record, output| {
+    ///     output.extend(record.iter().map(u8::to_ascii_uppercase));
+    ///     true
+    /// });
+    /// assert!(batch.records().eq([b"WARN"]));
+    /// ```
+    ///
+    /// # Panics
+    /// If the new records together have 4 GiB or more.
+    pub fn rewrite(&self, mut write: impl FnMut(&[u8], &mut Vec<u8>) -> bool) -> Self {
+        let (mut buffer, mut spans) = (Vec::with_capacity(self.buffer.len()), Vec::with_capacity(self.len()));
+        let length = |buffer: &Vec<u8>| u32::try_from(buffer.len()).expect("a batch is smaller than 4 GiB");
+        for (span, record) in self.spans.iter().zip(self.records()) {
+            let start = length(&buffer);
+            if write(record, &mut buffer) {
+                spans.push(Span { start, end: length(&buffer), ..*span });
+            } else {
+                buffer.truncate(start as usize);
+            }
+        }
+        Self::new(buffer.into_boxed_slice().into(), spans, self.origin, self.skipped)
+    }
+
     /// Ties `reservation` to the buffer, so that it lasts as long as any record of it is held.
     pub fn charged_to(self, reservation: Reservation) -> Self {
         struct Charged {
@@ -103,7 +133,7 @@ impl RecordBatch {
     pub fn reject(&self, index: usize, cause: Cause, message: String) -> Rejection {
         let span = self.spans[index];
         let line = self.origin.line + u64::from(span.line);
-        let offset = self.origin.offset + u64::from(span.start);
+        let offset = self.origin.offset + u64::from(span.offset);
         Rejection::new(cause, message)
             .at(Position { line, offset })
             .with_data(self.buffer.slice(span.range()))

@@ -9,7 +9,7 @@ use aws_sdk_s3::config::timeout::TimeoutConfig;
 use aws_sdk_s3::operation::head_object::HeadObjectOutput;
 use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use sluicebox_aws::Failure;
-use sluicebox_record::{Cause, ObjectId, Rejection};
+use sluicebox_record::{Backoff, Cause, ObjectId, Rejection};
 
 use crate::Download;
 use crate::clients::{Route, encode_key, quoted};
@@ -18,6 +18,8 @@ use crate::retry::Retry;
 
 /// The most that one request can copy.
 const LARGEST_COPY: u64 = 5 << 30;
+/// How often a refusal with no stated reason is tried again.
+const DOUBTS: u32 = 5;
 const COPY_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15 * 60);
 
 /// What happens to an object once all of it is delivered.
@@ -81,11 +83,19 @@ impl Download {
         if self.0.s3.0.after == After::Keep || self.0.state.lock().key_missing {
             return Ok(());
         }
+        // A copy can take minutes and needs none of our memory.
+        self.0.state.lock().admission.clear();
         let (id, mut retry) = (self.object(), Retry::default());
+        let (mut doubts, mut pause) = (DOUBTS, Backoff::default());
         loop {
             match Box::pin(self.remove(&id)).await {
                 Ok(()) => return Ok(()),
                 Err(failure) if failure.is_outage() => self.back_off(&failure, &mut retry).await?,
+                // A refused HEAD has no body to say whether the credentials were at fault.
+                Err(failure) if failure.code.is_empty() && doubts > 0 => {
+                    doubts -= 1;
+                    pause.wait().await;
+                }
                 // Someone replaced or removed it first.
                 Err(failure) if failure.status == Some(412) || failure.code == "NoSuchKey" => return Ok(()),
                 Err(failure) => {

@@ -24,24 +24,23 @@ pub(crate) struct Shared {
     pub(crate) s3: S3,
     region: Option<String>,
     account: Account,
-    /// The store's successes at admission.
-    successes_before: u64,
     pub(crate) state: Mutex<State>,
 }
 
 pub(crate) struct State {
     pub(crate) id: ObjectId,
-    pub(crate) decoded_key: Option<String>,
+    /// The keys to try next, last first: a guess, and after it the real one again, for its error.
+    pub(crate) other_keys: Vec<String>,
     /// A hint until the object is `opened`, and from then on what the store said.
     pub(crate) size: Option<u64>,
     pub(crate) opened: bool,
     /// Where the range that starts at the first byte turned out to end.
     pub(crate) first_part_end: Option<u64>,
-    /// Our own successes, which do not count as a neighbour's.
-    successes: u64,
+    /// The store's answers about this object, which do not count as a neighbour's.
+    answers: u64,
     /// Whether the store has said that the bucket exists and the object does not.
     pub(crate) key_missing: bool,
-    admission: Vec<Reservation>,
+    pub(crate) admission: Vec<Reservation>,
 }
 
 impl State {
@@ -54,7 +53,7 @@ impl State {
         if failure.status == Some(416) && !self.opened {
             return self.size.replace(0) != Some(0);
         }
-        let other_key = self.decoded_key.take_if(|_| matches!(failure.status, Some(404 | 412)));
+        let other_key = self.other_keys.pop_if(|_| matches!(failure.status, Some(404 | 412)));
         other_key.map(|key| self.id.key = key).is_some()
     }
 }
@@ -66,18 +65,18 @@ impl S3 {
         let account = self.0.downloads.account();
         let admission = vec![account.reserve(charge(object.size)).await];
         let Notified { id, size, region, decoded_key } = object;
+        let other_keys = decoded_key.map_or_else(Vec::new, |guess| vec![id.key.clone(), guess]);
         let state = Mutex::new(State {
             id,
-            decoded_key,
+            other_keys,
             size,
             opened: false,
             first_part_end: None,
-            successes: 0,
+            answers: 0,
             key_missing: false,
             admission,
         });
-        let successes_before = self.0.standing.successes();
-        Download(Arc::new(Shared { s3: self.clone(), region, account, successes_before, state }))
+        Download(Arc::new(Shared { s3: self.clone(), region, account, state }))
     }
 }
 
@@ -111,7 +110,7 @@ impl Download {
     }
 
     pub(crate) fn answered(&self) {
-        self.0.state.lock().successes += 1;
+        self.0.state.lock().answers += 1;
         self.0.s3.0.standing.answered();
     }
 
@@ -120,16 +119,19 @@ impl Download {
         let standing = &self.0.s3.0.standing;
         if let Some(rejection) = verdict(failure) {
             self.answered();
-            self.0.state.lock().key_missing =
-                rejection.cause == Cause::ObjectMissing && failure.code != "NoSuchBucket";
+            let mut state = self.0.state.lock();
+            // Our deletions leave versions in place, so they explain no missing version.
+            state.key_missing = rejection.cause == Cause::ObjectMissing
+                && failure.code != "NoSuchBucket"
+                && state.id.version.is_none();
             return Err(rejection);
         }
-        let neighbours = standing.successes() > self.0.successes_before + self.0.state.lock().successes;
+        let neighbours = standing.answers().saturating_sub(self.0.state.lock().answers);
         let delay = retry.after(failure, &self.object(), neighbours, standing)?;
-        // A parked object makes room for its neighbours. One that has begun holds buffers.
+        // An object that is stuck makes room for its neighbours. One that has begun holds buffers.
         let (parked, size) = {
             let mut state = self.0.state.lock();
-            (!failure.is_outage() && !state.opened && state.admission.pop().is_some(), state.size)
+            (retry.is_lasting() && !state.opened && state.admission.pop().is_some(), state.size)
         };
         tokio::time::sleep(delay).await;
         if parked {

@@ -21,6 +21,8 @@ pub struct Notification {
     pub objects: Vec<Notified>,
     /// Events that name nothing to read: tests, deletions, lifecycle changes and folders.
     pub ignored: u64,
+    /// What is wrong with other events of the same message, if anything. It holds the body.
+    pub malformed: Option<Rejection>,
 }
 
 /// An object as its notification describes it.
@@ -60,9 +62,9 @@ struct Envelope {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
-    event_name: String,
+    event_name: Option<String>,
     aws_region: Option<String>,
-    s3: Entity,
+    s3: Option<Entity>,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +80,7 @@ struct Bucket {
 
 #[derive(Default, Deserialize)]
 struct Object {
+    #[serde(default)]
     key: String,
     size: Option<u64>,
     #[serde(alias = "eTag")]
@@ -94,55 +97,66 @@ struct Object {
 /// assert_eq!(sluicebox_s3::parse_notification(body).unwrap().objects.len(), 2);
 /// ```
 pub fn parse_notification(body: &str) -> Result<Notification, Rejection> {
-    parse(body, MOST_ENVELOPES).map_err(|why| {
-        let message = format!("the message is not an S3, SNS, EventBridge or CloudTrail notification: {why}");
-        Rejection::new(Cause::UnknownMessage, message).with_data(Bytes::copy_from_slice(body.as_bytes()))
-    })
-}
-
-fn parse(body: &str, envelopes: usize) -> Result<Notification, String> {
     let mut found = Notification::default();
-    if body == CLOUDTRAIL_TEST {
-        return Ok(Notification { ignored: 1, ..found });
+    let Err(why) = found.read(body, MOST_ENVELOPES) else { return Ok(found) };
+    let message = format!("the message is not an S3, SNS, EventBridge or CloudTrail notification: {why}");
+    let rejection =
+        Rejection::new(Cause::UnknownMessage, message).with_data(Bytes::copy_from_slice(body.as_bytes()));
+    if found.objects.is_empty() {
+        Err(rejection)
+    } else {
+        Ok(Notification { malformed: Some(rejection), ..found })
     }
-    // serde's own message may quote the body, which does not belong in a log.
-    let envelope = serde_json::from_str(body).map_err(|error| {
-        let what = if error.is_data() { "a field is missing or of the wrong type" } else { "it is not JSON" };
-        format!("{what} (line {}, column {})", error.line(), error.column())
-    })?;
-    match envelope {
-        Envelope { records: Some(records), .. } => {
-            for record in records {
-                found.add_record(record)?;
-            }
-        }
-        Envelope { sns_message: Some(inner), .. } if envelopes > 0 => return parse(&inner, envelopes - 1),
-        Envelope { event: Some(event), .. } if event == "s3:TestEvent" => found.ignored += 1,
-        Envelope { source: Some(source), detail_type: Some(kind), detail: Some(detail), region, .. }
-            if source == "aws.s3" && kind.starts_with("Object ") =>
-        {
-            found.add_bridged(&kind, detail, region)?;
-        }
-        Envelope { trail_bucket: Some(bucket), trail_keys: Some(keys), .. } => {
-            for key in keys {
-                found.add(bucket.clone(), Object { key, ..Object::default() }, None, None)?;
-            }
-        }
-        _ => return Err("it has none of their fields".into()),
-    }
-    Ok(found)
 }
 
 impl Notification {
+    /// Adds every event that is well formed, even if it returns what is wrong with another.
+    fn read(&mut self, body: &str, envelopes: usize) -> Result<(), String> {
+        if body == CLOUDTRAIL_TEST {
+            self.ignored += 1;
+            return Ok(());
+        }
+        // serde's own message may quote the body, which does not belong in a log.
+        let envelope = serde_json::from_str(body).map_err(|error| {
+            let what =
+                if error.is_data() { "a field is missing or of the wrong type" } else { "it is not JSON" };
+            format!("{what} (line {}, column {})", error.line(), error.column())
+        })?;
+        let outcomes: Vec<_> = match envelope {
+            Envelope { records: Some(records), .. } => {
+                records.into_iter().map(|record| self.add_record(record)).collect()
+            }
+            Envelope { sns_message: Some(inner), .. } if envelopes > 0 => {
+                return self.read(&inner, envelopes - 1);
+            }
+            Envelope { event: Some(event), .. } if event == "s3:TestEvent" => {
+                self.ignored += 1;
+                return Ok(());
+            }
+            Envelope {
+                source: Some(source), detail_type: Some(kind), detail: Some(detail), region, ..
+            } if source == "aws.s3" && kind.starts_with("Object ") => {
+                return self.add_bridged(&kind, detail, region);
+            }
+            Envelope { trail_bucket: Some(bucket), trail_keys: Some(keys), .. } => keys
+                .into_iter()
+                .map(|key| self.add(bucket.clone(), Object { key, ..Object::default() }, None, None))
+                .collect(),
+            _ => return Err("it has none of their fields".into()),
+        };
+        outcomes.into_iter().collect()
+    }
+
     fn add_record(&mut self, record: Record) -> Result<(), String> {
-        let name = record.event_name.trim_start_matches("s3:");
+        let (name, entity) = record.event_name.zip(record.s3).ok_or("a record is not an S3 event")?;
+        let name = name.trim_start_matches("s3:");
         // MinIO files changes of tags and retention under `ObjectCreated` as well.
         let only_metadata = ["Tagging", "Retention", "LegalHold"].iter().any(|kind| name.ends_with(kind));
         if !name.starts_with("ObjectCreated:") || only_metadata {
             self.ignored += 1;
             return Ok(());
         }
-        let (bucket, object) = record.s3.into_parts()?;
+        let (bucket, object) = entity.into_parts()?;
         let key = form_decode(&object.key).ok_or("an object key is not UTF-8 once decoded")?;
         self.add(bucket, Object { key, ..object }, record.aws_region, None)
     }
@@ -236,6 +250,12 @@ mod tests {
             let rejection = parse_notification(&body).unwrap_err();
             assert_eq!((rejection.cause, rejection.data), (Cause::UnknownMessage, Some(body.into())));
         }
+    }
+
+    #[test]
+    fn a_malformed_event_spares_the_others_in_its_message() {
+        let found = parse_notification(&direct("logs", "good").replacen('[', "[{},", 1)).unwrap();
+        assert_eq!((found.objects.len(), found.malformed.unwrap().cause), (1, Cause::UnknownMessage));
     }
 
     proptest! {

@@ -20,7 +20,14 @@ pub(crate) fn chunks(
     start: u64,
     end: u64,
 ) -> LocalBoxStream<'static, Result<Bytes, Rejection>> {
-    let reader = RangeReader { download, next: start, end, body: None, retry: Retry::default() };
+    let reader = RangeReader {
+        download,
+        next: start,
+        end,
+        body: None,
+        awaits_first_chunk: false,
+        retry: Retry::default(),
+    };
     stream::try_unfold(reader, |mut reader| async {
         Ok(reader.next_chunk().await?.map(|chunk| (chunk, reader)))
     })
@@ -32,6 +39,8 @@ struct RangeReader {
     next: u64,
     end: u64,
     body: Option<ByteStream>,
+    /// Headers alone do not show that the store works.
+    awaits_first_chunk: bool,
     retry: Retry,
 }
 
@@ -61,8 +70,10 @@ impl RangeReader {
                 self.next += chunk.len() as u64;
                 // Reading on to the body's end, if that is next, lets the connection be used again.
                 self.body = (!chunk.is_empty() || self.next < self.end).then_some(body);
-                self.retry = Retry::default();
-                self.download.answered();
+                if std::mem::take(&mut self.awaits_first_chunk) {
+                    self.retry = Retry::default();
+                    self.download.answered();
+                }
                 Ok(Some(chunk).filter(|chunk| !chunk.is_empty()))
             }
             None if self.next < self.end => Err(Failure::described("the body ended short")),
@@ -88,7 +99,7 @@ impl RangeReader {
             self.download.answered();
         }
         self.download.charge_for(Some(size)).await;
-        self.body = Some(reply.into_stream());
+        (self.body, self.awaits_first_chunk) = (Some(reply.into_stream()), true);
         Ok(())
     }
 
@@ -113,7 +124,7 @@ impl RangeReader {
             return Err(Failure::precondition("the store sent another version"));
         }
         state.id.etag = etag.or(state.id.etag.take());
-        (state.size, state.opened, state.decoded_key) = (Some(size), true, None);
+        (state.size, state.opened, state.other_keys) = (Some(size), true, Vec::new());
         Ok(size)
     }
 

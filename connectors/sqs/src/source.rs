@@ -146,6 +146,12 @@ impl Receive {
             let failed: Vec<_> = match reply {
                 Ok(failed) => {
                     stage.queue.renewing.working();
+                    for stale in failed.iter().filter(|entry| entry.sender_fault) {
+                        tracing::info!(
+                            code = stale.code,
+                            "a lease has lapsed; unless it was just deleted, its message will come again"
+                        );
+                    }
                     (0..count)
                         .filter(|&index| failed.iter().any(|entry| entry.calls_for_retry_of(index)))
                         .collect()

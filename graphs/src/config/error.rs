@@ -79,6 +79,12 @@ fn reword(message: &str) -> String {
     if let Some(key) = message.strip_prefix("missing field ") {
         return format!("{key} is missing here; add it");
     }
+    // The value may have come from the environment, and be a secret.
+    if let Some((_, expected)) =
+        message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "))
+    {
+        return format!("expected {expected}, not a string");
+    }
     let unknown = |serde, ours| Some((ours, message.strip_prefix(serde)?.split_once("`, expected ")?));
     let Some((kind, (name, valid))) =
         unknown("unknown field `", "key").or_else(|| unknown("unknown variant `", "value"))

@@ -32,7 +32,8 @@ impl Ingest {
                 let copies =
                     notification.objects.extract_if(.., |object| self.after.made(&object.id)).count();
                 self.counters.ignored_events.add(notification.ignored + copies as u64);
-                notification.objects.into_iter().map(Work::Copy).collect()
+                let malformed = notification.malformed.map(|rejection| Work::Reject(rejection, None));
+                notification.objects.into_iter().map(Work::Copy).chain(malformed).collect()
             }
             Err(rejection) => vec![Work::Reject(rejection, None)],
         };

@@ -9,9 +9,10 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use crc_fast::CrcAlgorithm;
-use flate2::bufread::GzDecoder;
 use lz4::liblz4::BlockChecksum;
 use lz4::{BlockMode, ContentChecksum, EncoderBuilder};
+use sirocco::Format;
+use sirocco::inflate::Reader;
 
 use crate::cpu;
 use crate::dataset::Dataset;
@@ -48,7 +49,7 @@ struct Encoder {
 
 impl Encoder {
     fn object(&mut self, gzip: &[u8]) -> io::Result<()> {
-        let mut decoder = GzDecoder::new(gzip);
+        let mut decoder = Reader::new(Format::Gzip, gzip);
         let mut chunk = vec![0; CHUNK_SIZE];
         let mut carried = 0;
         loop {

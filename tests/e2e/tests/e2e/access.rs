@@ -140,3 +140,23 @@ fn buckets_in_several_regions_share_one_queue() {
     let [named, unnamed] = redirects.map(|redirect| redirect.hits());
     assert!(named <= 1 && unnamed == 1, "a region is learnt once: {named} and {unnamed} redirects");
 }
+
+#[test]
+fn a_success_just_before_everything_is_forbidden_condemns_no_object() {
+    let job = Job::new();
+    job.drop_log("slow", 10);
+    let hold = job.afflict("slow", Fault::Hold);
+    let mut worker = job.start(&impatient(&job));
+    worker.wait_until("it is admitted", || hold.hits() > 0);
+    job.drop_log("neighbour", 10);
+    worker.wait_until("its neighbour is done", || job.topic.count() == 10);
+
+    let denial = job.s3.add(Rule::new(forbidden()));
+    hold.lift();
+    worker.wait_for_readyz(503);
+    leave_alone(6);
+    denial.lift();
+
+    job.finish(worker);
+    job.expect_clean_delivery();
+}

@@ -199,3 +199,27 @@ fn the_moved_copy_of_an_earlier_object_does_not_explain_a_missing_one() {
 
     job.expect_dead_letter("log", "object-missing");
 }
+
+#[test]
+fn deleting_explains_no_missing_version() {
+    let job = Job::new();
+    job.bucket.keep_versions();
+    job.drop_log("expired", 10);
+    job.afflict("expired", Fault::s3_error(404, "NoSuchVersion"));
+
+    job.run_with(&deleting(&job));
+
+    job.expect_dead_letter("expired", "object-missing");
+}
+
+#[test]
+fn a_wrong_guess_at_a_bridged_key_does_not_hide_an_overwrite() {
+    let job = Job::new();
+    let first = job.bucket.put("a+b.log", "first\n");
+    job.bucket.put("a+b.log", "second\n");
+    job.queue.send(&sluicebox_harness::notification::eventbridge("Object Created", &first));
+
+    job.run_with(&deleting(&job));
+
+    job.expect_dead_letter("a+b.log", "object-changed");
+}

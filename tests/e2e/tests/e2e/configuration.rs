@@ -185,3 +185,13 @@ fn a_compacted_topic_is_refused_because_lines_have_no_key() {
 
     expect_refusal(&job, &job.file().text(), &["cleanup.policy"]);
 }
+
+#[test]
+fn a_variable_in_the_wrong_place_is_not_shown() {
+    let job = Job::new();
+    let text = job.file().kafka(r#"properties = "${HIDDEN}""#).text();
+    let mut worker = Worker::spawn_text(&text, &job.aws(), &[("HIDDEN", "hunter2")]);
+
+    assert_eq!(worker.wait().code(), Some(2));
+    assert!(worker.output().contains("not a string") && !worker.output().contains("hunter2"));
+}

@@ -7,6 +7,7 @@ mod configuration;
 mod dead_letters;
 mod downloads;
 mod leases;
+mod library;
 mod lines;
 mod memory;
 mod notifications;

@@ -22,7 +22,7 @@ pub struct Job {
     pub s3: HttpProxy,
     pub sqs: HttpProxy,
     pub sts: HttpProxy,
-    brokers: String,
+    pub brokers: String,
     /// The number of lines of each object that [`Job::lines`] has made.
     generated: RefCell<Vec<u32>>,
 }
