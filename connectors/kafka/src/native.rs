@@ -53,9 +53,10 @@ impl Producer {
         self.client.client().fatal_error().is_some()
     }
 
-    /// Has the queued records sent without lingering. Blocks for a moment, while that holds.
+    /// Has the queued records sent without lingering. That holds, and this blocks, until all
+    /// are acknowledged or 20 ms have passed.
     pub(crate) fn hurry(&self) {
-        const MILLISECONDS: i32 = 2;
+        const MILLISECONDS: i32 = 20;
         // SAFETY: the client is alive. Running out of time is no error here.
         unsafe { rd_kafka_flush(self.client.client().native_ptr(), MILLISECONDS) };
     }
