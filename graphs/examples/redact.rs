@@ -98,7 +98,10 @@ async fn main() -> Result<(), BoxError> {
         .to_mat(queue.ack_sink(), Keep::right);
     let (deleted, control) = graph.run_controlled(&Materializer::new("queue", 1)?);
 
-    tokio::signal::ctrl_c().await?;
+    tokio::select! {
+        interrupt = tokio::signal::ctrl_c() => interrupt?,
+        () = control.terminated() => {}
+    }
     control.drain();
     control.terminated().await;
     println!("{} messages done", deleted.await?);

@@ -28,6 +28,8 @@ pub(super) trait AnySlot: Any {
     /// Moves the oldest of the backlog into the slot, and says whether more remain.
     fn advance(&self) -> bool;
     fn pushes(&self) -> u64;
+    /// Drops what nobody will take. An element may be a substream that another stage waits on.
+    fn clear(&self);
 }
 
 impl<T> Slot<T> {
@@ -47,6 +49,10 @@ impl<T: 'static> AnySlot for Slot<T> {
         let mut backlog = self.backlog.borrow_mut();
         backlog.pop_front().into_iter().for_each(|oldest| self.fill(oldest));
         !backlog.is_empty()
+    }
+
+    fn clear(&self) {
+        drop((self.element.take(), self.backlog.take()));
     }
 
     fn pushes(&self) -> u64 {
@@ -107,7 +113,7 @@ impl<T> Edge<T> {
     }
 
     #[inline]
-    pub(super) fn take_silently(&self) -> Option<T> {
+    pub(crate) fn take_silently(&self) -> Option<T> {
         self.slot.element.take()
     }
 }

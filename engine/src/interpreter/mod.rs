@@ -47,6 +47,8 @@ const UNTIMED_ROUNDS: u32 = 3;
 pub(crate) trait Host {
     /// Starts an inner graph as part of the same run.
     fn start(&self, islands: Vec<Vec<PlannedStage>>, on_drain: OnDrain);
+    /// The error that the run was aborted with, even if this island has not been told yet.
+    fn aborted(&self) -> Option<StreamError>;
 }
 
 /// What a drain of the whole run does to an inner graph.
@@ -79,6 +81,7 @@ pub(crate) struct Interpreter {
     /// Swapped with the wake list's own, so that neither allocates again.
     waking: Vec<u32>,
     linger: Linger,
+    host: Rc<dyn Host>,
     started: bool,
     running: usize,
     /// The stage to blame for a panic.
@@ -92,7 +95,7 @@ impl Interpreter {
         Self { shuffle: shuffle_seed.map(fastrand::Rng::with_seed), ..Wiring::build(stages, host) }
     }
 
-    fn empty(stages: usize, edges: usize) -> Self {
+    fn empty(stages: usize, edges: usize, host: Rc<dyn Host>) -> Self {
         Self {
             stages: Vec::with_capacity(stages),
             names: Vec::with_capacity(stages),
@@ -102,6 +105,7 @@ impl Interpreter {
             woken: Arc::default(),
             waking: Vec::new(),
             linger: Linger::default(),
+            host,
             started: false,
             running: 0,
             active: 0,
@@ -192,6 +196,10 @@ impl Interpreter {
     // A port's closing is the only way for `on_push` or `on_pull` to finish a stage, so the sender
     // is checked here, off the elements' path.
     fn end(&mut self, event: Event) {
+        // An abort that comes in through a boundary must not pass for a failure to recover from.
+        if let Some(error) = self.host.aborted() {
+            self.abort(&error);
+        }
         self.stop_sender(self.links[event.edge()].upstream.get().stage);
         let link = &self.links[event.edge()];
         if let (to, Some(end)) = (link.downstream.get(), link.deliver_end()) {
@@ -205,6 +213,7 @@ impl Interpreter {
         if let (to, Some(cause)) = (link.upstream.get(), link.deliver_cancel()) {
             self.signal(to.stage, Signal::Cancel(to.port as usize, cause));
         }
+        self.slots[event.edge()].clear();
     }
 
     /// Guarded, so that the signal still reaches its receiver if `post_stop` panics.

@@ -27,7 +27,6 @@ pub(crate) struct PlannedStage {
 /// The island under construction, and the ports of the stage whose turn it is.
 pub struct Wiring {
     island: Interpreter,
-    host: Rc<dyn Host>,
     /// Edges of which one end has been handed out, by graph-wide number.
     half_wired: Vec<(usize, u32)>,
     relays: Vec<Placed>,
@@ -47,9 +46,9 @@ struct Turn {
 impl Wiring {
     pub(super) fn build(stages: Vec<PlannedStage>, host: Rc<dyn Host>) -> Interpreter {
         let edges = stages.iter().map(|stage| stage.outlets.len()).sum();
-        let island = Interpreter::empty(stages.len(), edges);
+        let island = Interpreter::empty(stages.len(), edges, host);
         let (half_wired, relays, turn, inlets, outlets) = Default::default();
-        let mut wiring = Self { island, host, half_wired, relays, turn, inlets, outlets };
+        let mut wiring = Self { island, half_wired, relays, turn, inlets, outlets };
         for PlannedStage { name, supervision, inlets, outlets, construct } in stages {
             wiring.island.names.push(name);
             wiring.turn = Turn { supervision, inlets, outlets };
@@ -91,7 +90,7 @@ impl Wiring {
             &self.inlets,
             &self.outlets,
         );
-        let ctx = Context::new(ports, waker, self.supervisor(), self.host.clone());
+        let ctx = Context::new(ports, waker, self.supervisor(), self.island.host.clone());
         self.add(Box::new(Running { logic, ctx }));
     }
 

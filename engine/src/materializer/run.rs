@@ -1,7 +1,7 @@
 //! One run of a graph: the islands that belong to it now, and what they have been told.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use actix::Addr;
 use parking_lot::Mutex;
@@ -15,6 +15,7 @@ use crate::interpreter::{Host, OnDrain, PlannedStage};
 #[derive(Default)]
 pub(super) struct Run {
     state: Mutex<State>,
+    aborted: OnceLock<StreamError>,
     ended: Notify,
 }
 
@@ -24,7 +25,6 @@ struct State {
     joined: u64,
     // Kept for islands that join later.
     draining: bool,
-    aborted: Option<StreamError>,
 }
 
 impl Run {
@@ -42,7 +42,7 @@ impl Run {
     fn join(self: &Arc<Self>, seat: Seat, on_drain: OnDrain) -> (Member, Mailbox) {
         let (address, mailbox) = island::mailbox();
         let mut state = self.state.lock();
-        if let Some(error) = &state.aborted {
+        if let Some(error) = self.aborted.get() {
             address.do_send(Command::Abort(error.clone()));
         } else if state.draining && on_drain == OnDrain::Drain {
             address.do_send(Command::Drain);
@@ -61,7 +61,7 @@ impl Run {
     }
 
     pub(super) fn abort(&self, error: StreamError) {
-        let error = self.state.lock().aborted.get_or_insert(error).clone();
+        let error = self.aborted.get_or_init(|| error);
         self.tell_all(|| Command::Abort(error.clone()));
     }
 
@@ -94,6 +94,10 @@ impl Host for Member {
     fn start(&self, islands: Vec<Vec<PlannedStage>>, on_drain: OnDrain) {
         let on_drain = if self.on_drain == OnDrain::Finish { OnDrain::Finish } else { on_drain };
         self.run.start(islands, self.seat.neighbour(), on_drain);
+    }
+
+    fn aborted(&self) -> Option<StreamError> {
+        self.run.aborted.get().cloned()
     }
 }
 

@@ -41,7 +41,7 @@ pub type StageResult = Result<(), BoxError>;
 /// ```
 #[allow(unused_variables)]
 pub trait GraphStage: Sized + 'static {
-    /// Runs before any other handler.
+    /// Runs first, unless the graph is aborted before it starts; then only `post_stop` runs.
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
         Ok(())
     }

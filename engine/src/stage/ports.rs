@@ -6,6 +6,13 @@ use crate::{CancelCause, StreamError};
 /// Where a stage receives elements: pull, wait for `on_push`, grab.
 pub struct Inlet<T>(pub(crate) Edge<T>);
 
+// An element that was never grabbed must not outlive its stage.
+impl<T> Drop for Inlet<T> {
+    fn drop(&mut self) {
+        self.0.take_silently();
+    }
+}
+
 impl<T> Inlet<T> {
     /// Asks for one element.
     ///

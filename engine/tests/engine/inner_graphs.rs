@@ -155,3 +155,12 @@ fn a_broadcast_hub_goes_at_its_slowest_consumers_pace_and_passes_on_its_end() {
         assert_eq!(hub.to_vec().await.unwrap_err().to_string(), "broken");
     });
 }
+
+#[test]
+fn a_part_that_is_cancelled_on_its_way_downstream_holds_nothing_up() {
+    in_any_order(async || {
+        let parts = Source::from_iter(0..).split_when(|n| n % 3 == 0);
+        let sums = parts.flat_map_concat(|part| part.fold(0, |sum, n| sum + n));
+        assert_eq!(sums.take(2).to_vec().await.unwrap(), [3, 12]);
+    });
+}

@@ -190,11 +190,29 @@ fn a_million_materializations_leak_nothing() {
                     simple.start().await.unwrap();
                 }
                 nested.start().await.unwrap();
-                drop(stuck.run_scoped(&Materializer::shared()));
+                let running = stuck.run_scoped(&Materializer::shared());
+                // Long enough to set its timer.
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                drop(running);
             }
         };
         allocation_counter::measure(|| testkit::run(run_all)).bytes_max
     };
     let (few, many) = (peak_bytes_of(2), peak_bytes_of(1000));
     assert!(many < few + 8192, "the peak grew from {few} to {many} bytes");
+}
+
+#[tokio::test]
+async fn an_abort_cannot_be_recovered_from_across_a_boundary() {
+    let materializer = Materializer::new("test", 2).unwrap();
+    for _ in 0..50 {
+        let pushed = Arc::new(AtomicU64::new(0));
+        let recovering = counter(pushed.clone()).async_boundary().recover(|_| Ok(0));
+        let (done, control) = recovering.to_mat(Sink::ignore(), Keep::right).run_controlled(&materializer);
+        while pushed.load(SeqCst) < 1000 {
+            tokio::task::yield_now().await;
+        }
+        control.abort(StreamError::new("enough"));
+        assert_eq!(done.await.unwrap_err().to_string(), "enough");
+    }
 }

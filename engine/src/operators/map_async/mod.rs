@@ -98,7 +98,8 @@ impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     }
 
     /// Like [`map_async`](Self::map_async), but of the futures with one `key` only `per_key` are
-    /// polled at a time, oldest first. Those that wait count towards `parallelism`.
+    /// polled at a time, oldest first. Those that wait count towards `parallelism`. The closure is
+    /// called on arrival, so the work belongs inside its future.
     ///
     /// ```
     /// # use sluicebox_engine::*;
