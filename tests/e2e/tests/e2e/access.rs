@@ -145,14 +145,14 @@ fn buckets_in_several_regions_share_one_queue() {
 fn a_success_just_before_everything_is_forbidden_condemns_no_object() {
     let job = Job::new();
     job.drop_log("slow", 10);
-    let hold = job.afflict("slow", Fault::Hold);
+    // Its first request gets no answer, and is repeated only after the refusals have begun.
+    let hold = job.s3.add(Rule::new(Fault::Hold).times(1));
     let mut worker = job.start(&impatient(&job));
     worker.wait_until("it is admitted", || hold.hits() > 0);
     job.drop_log("neighbour", 10);
     worker.wait_until("its neighbour is done", || job.topic.count() == 10);
 
     let denial = job.s3.add(Rule::new(forbidden()));
-    hold.lift();
     worker.wait_for_readyz(503);
     leave_alone(6);
     denial.lift();
