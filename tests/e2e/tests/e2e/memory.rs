@@ -190,13 +190,14 @@ fn with_kafka_stalled_under_large_objects_of_unstated_size() {
 fn with_kafka_stalled_under_large_messages_of_unknown_shape() {
     let broker = PrivateBroker::start();
     let job = Job::on(&broker);
-    let mut worker = job.start(&job.file().top(r#"memory = "64MiB""#));
-    worker.signal("STOP");
     // One by one, because the size limit of a message holds for a whole batch too.
     (0..800).for_each(|_| job.queue.send(&"x".repeat(100_000)));
+    let gate = job.sqs.add(Rule::new(Fault::Hold));
+    let mut worker = job.start(&job.file().top(r#"memory = "64MiB""#));
+    worker.wait_until("the queue is first asked", || gate.hits() > 0);
 
     broker.proxy.stall();
-    worker.signal("CONT");
+    gate.lift();
     leave_alone(5);
     broker.proxy.restore();
 
