@@ -1,22 +1,44 @@
-//! Flows that turn an object's bytes into records: decompression and framing. No network.
+//! Flows that turn an object's bytes into records, and records into others. No network.
 //!
-//! Each flow takes the object's [`Account`](sluicebox_record::Account) and reserves there what it
-//! allocates. The records do not depend on how the bytes are cut into chunks.
+//! [`records`] reads an object of any [`Format`]. It takes the object's
+//! [`Account`](sluicebox_record::Account) and reserves there what it allocates. The records do not
+//! depend on how the bytes are cut into chunks. A [`Shaper`] then filters, projects and labels them.
 //!
-//! [`Framing`] and [`Compression`] are for graphs of one's own, and take no account.
+//! [`decompress`], [`lines`], [`Framing`] and [`Compression`] are the parts for graphs of one's own.
 
+mod archive;
+mod avro;
+mod binary;
 mod compress;
 mod compression;
+mod csv;
+mod fields;
 mod framing;
-mod lines;
+mod json;
+mod object;
+mod parquet;
 mod reader;
-mod recognise;
+mod settings;
+mod text;
 
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
+pub use csv::CsvOptions;
+pub use fields::{Condition, Field, ShapeOptions, Shaper};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
-pub use lines::lines;
-pub use recognise::expect_lines;
+pub use json::JsonPath;
+pub use object::records;
+pub use reader::RandomAccess;
+pub use settings::{Format, LengthPrefix, ReadSettings};
+pub use text::{Encoding, LinePattern, LogFormat, TextMode, lines};
+
+/// How deep arrays, objects and records may be nested in one value.
+pub const MAX_NESTING: usize = 256;
+
+/// A setting's text cannot be understood. It says what would be.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidSetting(pub(crate) String);
 
 fn unlimited_memory() -> sluicebox_record::Account {
     sluicebox_record::Pool::new(usize::MAX / 2).account()

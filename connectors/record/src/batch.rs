@@ -1,10 +1,11 @@
 //! The element of every record stream.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Cause, Position, Rejection, Reservation};
+use crate::{Cause, Labels, Position, Rejection, Reservation};
 
 /// What a format yields: good records, or input that it could not turn into one.
 pub type Decoded = Result<RecordBatch, Rejection>;
@@ -35,13 +36,17 @@ pub struct RecordBatch {
     spans: Vec<Span>,
     origin: Position,
     skipped: u64,
+    member: Option<Arc<str>>,
+    schema: Option<Arc<str>>,
+    labels: Option<Labels>,
+    original: Option<Box<RecordBatch>>,
 }
 
 impl RecordBatch {
     /// The records at `spans` of `buffer`, whose first byte is at `origin` in its object. `skipped`
     /// counts blank lines among them.
     pub fn new(buffer: Bytes, spans: Vec<Span>, origin: Position, skipped: u64) -> Self {
-        Self { buffer, spans, origin, skipped }
+        Self { buffer, spans, origin, skipped, member: None, schema: None, labels: None, original: None }
     }
 
     /// A batch of one record that comes from no object.
@@ -65,10 +70,11 @@ impl RecordBatch {
 
     /// The bytes that the batch keeps in memory.
     pub fn buffer_size(&self) -> usize {
-        self.buffer.len()
+        let original = self.original.as_ref().map_or(0, |original| original.buffer_size());
+        self.buffer.len() + original + self.labels.as_ref().map_or(0, Labels::size)
     }
 
-    /// The number of blank lines that were left out.
+    /// How many blank lines, and other things that are no record and no fault, were left out.
     pub fn skipped(&self) -> u64 {
         self.skipped
     }
@@ -79,15 +85,111 @@ impl RecordBatch {
         self.spans.iter().map(move |span| &buffer[span.range()])
     }
 
-    /// The records with these indexes, sharing the buffer.
+    /// Where the record at `index` starts in its object, or in its archive member.
+    pub fn position(&self, index: usize) -> Position {
+        let Span { line, offset, .. } = self.spans[index];
+        Position { line: self.origin.line + u64::from(line), offset: self.origin.offset + u64::from(offset) }
+    }
+
+    /// The path of the archive member that the records come from.
+    pub fn member(&self) -> Option<&str> {
+        self.member.as_deref()
+    }
+
+    /// The Avro schema, as JSON, that the records' file gives them.
+    pub fn schema(&self) -> Option<&Arc<str>> {
+        self.schema.as_ref()
+    }
+
+    /// The records' keys, timestamps and headers, if they have any.
+    pub fn labels(&self) -> Option<&Labels> {
+        self.labels.as_ref()
+    }
+
+    /// The same records in Avro's binary encoding, if their reader kept it and they are unchanged.
+    pub fn original(&self) -> Option<&Self> {
+        self.original.as_deref()
+    }
+
+    /// Notes that the records are inside `member`, around any member that they name already.
+    pub fn inside(self, member: &Arc<str>) -> Self {
+        Self { member: Some(crate::rejection::nest(member, self.member.as_deref())), ..self }
+    }
+
+    /// Sets the [`schema`](Self::schema).
+    pub fn with_schema(self, schema: Arc<str>) -> Self {
+        Self { schema: Some(schema), ..self }
+    }
+
+    /// Sets the [`labels`](Self::labels).
+    ///
+    /// # Panics
+    /// Unless there is one for each record.
+    pub fn with_labels(self, labels: Labels) -> Self {
+        assert_eq!(labels.iter().len(), self.len(), "one label for each record");
+        Self { labels: Some(labels), ..self }
+    }
+
+    /// Sets the [`original`](Self::original).
+    ///
+    /// # Panics
+    /// Unless it has as many records.
+    pub fn with_original(self, original: Self) -> Self {
+        assert_eq!(original.len(), self.len(), "one original for each record");
+        Self { original: Some(Box::new(original)), ..self }
+    }
+
+    /// The records with these indexes, sharing the buffer. It counts nothing as skipped.
     pub fn select(&self, indexes: impl IntoIterator<Item = usize>) -> Self {
-        let spans = indexes.into_iter().map(|index| self.spans[index]).collect();
-        Self::new(self.buffer.clone(), spans, self.origin, 0)
+        let indexes = Vec::from_iter(indexes);
+        let spans = indexes.iter().map(|&index| self.spans[index]).collect();
+        let original = self.original.as_ref().map(|original| Box::new(original.select(indexes.clone())));
+        Self { original, skipped: 0, ..self.derive(self.buffer.clone(), spans, &indexes) }
+    }
+
+    /// Like [`select`](Self::select), for the one batch that takes this one's place.
+    pub fn retain(self, indexes: impl IntoIterator<Item = usize>) -> Self {
+        Self { skipped: self.skipped, ..self.select(indexes) }
+    }
+
+    /// Puts each rejection in the place of the record at its index, so that the object's order is
+    /// kept. The indexes ascend.
+    pub fn interleave(self, rejections: Vec<(usize, Rejection)>) -> Vec<Decoded> {
+        if rejections.is_empty() {
+            return vec![Ok(self)];
+        }
+        let (mut elements, mut start) = (Vec::new(), 0);
+        for (index, rejection) in rejections {
+            elements.extend((start < index).then(|| Ok(self.select(start..index).copied())));
+            elements.push(Err(rejection));
+            start = index + 1;
+        }
+        let rest = start..self.len();
+        elements.push(Ok(self.retain(rest).copied()));
+        elements
+    }
+
+    /// A buffer of its own keeps a few records from being charged for all their neighbours.
+    fn copied(self) -> Self {
+        let copy = self.rewrite(|record, output| {
+            output.extend_from_slice(record);
+            true
+        });
+        Self { original: self.original.map(|original| Box::new(original.copied())), ..copy }
+    }
+
+    fn derive(&self, buffer: Bytes, spans: Vec<Span>, indexes: &[usize]) -> Self {
+        Self {
+            member: self.member.clone(),
+            schema: self.schema.clone(),
+            labels: self.labels.as_ref().map(|labels| labels.select(indexes)),
+            ..Self::new(buffer, spans, self.origin, self.skipped)
+        }
     }
 
     /// Makes a batch of what `write` appends to the buffer for each record, at the cost of one copy
-    /// and no allocation per record. A record for which it returns false is left out. Positions
-    /// are kept, so a dead letter still points into the object.
+    /// and no allocation per record. A record for which it returns false is left out. Labels and
+    /// positions are kept, so a dead letter still points into the object.
     ///
     /// ```
     /// let batch = sluicebox_record::RecordBatch::single("warn".into()).rewrite(|record, output| {
@@ -100,17 +202,19 @@ impl RecordBatch {
     /// # Panics
     /// If the new records together have 4 GiB or more.
     pub fn rewrite(&self, mut write: impl FnMut(&[u8], &mut Vec<u8>) -> bool) -> Self {
-        let (mut buffer, mut spans) = (Vec::with_capacity(self.buffer.len()), Vec::with_capacity(self.len()));
+        let mut buffer = Vec::with_capacity(self.records().map(<[u8]>::len).sum());
+        let (mut spans, mut kept) = (Vec::with_capacity(self.len()), Vec::with_capacity(self.len()));
         let length = |buffer: &Vec<u8>| u32::try_from(buffer.len()).expect("a batch is smaller than 4 GiB");
-        for (span, record) in self.spans.iter().zip(self.records()) {
+        for (index, (span, record)) in self.spans.iter().zip(self.records()).enumerate() {
             let start = length(&buffer);
             if write(record, &mut buffer) {
                 spans.push(Span { start, end: length(&buffer), ..*span });
+                kept.push(index);
             } else {
                 buffer.truncate(start as usize);
             }
         }
-        Self::new(buffer.into_boxed_slice().into(), spans, self.origin, self.skipped)
+        self.derive(buffer.into_boxed_slice().into(), spans, &kept)
     }
 
     /// Ties `reservation` to the buffer, so that it lasts as long as any record of it is held.
@@ -131,11 +235,8 @@ impl RecordBatch {
 
     /// Turns the record at `index` into a rejection that holds its position and bytes.
     pub fn reject(&self, index: usize, cause: Cause, message: String) -> Rejection {
-        let span = self.spans[index];
-        let line = self.origin.line + u64::from(span.line);
-        let offset = self.origin.offset + u64::from(span.offset);
-        Rejection::new(cause, message)
-            .at(Position { line, offset })
-            .with_data(self.buffer.slice(span.range()))
+        let data = self.buffer.slice(self.spans[index].range());
+        let rejection = Rejection::new(cause, message).at(self.position(index)).with_data(data);
+        Rejection { member: self.member.clone(), ..rejection }
     }
 }

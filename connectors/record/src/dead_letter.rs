@@ -32,6 +32,8 @@ struct Stored<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     object: Option<&'a ObjectId>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    member: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Position>,
     #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
@@ -66,8 +68,8 @@ impl DeadLetter {
     fn encode(&self, data: Option<Data<'_>>) -> Bytes {
         let Rejection { cause, ref message, position, size, .. } = self.rejection;
         let (pipeline, time, object) = (self.pipeline.as_str(), self.time, self.object.as_ref());
-        let stored =
-            Stored { version: FORMAT_VERSION, pipeline, time, cause, message, object, position, size, data };
+        let (version, member) = (FORMAT_VERSION, self.rejection.member.as_deref());
+        let stored = Stored { version, pipeline, time, cause, message, object, member, position, size, data };
         serde_json::to_vec(&stored).expect("strings and numbers always serialize").into()
     }
 }

@@ -1,6 +1,7 @@
 //! Input that cannot be delivered, and why.
 
 use std::fmt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde::Serialize;
 /// A place in an object, after decompression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Position {
-    /// The line, from 1.
+    /// The line, from 1. In a format without lines, the record.
     pub line: u64,
     /// The byte, from 0.
     pub offset: u64,
@@ -34,10 +35,24 @@ pub enum Cause {
     ObjectArchived,
     /// The store kept refusing this object while it served others.
     AccessDenied,
-    /// The compressed data is damaged or cut short.
+    /// The data is damaged or cut short, so that nothing after this place can be read.
     Corrupt,
-    /// The object is of a kind that cannot be read as lines.
+    /// The object is of a kind that cannot be read, or not of the format that is set.
     UnsupportedFormat,
+    /// A record does not follow its format, or is unfinished.
+    Malformed,
+    /// Text is not valid in its encoding.
+    InvalidEncoding,
+    /// Values or archives are nested beyond the limit.
+    TooDeep,
+    /// A field that a setting needs is absent, or of no use for it.
+    BadField,
+    /// A record does not fit its schema, or the registry refused the schema.
+    SchemaMismatch,
+    /// The object has more bad records than are allowed.
+    TooManyBadRecords,
+    /// No route takes the object.
+    NoRoute,
     /// A record is above the size limit.
     RecordTooLarge,
     /// The destination refused a record.
@@ -64,6 +79,8 @@ pub struct Rejection {
     pub cause: Cause,
     /// What is wrong and, where possible, the fix. It never quotes the data.
     pub message: String,
+    /// The path of the archive member that `position` is in.
+    pub member: Option<Arc<str>>,
     /// Where the rejected input starts. All before it was read.
     pub position: Option<Position>,
     /// The size of the rejected input, if it is one record or message.
@@ -75,12 +92,17 @@ pub struct Rejection {
 impl Rejection {
     /// A rejection with no position or data.
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), position: None, size: None, data: None }
+        Self { cause, message: message.into(), member: None, position: None, size: None, data: None }
     }
 
     /// Adds the position.
     pub fn at(self, position: Position) -> Self {
         Self { position: Some(position), ..self }
+    }
+
+    /// Notes that the input is inside `member`, around any member that it names already.
+    pub fn inside(self, member: &Arc<str>) -> Self {
+        Self { member: Some(nest(member, self.member.as_deref())), ..self }
     }
 
     /// Adds the rejected bytes and their size.
@@ -92,4 +114,8 @@ impl Rejection {
     pub fn is_record(&self) -> bool {
         self.position.is_some() && self.size.is_some()
     }
+}
+
+pub(crate) fn nest(outer: &Arc<str>, inner: Option<&str>) -> Arc<str> {
+    inner.map_or_else(|| outer.clone(), |inner| format!("{outer}/{inner}").into())
 }

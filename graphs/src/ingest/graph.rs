@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink};
-use sluicebox_formats::{decompress, expect_lines, lines};
+use sluicebox_formats::{ReadSettings, records};
 use sluicebox_s3::Download;
 use tokio_util::sync::CancellationToken;
 
@@ -33,15 +33,16 @@ impl Ingest {
     /// acknowledged every record or the dead letter for it.
     pub(super) fn copy(self: &Arc<Self>, download: &Download) -> RunnableGraph<Completion<u64>> {
         let memory = self.budget.decoding.account();
-        let unpacked = download.source(&memory).via(decompress(&memory));
-        let text = match self.format {
-            Format::Auto => unpacked.via(expect_lines(&download.object().key, &memory)),
-            Format::Lines => unpacked,
+        let format = match self.format {
+            Format::Auto => sluicebox_formats::Format::Auto,
+            Format::Lines => sluicebox_formats::Format::Lines,
         };
+        let settings =
+            Arc::new(ReadSettings { max_record_size: self.topic.max_record_size(), ..format.into() });
+        let text = download.source(&memory).via(records(&download.object().key, &settings, None, &memory));
         let ([reading, counting, rejecting], download) =
             ([self.clone(), self.clone(), self.clone()], download.clone());
-        text.via(lines(self.topic.max_record_size(), &memory))
-            .recover(|error| Ok(Err(unexpected(&error))))
+        text.recover(|error| Ok(Err(unexpected(&error))))
             .map(move |decoded| reading.count_read(decoded))
             .via(self.topic.flow())
             .collect(move |outcome| counting.count_delivered(outcome))

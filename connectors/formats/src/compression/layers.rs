@@ -11,7 +11,7 @@ use crate::reader::{Input, Reader, Step};
 
 /// A layer and all inside it. The innermost is the one that finds plain bytes.
 #[derive(Default)]
-pub(super) struct Layers {
+pub(crate) struct Layers {
     depth: usize,
     outer: Layer,
     inner: Option<Box<Inner>>,

@@ -12,7 +12,7 @@ use sluicebox_engine::Flow;
 use sluicebox_record::Account;
 
 use crate::reader;
-use layers::Layers;
+pub(crate) use layers::Layers;
 
 /// How many layers of compression, one inside the other, are removed.
 pub const MAX_LAYERS: usize = 3;
@@ -24,4 +24,9 @@ pub const MAX_LAYERS: usize = 3;
 /// the bytes that came before.
 pub fn decompress(memory: &Account) -> Flow<Bytes, Bytes> {
     reader::flow("decompress", memory, Layers::default)
+}
+
+/// Whether an object that starts with `head` is compressed.
+pub(crate) fn is_compressed(head: &[u8]) -> bool {
+    codec::Codec::recognise(&head[..head.len().min(codec::HEADER)]).is_some()
 }

@@ -1,61 +1,37 @@
 //! The one stage that drives every format: it feeds a [`Reader`] chunks and grants it memory.
 
-use bytes::{Bytes, BytesMut};
-use sluicebox_engine::{Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use futures::stream::{LocalBoxStream, StreamExt};
+use sluicebox_engine::{CancelCause, Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
 use sluicebox_record::{Account, Budget, Cause, MIB, Rejection, Reservation};
 
-/// A synchronous state machine over a stream of bytes.
-pub(crate) trait Reader: 'static {
-    type Out;
+use super::{Input, Reader, Step};
 
-    /// Does a bounded amount of work on `input`.
-    fn step(&mut self, input: &mut Input) -> Result<Step<Self::Out>, Rejection>;
+/// Any range of an object's bytes, for the formats that are read from their end.
+pub trait RandomAccess: Send + Sync + 'static {
+    /// The object's size. It is asked once the first bytes have come.
+    fn size(&self) -> Option<u64>;
 
-    /// The stream ends in `rejection`: gives the last element, or the stream's failure.
-    fn reject(&mut self, rejection: Rejection) -> Result<Self::Out, Rejection> {
-        Err(rejection)
-    }
-}
-
-pub(crate) enum Step<T> {
-    Emit(T),
-    /// Nothing to show for this step; call again after others have had a turn.
-    Yield,
-    /// More bytes must follow those left in the input. Once it has ended: the reader is done.
-    NeedInput,
-    /// The reader is about to hold this many bytes in all, for this purpose.
-    NeedMemory(usize, &'static str),
-}
-
-/// The bytes that have arrived and are not consumed yet.
-#[derive(Default)]
-pub(crate) struct Input {
-    pub(crate) bytes: Bytes,
-    /// No more will come, and the stream ended well.
-    pub(crate) ended: bool,
-}
-
-impl Input {
-    /// Whether a decision that needs `length` bytes has to wait.
-    pub(crate) fn lacks(&self, length: usize) -> bool {
-        self.bytes.len() < length && !self.ended
-    }
-
-    /// Copies only when a reader left bytes behind, as it does when a header spans two chunks.
-    pub(crate) fn append(&mut self, chunk: Bytes) {
-        self.bytes = if self.bytes.is_empty() {
-            chunk
-        } else {
-            let mut joined = BytesMut::from(std::mem::take(&mut self.bytes));
-            joined.extend_from_slice(&chunk);
-            joined.freeze()
-        };
-    }
+    /// The bytes of `range`, which lies within the object.
+    fn read(&self, range: Range<u64>) -> LocalBoxStream<'static, Result<Bytes, Rejection>>;
 }
 
 pub(crate) fn flow<R: Reader>(
     name: &'static str,
     memory: &Account,
+    new_reader: impl FnOnce() -> R + Clone + Send + Sync + 'static,
+) -> Flow<Bytes, R::Out> {
+    flow_with_access(name, memory, None, new_reader)
+}
+
+pub(crate) fn flow_with_access<R: Reader>(
+    name: &'static str,
+    memory: &Account,
+    access: Option<Arc<dyn RandomAccess>>,
     new_reader: impl FnOnce() -> R + Clone + Send + Sync + 'static,
 ) -> Flow<Bytes, R::Out> {
     let memory = memory.clone();
@@ -64,6 +40,8 @@ pub(crate) fn flow<R: Reader>(
         outlet,
         reader: new_reader(),
         input: Input::default(),
+        access,
+        range: None,
         failure: None,
         memory,
         reservations: Vec::new(),
@@ -77,6 +55,9 @@ struct Drive<R: Reader> {
     outlet: Outlet<R::Out>,
     reader: R,
     input: Input,
+    access: Option<Arc<dyn RandomAccess>>,
+    /// What takes upstream's place after a seek.
+    range: Option<LocalBoxStream<'static, Result<Bytes, Rejection>>>,
     /// Upstream's failure, held back until the bytes before it have been read.
     failure: Option<StreamError>,
     memory: Account,
@@ -95,6 +76,7 @@ impl<R: Reader> Drive<R> {
             Ok(Step::Yield) => ctx.waker().wake_by_ref(),
             Ok(Step::NeedMemory(total, purpose)) => return self.reserve(total, purpose, ctx),
             Ok(Step::NeedInput) => return self.refill(ctx),
+            Ok(Step::Seek(range)) => return self.seek(range, ctx),
             Err(rejection) => return self.reject(rejection, ctx),
         }
         Ok(())
@@ -107,8 +89,27 @@ impl<R: Reader> Drive<R> {
         }
         if self.input.ended {
             ctx.complete_stage();
+            return Ok(());
         }
-        self.inlet.try_pull();
+        let Some(range) = &mut self.range else {
+            self.inlet.try_pull();
+            return Ok(());
+        };
+        match range.poll_next_unpin(&mut ctx.task()) {
+            Poll::Ready(Some(Ok(chunk))) => self.input.append(chunk),
+            Poll::Ready(Some(Err(rejection))) => return self.reject(rejection, ctx),
+            Poll::Ready(None) => self.input.ended = true,
+            Poll::Pending => return Ok(()),
+        }
+        ctx.waker().wake_by_ref();
+        Ok(())
+    }
+
+    fn seek(&mut self, range: Range<u64>, ctx: &mut Context<Self>) -> StageResult {
+        self.inlet.cancel(CancelCause::Satisfied);
+        self.range = Some(self.access.as_ref().ok_or("a reader sought in a stream")?.read(range));
+        (self.input, self.failure) = (Input { size: self.input.size, ..Input::default() }, None);
+        ctx.waker().wake_by_ref();
         Ok(())
     }
 
@@ -144,6 +145,7 @@ impl<R: Reader> Drive<R> {
 impl<R: Reader> GraphStage for Drive<R> {
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.input.append(self.inlet.grab());
+        self.input.size = self.input.size.or_else(|| self.access.as_ref()?.size());
         self.advance(ctx)
     }
 

@@ -5,16 +5,13 @@ use std::mem;
 use bytes::{Buf, Bytes};
 use memchr::{memchr, memchr_iter};
 use sluicebox_engine::Flow;
-use sluicebox_record::{Account, Budget, Cause, Decoded, Position, RecordBatch, Rejection, Span};
+use sluicebox_record::{Account, BatchBuilder, Decoded, Position, RecordBatch, Rejection, Span};
 
-use crate::reader::{self, Input, Reader, Step};
+use crate::reader::{self, Input, Limit, Reader, Step};
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
-/// Caps what a batch of very short lines costs beyond its bytes.
-const MAX_BATCH_RECORDS: usize = 4096;
 /// Keeps the offsets within a batch far from overflow.
 const MAX_BATCH_BYTES: usize = 1 << 20;
-const LONGEST_RECORD: usize = 1 << 30;
 /// An unfinished line up to this size needs no reservation of its own.
 const FREE_CARRY: usize = 16 << 10;
 
@@ -24,22 +21,12 @@ const FREE_CARRY: usize = 16 << 10;
 /// becomes a rejection and reading goes on. If upstream fails with a [`Rejection`], that becomes
 /// the last element, positioned at the first line that was not emitted; no part of that line is.
 pub fn lines(max_size: usize, memory: &Account) -> Flow<Bytes, Decoded> {
-    let limit = max_size.min(memory.capacity() / 2).min(LONGEST_RECORD);
-    reader::flow("lines", memory, move || Lines {
-        max_size,
-        limit,
-        next: Position::START,
-        past_bom: false,
-        carry: Vec::new(),
-        carry_allowed: FREE_CARRY,
-        carried: 0,
-        ends_in_cr: false,
-    })
+    let limit = Limit::new(max_size, memory);
+    reader::flow("lines", memory, move || Lines::new(limit))
 }
 
-struct Lines {
-    max_size: usize,
-    limit: usize,
+pub(crate) struct Lines {
+    limit: Limit,
     /// Where the first line that is not emitted yet starts.
     next: Position,
     past_bom: bool,
@@ -79,14 +66,26 @@ impl Reader for Lines {
 }
 
 impl Lines {
+    pub(crate) fn new(limit: Limit) -> Self {
+        Self {
+            limit,
+            next: Position::START,
+            past_bom: false,
+            carry: Vec::new(),
+            carry_allowed: FREE_CARRY,
+            carried: 0,
+            ends_in_cr: false,
+        }
+    }
+
     /// The hot path: the lines that lie wholly in `bytes`, up to the first that is too long.
     fn whole_lines(&mut self, bytes: &mut Bytes) -> Option<RecordBatch> {
         let window = &bytes[..bytes.len().min(MAX_BATCH_BYTES)];
-        let mut spans = Vec::with_capacity((window.len() / 256).min(MAX_BATCH_RECORDS));
+        let mut spans = Vec::with_capacity((window.len() / 256).min(BatchBuilder::RECORDS));
         let (mut start, mut line) = (0, 0);
         for newline in memchr_iter(b'\n', window) {
             let end = newline - usize::from(window[start..newline].ends_with(b"\r"));
-            if end - start > self.limit || spans.len() == MAX_BATCH_RECORDS {
+            if end - start > self.limit.bytes() || spans.len() == BatchBuilder::RECORDS {
                 break;
             }
             if end > start {
@@ -107,10 +106,10 @@ impl Lines {
         let piece = &input.bytes[..newline.unwrap_or(input.bytes.len())];
         let length = self.carried + piece.len() as u64;
         // One more byte may be the `\r` of the line's end.
-        if length > self.limit as u64 + 1 {
+        if length > self.limit.bytes() as u64 + 1 {
             self.carry = Vec::new();
         } else if length > self.carry_allowed as u64 {
-            self.carry_allowed = (length as usize).next_power_of_two().min(self.limit + 1);
+            self.carry_allowed = (length as usize).next_power_of_two().min(self.limit.bytes() + 1);
             return Step::NeedMemory(self.carry_allowed, "a long line");
         } else {
             self.carry.extend_from_slice(piece);
@@ -130,29 +129,12 @@ impl Lines {
         let (carry, carried) = (mem::take(&mut self.carry), mem::take(&mut self.carried));
         let size = carried - u64::from(mem::take(&mut self.ends_in_cr));
         let origin = self.pass(1, carried + terminator);
-        if size > self.limit as u64 {
-            return Err(Rejection { size: Some(size), ..self.too_long(size).at(origin) });
+        if size > self.limit.bytes() as u64 {
+            return Err(self.limit.exceeded("a line", size).at(origin));
         }
         let spans =
             Vec::from_iter((size > 0).then_some(Span { start: 0, end: size as u32, line: 0, offset: 0 }));
         Ok(RecordBatch::new(carry.into_boxed_slice().into(), spans, origin, u64::from(size == 0)))
-    }
-
-    fn too_long(&self, size: u64) -> Rejection {
-        let max_size = self.max_size.min(LONGEST_RECORD);
-        if size > max_size as u64 {
-            let fix = "raise the topic's `max.message.bytes`, and `max_record_size` if it is set";
-            Rejection::new(
-                Cause::RecordTooLarge,
-                format!("a line of {size} bytes is above the limit of {max_size}; {fix}"),
-            )
-        } else {
-            let advice = Budget::advice(2 * size as usize);
-            Rejection::new(
-                Cause::NeedsMemory,
-                format!("a line of {size} bytes does not fit in memory; {advice}"),
-            )
-        }
     }
 
     /// Moves past lines that are done with, and returns where they started.

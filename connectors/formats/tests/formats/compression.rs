@@ -1,54 +1,24 @@
 //! Decompression and framing, run as graphs on input cut every which way.
 
 use std::io::Write;
-use std::sync::LazyLock;
 
-use bytes::Bytes;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-use sluicebox_engine::{Materializer, Sink, Source};
-use sluicebox_formats::{decompress, expect_lines, lines};
-use sluicebox_record::{Budget, Cause, MIB, Position, Rejection};
+use sluicebox_formats::{Format, ReadSettings};
+use sluicebox_record::{Cause, MIB, Position};
 
-static ENGINE: LazyLock<Materializer> = LazyLock::new(|| Materializer::new("test", 1).unwrap());
-
-#[derive(Debug, Default, PartialEq)]
-struct Read {
-    records: Vec<Vec<u8>>,
-    rejections: Vec<Rejection>,
-    blank: u64,
-}
-
-fn read_as(key: &str, object: &[u8], chunk: usize, max_size: usize) -> Read {
-    let memory = Budget::new(256 * MIB).decoding.account();
-    let chunks = Vec::from_iter(object.chunks(chunk).map(Bytes::copy_from_slice));
-    let unpacked = Source::from_iter(chunks).via(decompress(&memory)).via(expect_lines(key, &memory));
-    let decoded = unpacked.via(lines(max_size, &memory)).run_with(Sink::seq(), &ENGINE);
-    let mut read = Read::default();
-    for element in futures::executor::block_on(decoded).unwrap() {
-        match element {
-            Ok(batch) => {
-                read.records.extend(batch.records().map(<[u8]>::to_vec));
-                read.blank += batch.skipped();
-            }
-            Err(rejection) => read.rejections.push(rejection),
-        }
-    }
-    assert_eq!(memory.required(), 0, "all memory is given back");
-    read
-}
+use crate::support::{Read, read_with, seeded};
 
 fn read(object: &[u8], chunk: usize) -> Read {
     read_as("a.log", object, chunk, MIB)
 }
 
-fn causes(read: &Read) -> Vec<Cause> {
-    read.rejections.iter().map(|rejection| rejection.cause).collect()
+fn read_as(name: &str, object: &[u8], chunk: usize, max_record_size: usize) -> Read {
+    read_with(name, &ReadSettings { max_record_size, ..Format::Auto.into() }, object, chunk)
 }
 
-const CODECS: [&str; 8] = ["gzip", "zstd", "bzip2", "xz", "lz4", "snappy", "xerial", "hadoop"];
+pub const CODECS: [&str; 8] = ["gzip", "zstd", "bzip2", "xz", "lz4", "snappy", "xerial", "hadoop"];
 
-fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
+pub fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
     fn fed<W: Write>(mut encoder: W, plain: &[u8]) -> W {
         encoder.write_all(plain).unwrap();
         encoder
@@ -103,7 +73,7 @@ fn a_cut_object_gives_whole_lines_and_one_rejection_where_they_end() {
     for codec in CODECS {
         let object = pack(codec, &plain);
         let cut = read(&object[..object.len() * 3 / 4], 4096);
-        assert_eq!(causes(&cut), [Cause::Corrupt], "{codec}");
+        assert_eq!(cut.causes(), [Cause::Corrupt], "{codec}");
         assert!(whole.starts_with(&cut.records), "{codec}");
         let offset = cut.records.iter().map(|record| record.len() as u64 + 1).sum();
         assert_eq!(cut.rejections[0].position, Some(Position { line: cut.records.len() as u64 + 1, offset }));
@@ -115,14 +85,14 @@ fn padding_and_skippable_frames_are_passed_over_but_garbage_is_not() {
     let (plain, skippable) = (log(20), b"\x50\x2A\x4D\x18\x02\0\0\0hi".to_vec());
     assert_eq!(read(&[skippable, pack("zstd", &plain), vec![0; 512]].concat(), 5), read(&plain, 5));
     let trailing = read(&[pack("gzip", &plain), b"junk".to_vec()].concat(), 5);
-    assert_eq!((trailing.records.len(), causes(&trailing)), (20, vec![Cause::Corrupt]));
+    assert_eq!((trailing.records.len(), trailing.causes()), (20, vec![Cause::Corrupt]));
 }
 
 #[test]
 fn three_layers_are_removed_and_a_fourth_is_refused() {
     let three = ["xz", "gzip", "gzip"].iter().fold(log(10), |bytes, codec| pack(codec, &bytes));
     assert_eq!(read(&three, 3).records.len(), 10);
-    assert_eq!(causes(&read(&pack("zstd", &three), 3)), [Cause::UnsupportedFormat]);
+    assert_eq!(read(&pack("zstd", &three), 3).causes(), [Cause::UnsupportedFormat]);
 }
 
 #[test]
@@ -130,20 +100,17 @@ fn a_window_above_half_the_budget_names_the_setting() {
     let frame = |window_log: u8| [0x28, 0xB5, 0x2F, 0xFD, 0, (window_log - 10) << 3, 9, 0, 0, b'a'];
     assert_eq!(read(&frame(27), 4).records, [b"a"]);
     let refused = read(&frame(28), 4);
-    assert_eq!(causes(&refused), [Cause::NeedsMemory]);
+    assert_eq!(refused.causes(), [Cause::NeedsMemory]);
     assert!(refused.rejections[0].message.contains("memory = \"512MiB\""), "{refused:?}");
 }
 
 #[test]
-fn other_formats_are_refused_but_text_that_looks_packed_is_not() {
-    for (key, object) in [("a", &b"PAR1\x15\x04"[..]), ("a", b"\xFF\xFEa\0"), ("in/a.CSV.gz", b"a,b\n")] {
-        assert_eq!(causes(&read_as(key, &pack("gzip", object), 1, MIB)), [Cause::UnsupportedFormat]);
-    }
+fn text_that_looks_packed_is_read_as_it_is() {
     assert_eq!(read_as("a.csv/csv.log", b"BZh9 is a line\n", 1, MIB).records, [b"BZh9 is a line"]);
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn lines_agree_with_a_plain_split(
@@ -164,7 +131,7 @@ proptest! {
             offset += raw.len() as u64;
         }
         let read = read_as("a", &[bom, &text].concat(), chunk, max_size);
-        prop_assert_eq!((read.records, read.blank), (records, blank));
+        prop_assert_eq!((read.records, read.skipped), (records, blank));
         prop_assert_eq!(Vec::from_iter(read.rejections.iter().map(|bad| (bad.position, bad.size))), too_long);
     }
 

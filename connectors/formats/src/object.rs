@@ -1,0 +1,193 @@
+//! From an object's first bytes and name to the readers that it needs.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sluicebox_engine::Flow;
+use sluicebox_record::{Account, Cause, Decoded, Position, Rejection};
+
+use crate::compression::{Layers, is_compressed};
+use crate::reader::{self, Chain, Input, Limit, Reader, Records, Spool, Step};
+use crate::text::Lines;
+use crate::{
+    CsvOptions, Format, RandomAccess, ReadSettings, archive, avro, binary, csv, json, parquet, text,
+};
+
+/// Enough for every decision here: a tar header's mark ends at this byte.
+const HEAD: usize = 265;
+const COMPRESSION_SUFFIXES: &[&str] = &["gz", "gzip", "zst", "zstd", "bz2", "xz", "lz4", "snappy", "sz"];
+
+/// Turns the bytes of the object called `name` into its records: it removes compression, opens
+/// archives, decodes text and reads the format.
+///
+/// A bad record becomes a rejection in its place, and reading goes on. Damage past which nothing can
+/// be read, or upstream's failure with a [`Rejection`], becomes the last element. With `access`, a
+/// large Parquet or zip file is read in ranges; without it, it has to fit in `memory`.
+///
+/// ```
+/// # use sluicebox_engine::*;
+/// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+/// use sluicebox_formats::{Format, records};
+/// let memory = sluicebox_record::Budget::new(256 << 20).decoding.account();
+/// let file = Source::single(bytes::Bytes::from("city;people\nOslo;717710\n"));
+/// let rows = records("cities.csv", &std::sync::Arc::new(Format::Auto.into()), None, &memory);
+/// let batch = file.via(rows).to_vec().await?.remove(0)?;
+/// assert!(batch.records().eq([br#"{"city":"Oslo","people":"717710"}"#]));
+/// # Ok(()) }
+/// ```
+pub fn records(
+    name: &str,
+    settings: &Arc<ReadSettings>,
+    access: Option<Arc<dyn RandomAccess>>,
+    memory: &Account,
+) -> Flow<Bytes, Decoded> {
+    let limit = Limit::new(settings.max_record_size, memory);
+    let object = Object { settings: settings.clone(), limit, by_name: by_name(name), archives: 0 };
+    reader::flow_with_access("records", memory, access, move || object.reader())
+}
+
+/// An object, or a member of an archive, that is about to be read.
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub(crate) settings: Arc<ReadSettings>,
+    pub(crate) limit: Limit,
+    by_name: Format,
+    /// How many archives it is inside.
+    pub(crate) archives: usize,
+}
+
+impl Object {
+    /// The member at `path` of this archive.
+    pub(crate) fn member(&self, path: &str) -> Self {
+        Self { by_name: by_name(path), archives: self.archives + 1, ..self.clone() }
+    }
+
+    pub(crate) fn reader(self) -> Recognise {
+        Recognise::Waiting { may_be_packed: self.settings.decompress, object: self }
+    }
+
+    fn open(&self, head: &[u8]) -> Result<Records, Rejection> {
+        let (format, limit) = (&self.settings.format, self.limit);
+        Ok(match (format, Magic::of(head)) {
+            (Format::Bytes, _) => binary::whole(limit),
+            (_, Some(Magic::Zip)) => Box::new(Spool::new(archive::zip(self.clone())?)),
+            (_, Some(Magic::Tar)) => archive::tar(self.clone())?,
+            _ if head.is_empty() => Box::new(Lines::new(limit)),
+            (Format::LengthPrefixed(prefix), _) => binary::length_prefixed(*prefix, limit),
+            (Format::Auto | Format::Avro, Some(Magic::Avro)) => {
+                avro::reader(limit, self.settings.keep_original)
+            }
+            (Format::Auto | Format::Parquet, Some(Magic::Parquet)) => {
+                Box::new(Spool::new(parquet::reader(limit)))
+            }
+            (Format::Avro, _) => return Err(unsupported("the object is not an Avro container file")),
+            (Format::Parquet, _) => return Err(unsupported("the object is not a Parquet file")),
+            (_, Some(magic)) => return Err(unsupported(magic.problem())),
+            (Format::Auto, None) => self.open_text(&self.by_name, head),
+            (format, None) => self.open_text(format, head),
+        })
+    }
+
+    fn open_text(&self, format: &Format, head: &[u8]) -> Records {
+        let limit = self.limit;
+        let reader = match format {
+            Format::Json(path) => json::reader(path.clone(), limit),
+            Format::CloudTrail => json::cloudtrail(limit),
+            Format::CloudWatchLogs => json::cloudwatch_logs(limit),
+            Format::Csv(options) => csv::reader(options, limit),
+            Format::Delimited(delimiter) => binary::delimited(delimiter, limit),
+            Format::Text(mode) => text::mode_reader(mode, limit),
+            Format::Log(log) => text::log_reader(*log, limit),
+            _ => Box::new(Lines::new(limit)),
+        };
+        text::decoded(reader, self.settings.encoding, head)
+    }
+}
+
+/// Waits for an object's first bytes, and then is the reader for them.
+pub(crate) enum Recognise {
+    Waiting { object: Object, may_be_packed: bool },
+    Reading(Records),
+}
+
+impl Reader for Recognise {
+    type Out = Decoded;
+
+    fn step(&mut self, input: &mut Input) -> Result<Step<Decoded>, Rejection> {
+        loop {
+            *self = Self::Reading(match self {
+                Self::Reading(reader) => return reader.step(input),
+                Self::Waiting { .. } if input.lacks(HEAD) => return Ok(Step::NeedInput),
+                Self::Waiting { object, may_be_packed: true } if is_compressed(&input.bytes) => {
+                    let unpacked = Self::Waiting { object: object.clone(), may_be_packed: false };
+                    Box::new(Chain::new(Layers::default(), unpacked))
+                }
+                Self::Waiting { object, .. } => object.open(&input.bytes[..input.bytes.len().min(HEAD)])?,
+            });
+        }
+    }
+
+    fn reject(&mut self, rejection: Rejection) -> Result<Decoded, Rejection> {
+        match self {
+            Self::Reading(reader) => reader.reject(rejection),
+            Self::Waiting { .. } => Ok(Err(rejection.at(Position::START))),
+        }
+    }
+}
+
+/// The kinds of file that are known by their bytes.
+#[derive(Clone, Copy)]
+enum Magic {
+    Avro,
+    Parquet,
+    Zip,
+    Tar,
+    Orc,
+    OldOffice,
+}
+
+impl Magic {
+    fn of(head: &[u8]) -> Option<Self> {
+        Some(match head {
+            [b'O', b'b', b'j', 1, ..] => Self::Avro,
+            // A Thrift field follows, which keeps a line that starts with these letters a line.
+            [b'P', b'A', b'R', b'1' | b'E', next, ..] if *next < b' ' && !next.is_ascii_whitespace() => {
+                Self::Parquet
+            }
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
+            [b'O', b'R', b'C', 0x0A, next, ..] if !next.is_ascii_graphic() => Self::Orc,
+            [0xD0, 0xCF, 0x11, 0xE0, 0xA1, 0xB1, 0x1A, 0xE1, ..] => Self::OldOffice,
+            _ if matches!(head.get(257..), Some([b'u', b's', b't', b'a', b'r', 0, ..] | b"ustar  \0")) => {
+                Self::Tar
+            }
+            _ => return None,
+        })
+    }
+
+    fn problem(self) -> &'static str {
+        match self {
+            Self::Avro => "the object is an Avro file; set `format` to \"avro\" or \"auto\"",
+            Self::Parquet => "the object is a Parquet file; set `format` to \"parquet\" or \"auto\"",
+            Self::OldOffice => "the object is an Excel or Office document; save it as CSV",
+            _ => "the object is an ORC file, which cannot be read; write it as Parquet",
+        }
+    }
+}
+
+fn unsupported(message: &str) -> Rejection {
+    Rejection::new(Cause::UnsupportedFormat, message)
+}
+
+/// The text format that a name's last suffix stands for, those of compression aside.
+fn by_name(name: &str) -> Format {
+    let file = name.rsplit('/').next().unwrap_or(name);
+    let is_one_of =
+        |suffix: &str, known: &[&str]| known.iter().any(|known| known.eq_ignore_ascii_case(suffix));
+    let mut suffixes = file.split_once('.').into_iter().flat_map(|(_, suffixes)| suffixes.rsplit('.'));
+    match suffixes.find(|suffix| !is_one_of(suffix, COMPRESSION_SUFFIXES)) {
+        Some(suffix) if is_one_of(suffix, &["json", "jsonl", "ndjson"]) => Format::Json(None),
+        Some(suffix) if is_one_of(suffix, &["csv"]) => Format::Csv(CsvOptions::default()),
+        Some(suffix) if is_one_of(suffix, &["tsv", "tab"]) => Format::Csv(CsvOptions::tsv()),
+        _ => Format::Lines,
+    }
+}

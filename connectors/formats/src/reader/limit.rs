@@ -1,0 +1,35 @@
+//! How large a record may be.
+
+use sluicebox_record::{Account, Budget, Cause, Rejection};
+
+const LONGEST_RECORD: usize = 1 << 30;
+
+/// The smaller of what the destination accepts and what memory allows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    accepted: usize,
+    bytes: usize,
+}
+
+impl Limit {
+    pub(crate) fn new(max_size: usize, memory: &Account) -> Self {
+        let accepted = max_size.min(LONGEST_RECORD);
+        Self { accepted, bytes: accepted.min(memory.capacity() / 2) }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    /// The rejection of `what`, such as "a line", which has `size` bytes.
+    pub(crate) fn exceeded(self, what: &str, size: u64) -> Rejection {
+        let (cause, problem) = if size > self.accepted as u64 {
+            let fix = "raise the topic's `max.message.bytes`, and `max_record_size` if it is set";
+            (Cause::RecordTooLarge, format!("is above the limit of {}; {fix}", self.accepted))
+        } else {
+            (Cause::NeedsMemory, format!("does not fit in memory; {}", Budget::advice(2 * size as usize)))
+        };
+        Rejection { size: Some(size), ..Rejection::new(cause, format!("{what} of {size} bytes {problem}")) }
+    }
+}

@@ -1,0 +1,13 @@
+//! Every format, run as a graph on input cut every which way.
+
+mod archives;
+mod avro;
+mod binary;
+mod compression;
+mod csv;
+mod fields;
+mod json;
+mod parquet;
+mod reusable;
+mod support;
+mod text;

@@ -1,0 +1,110 @@
+//! The keys, timestamps and headers of a batch's records.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Where some bytes lie in the labels' buffer. Null has no place.
+type Place = Option<Range<u32>>;
+
+#[derive(Clone, Debug, Default)]
+struct Row {
+    key: Place,
+    timestamp: Option<i64>,
+    headers: Range<u32>,
+}
+
+#[derive(Debug, Default)]
+struct Store {
+    buffer: Vec<u8>,
+    headers: Vec<(Range<u32>, Place)>,
+}
+
+impl Store {
+    fn get(&self, range: &Range<u32>) -> &[u8] {
+        &self.buffer[range.start as usize..range.end as usize]
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> Range<u32> {
+        let start = self.buffer.len() as u32;
+        self.buffer.extend_from_slice(bytes);
+        start..u32::try_from(self.buffer.len()).expect("a batch's labels are smaller than 4 GiB")
+    }
+}
+
+/// One [`Label`] for each record of a batch, in one buffer.
+#[derive(Clone, Debug)]
+pub struct Labels {
+    store: Arc<Store>,
+    rows: Vec<Row>,
+}
+
+impl Labels {
+    /// Each record's label, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Label<'_>> {
+        self.rows.iter().map(|row| Label { store: &self.store, row })
+    }
+
+    /// The bytes that they keep in memory.
+    pub fn size(&self) -> usize {
+        self.store.buffer.len() + size_of_val(&self.store.headers[..]) + size_of_val(&self.rows[..])
+    }
+
+    pub(crate) fn select(&self, indexes: &[usize]) -> Self {
+        Self {
+            store: self.store.clone(),
+            rows: indexes.iter().map(|&index| self.rows[index].clone()).collect(),
+        }
+    }
+}
+
+/// What goes with one record's value.
+#[derive(Clone, Copy, Debug)]
+pub struct Label<'a> {
+    store: &'a Store,
+    row: &'a Row,
+}
+
+impl<'a> Label<'a> {
+    /// The key, unless it is null.
+    pub fn key(self) -> Option<&'a [u8]> {
+        self.row.key.as_ref().map(|key| self.store.get(key))
+    }
+
+    /// Milliseconds since 1970, if the record has a time of its own.
+    pub fn timestamp(self) -> Option<i64> {
+        self.row.timestamp
+    }
+
+    /// The headers' names and values, in order. A value may be null.
+    pub fn headers(self) -> impl ExactSizeIterator<Item = (&'a [u8], Option<&'a [u8]>)> {
+        let Range { start, end } = self.row.headers;
+        let headers = self.store.headers[start as usize..end as usize].iter();
+        headers.map(|(name, value)| (self.store.get(name), value.as_ref().map(|value| self.store.get(value))))
+    }
+}
+
+/// Makes [`Labels`], record by record: its headers, then [`push`](Self::push).
+#[derive(Debug, Default)]
+pub struct LabelsBuilder {
+    store: Store,
+    rows: Vec<Row>,
+}
+
+impl LabelsBuilder {
+    /// Adds a header to the record that is pushed next.
+    pub fn header(&mut self, name: &[u8], value: Option<&[u8]>) {
+        let header = (self.store.put(name), value.map(|value| self.store.put(value)));
+        self.store.headers.push(header);
+    }
+
+    /// Ends a record's label.
+    pub fn push(&mut self, key: Option<&[u8]>, timestamp: Option<i64>) {
+        let headers = self.rows.last().map_or(0, |row| row.headers.end)..self.store.headers.len() as u32;
+        self.rows.push(Row { key: key.map(|key| self.store.put(key)), timestamp, headers });
+    }
+
+    /// The labels pushed.
+    pub fn finish(self) -> Labels {
+        Labels { store: Arc::new(self.store), rows: self.rows }
+    }
+}
