@@ -36,7 +36,7 @@ pub enum TopicError {
     },
     /// It would refuse every record.
     #[error(
-        "topic `{0}` is compacted, so it refuses records without a key; use one with `cleanup.policy=delete`"
+        "topic `{0}` is compacted, so it refuses records without a key; set the sink's `key`, or use a topic with `cleanup.policy=delete`"
     )]
     Compacted(String),
     /// The properties do not work together.

@@ -37,6 +37,8 @@ pub struct TopicOptions {
     pub create_with: Option<&'static [(&'static str, &'static str)]>,
     /// The largest record to send. By default, the largest that the topic is sure to accept.
     pub max_record_size: Option<usize>,
+    /// Whether records will have keys. A compacted topic takes no others.
+    pub keyed: bool,
 }
 
 /// A topic that can be produced to. Clones share its producer.
@@ -118,8 +120,9 @@ impl Opener {
         let admin =
             Admin::new(&self.cluster, &self.options.name, self.symptoms.clone()).map_err(client_error)?;
         let (partitions, settings) = self.describe(&admin, abandoned)?;
-        let Self { cluster, options: TopicOptions { name, max_record_size, .. }, health, symptoms } = self;
-        if settings.compacted {
+        let Self { cluster, options: TopicOptions { name, max_record_size, keyed, .. }, health, symptoms } =
+            self;
+        if settings.compacted && !keyed {
             return Err(TopicError::Compacted(name));
         }
         if settings.max_message_bytes.is_none() && max_record_size.is_none() {

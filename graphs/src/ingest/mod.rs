@@ -48,6 +48,7 @@ impl Ingest {
         let Pipeline { name, queue, cluster, .. } = pipeline;
         let aws = Aws::load(sluicebox_sqs::region_of(queue), pipeline.role.as_deref()).await?;
         let destination = TopicOptions {
+            keyed: false,
             name: pipeline.topic.clone(),
             create_with: pipeline.create_topic.then_some(&[]),
             max_record_size: pipeline.max_record_size,
@@ -56,7 +57,7 @@ impl Ingest {
         let mut dead_letters = None;
         if let Some(name) = pipeline.dead_letter_topic.clone() {
             let options =
-                TopicOptions { name, create_with: Some(DEAD_LETTER_SETTINGS), max_record_size: None };
+                TopicOptions { name, create_with: Some(DEAD_LETTER_SETTINGS), ..TopicOptions::default() };
             dead_letters = Some(Topic::open(cluster, options, &budget.dead_letters, health).await?);
         }
         Ok(Self {
