@@ -1,5 +1,8 @@
 //! JSON.
 
+pub(crate) mod cursor;
+pub(crate) mod path;
+mod token;
 pub(crate) mod write;
 
 use crate::reader::{Limit, Records};

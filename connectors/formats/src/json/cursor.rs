@@ -1,0 +1,279 @@
+//! A validating pull parser over one complete text. It neither allocates nor recurses, and it leaves
+//! checking UTF-8 to its callers.
+
+use super::token::{self, is_space};
+pub(crate) use super::token::{Problem, SyntaxError};
+use crate::MAX_NESTING;
+
+type Parsed<T> = Result<T, SyntaxError>;
+
+/// What a value is, going by its first byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Object,
+    Array,
+    String,
+    Number,
+    Boolean,
+    Null,
+}
+
+/// A place in JSON text. A copy is a bookmark. After each key or item, its value must be taken.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    depth: usize,
+    /// An object or array was just entered, so no comma is due.
+    first: bool,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, at: 0, depth: 0, first: false }
+    }
+
+    /// How many bytes are behind it. After [`peek`](Self::peek), where the value starts.
+    #[inline]
+    pub(crate) fn offset(&self) -> usize {
+        self.at
+    }
+
+    #[inline]
+    pub(crate) fn peek(&mut self) -> Parsed<Kind> {
+        Ok(match self.next_byte() {
+            Some(b'"') => Kind::String,
+            Some(b'-' | b'0'..=b'9') => Kind::Number,
+            Some(b'{') => Kind::Object,
+            Some(b'[') => Kind::Array,
+            Some(b't' | b'f') => Kind::Boolean,
+            Some(b'n') => Kind::Null,
+            _ => return Err(self.expected("a value")),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn enter_object(&mut self) -> Parsed<()> {
+        self.enter(b'{', "an object")
+    }
+
+    /// Moves to the next member's value, or out of the object.
+    #[inline]
+    pub(crate) fn next_key(&mut self) -> Parsed<Option<Text<'a>>> {
+        if !self.has_more(b'}', "a comma or a closing brace")? {
+            return Ok(None);
+        }
+        let key = self.string()?;
+        self.take(b':', "a colon")?;
+        Ok(Some(key))
+    }
+
+    #[inline]
+    pub(crate) fn enter_array(&mut self) -> Parsed<()> {
+        self.enter(b'[', "an array")
+    }
+
+    /// Moves to the next item, or out of the array with `false`.
+    #[inline]
+    pub(crate) fn next_item(&mut self) -> Parsed<bool> {
+        self.has_more(b']', "a comma or a closing bracket")
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self) -> Parsed<Text<'a>> {
+        if self.next_byte() != Some(b'"') {
+            return Err(self.expected("a string"));
+        }
+        let (end, escaped) = token::string_end(self.bytes, self.at)?;
+        Ok(Text { quoted: self.up_to(end), escaped })
+    }
+
+    /// A number as it is written.
+    #[inline]
+    pub(crate) fn number(&mut self) -> Parsed<&'a [u8]> {
+        self.next_byte();
+        Ok(self.up_to(token::number_end(self.bytes, self.at)?))
+    }
+
+    #[inline]
+    pub(crate) fn boolean(&mut self) -> Parsed<bool> {
+        let value = self.next_byte() == Some(b't');
+        self.at = token::word_end(self.bytes, self.at, if value { b"true" } else { b"false" })?;
+        Ok(value)
+    }
+
+    #[inline]
+    pub(crate) fn null(&mut self) -> Parsed<()> {
+        self.next_byte();
+        self.at = token::word_end(self.bytes, self.at, b"null")?;
+        Ok(())
+    }
+
+    /// Checks the next value and gives it as it is written.
+    #[inline]
+    pub(crate) fn skip(&mut self) -> Parsed<&'a [u8]> {
+        let kind = self.peek()?;
+        let start = self.at;
+        match kind {
+            Kind::String => drop(self.string()?),
+            Kind::Number => drop(self.number()?),
+            Kind::Boolean => drop(self.boolean()?),
+            Kind::Null => self.null()?,
+            Kind::Object | Kind::Array => self.skip_nested()?,
+        }
+        Ok(&self.bytes[start..self.at])
+    }
+
+    /// Checks that only whitespace is left.
+    #[inline]
+    pub(crate) fn end(&mut self) -> Parsed<()> {
+        self.next_byte().map_or(Ok(()), |_| Err(self.expected("nothing after the value")))
+    }
+
+    fn skip_nested(&mut self) -> Parsed<()> {
+        let (outside, mut is_object) = (self.depth, [false; MAX_NESTING + 1]);
+        loop {
+            match self.peek()? {
+                Kind::Object => is_object[self.enter_object().map(|()| self.depth)?] = true,
+                Kind::Array => is_object[self.enter_array().map(|()| self.depth)?] = false,
+                _ => drop(self.skip()?),
+            }
+            while !(if is_object[self.depth] { self.next_key()?.is_some() } else { self.next_item()? }) {
+                if self.depth == outside {
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, opener: u8, what: &'static str) -> Parsed<()> {
+        self.take(opener, what)?;
+        if self.depth == MAX_NESTING {
+            return Err(SyntaxError { problem: Problem::TooDeep, offset: self.at - 1 });
+        }
+        (self.depth, self.first) = (self.depth + 1, true);
+        Ok(())
+    }
+
+    #[inline]
+    fn has_more(&mut self, closer: u8, what: &'static str) -> Parsed<bool> {
+        let first = std::mem::take(&mut self.first);
+        if self.next_byte() == Some(closer) {
+            (self.at, self.depth) = (self.at + 1, self.depth.saturating_sub(1));
+            return Ok(false);
+        }
+        if !first {
+            self.take(b',', what)?;
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn take(&mut self, byte: u8, what: &'static str) -> Parsed<()> {
+        if self.next_byte() != Some(byte) {
+            return Err(self.expected(what));
+        }
+        self.at += 1;
+        Ok(())
+    }
+
+    /// Moves past whitespace.
+    #[inline]
+    fn next_byte(&mut self) -> Option<u8> {
+        loop {
+            match *self.bytes.get(self.at)? {
+                byte if is_space(byte) => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    #[inline]
+    fn up_to(&mut self, end: usize) -> &'a [u8] {
+        &self.bytes[std::mem::replace(&mut self.at, end)..end]
+    }
+
+    #[inline]
+    fn expected(&self, what: &'static str) -> SyntaxError {
+        SyntaxError::expected(what, self.bytes, self.at)
+    }
+}
+
+/// A string or key whose escapes are known to be valid.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Text<'a> {
+    quoted: &'a [u8],
+    escaped: bool,
+}
+
+impl<'a> Text<'a> {
+    /// As it is written, quotes included.
+    #[inline]
+    pub(crate) fn quoted(self) -> &'a [u8] {
+        self.quoted
+    }
+
+    /// As it is written between the quotes.
+    #[inline]
+    pub(crate) fn raw(self) -> &'a [u8] {
+        &self.quoted[1..self.quoted.len() - 1]
+    }
+
+    /// Whether it stands for `name`.
+    #[inline]
+    pub(crate) fn is(self, name: &[u8]) -> bool {
+        if !self.escaped {
+            return self.raw() == name;
+        }
+        let mut rest = Some(name);
+        self.unescape(|piece| rest = rest.and_then(|rest| rest.strip_prefix(piece)));
+        rest.is_some_and(<[u8]>::is_empty)
+    }
+
+    /// What it stands for. Only a text with escapes overwrites `scratch`.
+    #[inline]
+    pub(crate) fn unescaped<'s>(self, scratch: &'s mut Vec<u8>) -> &'s [u8]
+    where
+        'a: 's,
+    {
+        if !self.escaped {
+            return self.raw();
+        }
+        scratch.clear();
+        self.unescape(|piece| scratch.extend_from_slice(piece));
+        scratch
+    }
+
+    /// Half a surrogate pair becomes U+FFFD, as UTF-8 has no way to write it.
+    fn unescape(self, mut emit: impl FnMut(&[u8])) {
+        let mut rest = self.raw();
+        while let Some(at) = memchr::memchr(b'\\', rest) {
+            emit(&rest[..at]);
+            rest = &rest[at..];
+            let (character, length) = match rest[1] {
+                b'u' => {
+                    let units = [0, 6].into_iter().map_while(|at| code_unit(&rest[at..]));
+                    let decoded = char::decode_utf16(units).next().and_then(Result::ok);
+                    let character = decoded.unwrap_or(char::REPLACEMENT_CHARACTER);
+                    (character, 6 * character.len_utf16())
+                }
+                b'b' => ('\x08', 2),
+                b'f' => ('\x0C', 2),
+                b'n' => ('\n', 2),
+                b'r' => ('\r', 2),
+                b't' => ('\t', 2),
+                itself => (itself.into(), 2),
+            };
+            emit(character.encode_utf8(&mut [0; 4]).as_bytes());
+            rest = &rest[length..];
+        }
+        emit(rest);
+    }
+}
+
+fn code_unit(escape: &[u8]) -> Option<u16> {
+    let digits = escape.strip_prefix(b"\\u")?.get(..4)?;
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+}
