@@ -5,6 +5,7 @@
 
 mod config;
 mod counters;
+mod encode;
 mod ingest;
 mod worker;
 

@@ -21,6 +21,7 @@ mod reader;
 mod settings;
 mod text;
 
+pub use avro::check_avro_schema;
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;

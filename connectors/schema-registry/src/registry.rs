@@ -1,0 +1,167 @@
+//! The calls, and what is remembered of their answers.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use sluicebox_record::Health;
+use tokio::time::Instant;
+
+use crate::cache::Cache;
+use crate::http::Http;
+use crate::options::origin;
+use crate::{InvalidRegistry, RegistryOptions};
+
+/// A refusal is asked about again after this long, in case the subject's rules have been changed.
+const REFUSAL_LASTS: Duration = Duration::from_secs(30);
+const MOST_REFERENCES: usize = 1000;
+
+/// A registered schema.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Schema {
+    /// Its text.
+    #[serde(rename = "schema")]
+    pub text: String,
+    /// `AVRO`, `JSON` or `PROTOBUF`.
+    #[serde(rename = "schemaType", default = "avro")]
+    pub kind: String,
+    /// The schemas whose types it uses.
+    #[serde(default)]
+    pub references: Vec<Reference>,
+}
+
+fn avro() -> String {
+    "AVRO".into()
+}
+
+/// Where a type that a schema uses is defined.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Reference {
+    /// What the schema calls it.
+    pub name: String,
+    /// The subject that defines it.
+    pub subject: String,
+    /// The version of that subject.
+    pub version: u32,
+}
+
+/// One version of a subject.
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+pub struct Version {
+    /// The schema's id, which records carry.
+    pub id: u32,
+    /// Its number within the subject, from 1.
+    #[serde(rename = "version")]
+    pub number: u32,
+    /// The schema.
+    #[serde(flatten)]
+    pub schema: Schema,
+}
+
+/// The registry works, and says no. Asking again would not help.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The schema breaks the subject's compatibility rule.
+    #[error("the registry finds the schema incompatible with the subject's earlier ones: {0}")]
+    Incompatible(String),
+    /// The schema or the subject's name is not valid.
+    #[error("the registry finds the schema or subject invalid: {0}")]
+    Invalid(String),
+}
+
+/// A connection to a registry. Clones share its caches.
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    http: Http,
+    /// Held during a registration, so that many objects with one schema make one request.
+    registering: tokio::sync::Mutex<()>,
+    registered: Cache<(String, Arc<str>), (Result<u32, Refusal>, Instant)>,
+    by_id: Cache<u32, Arc<Schema>>,
+}
+
+impl Registry {
+    /// Checks the options. It makes no request.
+    pub fn new(options: RegistryOptions, health: &Health) -> Result<Self, InvalidRegistry> {
+        let http = Http::new(options, health)?;
+        let (registering, registered, by_id) = Default::default();
+        Ok(Self(Arc::new(Shared { http, registering, registered, by_id })))
+    }
+
+    /// The id of an Avro schema, which becomes a version of `subject` unless it is one.
+    pub async fn register(&self, subject: &str, schema: &Arc<str>) -> Result<u32, Refusal> {
+        #[derive(Deserialize)]
+        struct Registered {
+            id: u32,
+        }
+
+        if let Some(known) = self.registered(subject, schema) {
+            return known;
+        }
+        let _turn = self.0.registering.lock().await;
+        if let Some(known) = self.registered(subject, schema) {
+            return known;
+        }
+        let body = serde_json::json!({ "schema": &**schema }).to_string();
+        let answer = self.0.http.call::<Registered>(&["subjects", subject, "versions"], Some(body)).await;
+        let answer = answer.and_then(|it| it.map(|it| it.id).ok_or_else(|| missing("the subject")));
+        let key = (subject.to_owned(), schema.clone());
+        self.0.registered.insert(key, (answer.clone(), Instant::now()), schema.len());
+        answer
+    }
+
+    /// What [`register`](Self::register) would answer without a request.
+    pub fn registered(&self, subject: &str, schema: &Arc<str>) -> Option<Result<u32, Refusal>> {
+        let (answer, when) = self.0.registered.get(&(subject.to_owned(), schema.clone()))?;
+        (answer.is_ok() || when.elapsed() < REFUSAL_LASTS).then_some(answer)
+    }
+
+    /// The newest version of `subject`, if it has any. This is asked anew each time.
+    pub async fn latest(&self, subject: &str) -> Result<Option<Version>, Refusal> {
+        self.0.http.call(&["subjects", subject, "versions", "latest"], None).await
+    }
+
+    /// One version of `subject`, if it exists.
+    pub async fn version(&self, subject: &str, number: u32) -> Result<Option<Version>, Refusal> {
+        self.0.http.call(&["subjects", subject, "versions", &number.to_string()], None).await
+    }
+
+    /// The schema with this id, if there is one.
+    pub async fn schema(&self, id: u32) -> Result<Option<Arc<Schema>>, Refusal> {
+        if let Some(known) = self.0.by_id.get(&id) {
+            return Ok(Some(known));
+        }
+        let schema = self.0.http.call::<Schema>(&["schemas", "ids", &id.to_string()], None).await?;
+        Ok(schema.map(Arc::new).inspect(|schema| self.0.by_id.insert(id, schema.clone(), schema.text.len())))
+    }
+
+    /// The texts of all that `schema` refers to, directly or not, each once.
+    pub async fn referenced(&self, schema: &Schema) -> Result<Vec<String>, Refusal> {
+        let (mut wanted, mut seen, mut texts) = (schema.references.clone(), HashSet::new(), Vec::new());
+        while let Some(Reference { name, subject, version }) = wanted.pop() {
+            if !seen.insert((subject.clone(), version)) {
+                continue;
+            }
+            if seen.len() > MOST_REFERENCES {
+                return Err(Refusal::Invalid(format!("it refers to more than {MOST_REFERENCES} others")));
+            }
+            let found = self.version(&subject, version).await?.ok_or_else(|| missing(&name))?.schema;
+            wanted.extend(found.references);
+            texts.push(found.text);
+        }
+        Ok(texts)
+    }
+}
+
+fn missing(what: &str) -> Refusal {
+    Refusal::Invalid(format!("{what} does not exist"))
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Registry").field(&origin(&self.0.http.base)).finish()
+    }
+}
