@@ -1,45 +1,83 @@
 //! The `sluicebox` binary: arguments, signals, logs and the HTTP port.
 
+mod arguments;
+mod flags;
 mod http;
+mod job;
 mod logs;
 mod memory;
+mod progress;
 mod run;
+mod runtime;
 
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use arguments::Command;
+use sluicebox_graphs::{ConfigError, JobConfig, RunError};
 
-/// Moves data between S3 and Kafka.
-#[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 a clean stop, 1 failed, 2 wrong usage or configuration.")]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run the pipelines of a file until SIGTERM or Ctrl-C, then drain them
-    Run {
-        /// The pipeline file, in TOML
-        file: PathBuf,
-    },
-}
-
-/// Why the program stops short, which decides its exit status.
+/// Why the program did not do all that it was asked, which decides its exit status.
 enum Failure {
-    Configuration(String),
     Other(String),
+    Configuration(String),
+    /// The summary has said so already.
+    DeadLetters,
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Self {
+        Self::Configuration(error.to_string())
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        if error.is_configuration() {
+            Self::Configuration(error.to_string())
+        } else {
+            Self::Other(error.to_string())
+        }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Other(error.to_string())
+    }
 }
 
 fn main() -> ExitCode {
-    let Command::Run { file } = Arguments::parse().command;
-    let (status, message) = match run::run(&file) {
+    let (status, message) = match execute() {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Other(message)) => (1, message),
         Err(Failure::Configuration(message)) => (2, message),
+        Err(Failure::DeadLetters) => return ExitCode::from(3),
     };
-    eprintln!("error: {message}");
+    let _ = writeln!(io::stderr(), "error: {message}");
     ExitCode::from(status)
+}
+
+fn execute() -> Result<(), Failure> {
+    match arguments::parse() {
+        (Command::Run { file }, _) => run::run(&file),
+        (Command::Cp { from, to, quiet }, options) => {
+            job::copy(JobConfig::copy(&from, &to, &options)?, quiet)
+        }
+        (Command::Cat { from, envelope, quiet }, options) => {
+            job::print(JobConfig::print(&from, envelope, &options)?, quiet)
+        }
+        (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
+        (Command::Completions { shell }, _) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut arguments::command(), "sluicebox", &mut script);
+            print(&script)
+        }
+    }
+}
+
+fn print(text: &[u8]) -> Result<(), Failure> {
+    match io::stdout().write_all(text) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

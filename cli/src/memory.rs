@@ -7,15 +7,22 @@ use std::path::Path;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Decides how much memory the process may use, and prepares the allocator for that.
+pub(crate) fn settle(process: &sluicebox_graphs::Process) -> usize {
+    let memory = process.memory_within(container_limit());
+    fit_allocator_to(memory);
+    memory
+}
+
 /// Has the allocator return blocks that are large for this much `memory` as soon as they are freed.
 /// The budget hands their bytes out again at once, so keeping them would count them twice.
-pub(crate) fn fit_allocator_to(memory: usize) {
+fn fit_allocator_to(memory: usize) {
     let kibibytes = (memory / 128 / 1024).try_into().unwrap_or(0);
     mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, kibibytes);
 }
 
 /// The tightest memory limit on this process's cgroup and those above it.
-pub(crate) fn container_limit() -> Option<usize> {
+fn container_limit() -> Option<usize> {
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
     let limits = groups.lines().filter_map(|line| {
         let (root, file, group) = match line.split_once(':')?.1.split_once(':')? {

@@ -1,31 +1,48 @@
-//! What a pipeline has done. Records read = delivered + dead-lettered.
+//! What a pipeline has done.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// A number that only grows.
 #[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
+pub struct Counter(AtomicU64);
 
 impl Counter {
     pub(crate) fn add(&self, count: u64) {
         self.0.fetch_add(count, Relaxed);
     }
 
-    pub(crate) fn get(&self) -> u64 {
+    /// The number so far.
+    pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
 
+/// What a pipeline has done so far. Once it has stopped, records read = delivered + filtered + dead-lettered.
 #[derive(Debug, Default)]
-pub(crate) struct Counters {
-    pub(crate) messages: Counter,
-    pub(crate) objects: Counter,
-    pub(crate) ignored_events: Counter,
-    pub(crate) records_read: Counter,
-    pub(crate) records_delivered: Counter,
-    pub(crate) records_dead_lettered: Counter,
-    pub(crate) blank_lines: Counter,
-    /// Of records, objects and messages together.
-    pub(crate) dead_letters: Counter,
+#[non_exhaustive]
+pub struct Counters {
+    /// Queue messages received.
+    pub messages: Counter,
+    /// Objects read to their end.
+    pub objects: Counter,
+    /// Objects that `include` or `exclude` passed over.
+    pub objects_excluded: Counter,
+    /// Events that name nothing to read.
+    pub ignored_events: Counter,
+    /// Objects' bytes, as they are stored.
+    pub bytes_read: Counter,
+    /// Records found, good or bad.
+    pub records_read: Counter,
+    /// Records that the destination has acknowledged.
+    pub records_delivered: Counter,
+    /// Records that `where` left out.
+    pub records_filtered: Counter,
+    /// Records that became dead letters.
+    pub records_dead_lettered: Counter,
+    /// Input that is no record and no fault, such as blank lines.
+    pub skipped: Counter,
+    /// Dead letters for records, objects and messages together.
+    pub dead_letters: Counter,
 }
 
 impl Counters {
@@ -34,11 +51,14 @@ impl Counters {
             pipeline,
             messages = self.messages.get(),
             objects = self.objects.get(),
+            objects_excluded = self.objects_excluded.get(),
             ignored_events = self.ignored_events.get(),
+            bytes_read = self.bytes_read.get(),
             records_read = self.records_read.get(),
             records_delivered = self.records_delivered.get(),
+            records_filtered = self.records_filtered.get(),
             records_dead_lettered = self.records_dead_lettered.get(),
-            blank_lines = self.blank_lines.get(),
+            skipped = self.skipped.get(),
             dead_letters = self.dead_letters.get(),
             "{message}",
         );

@@ -1,13 +1,20 @@
 //! Sluicebox's ready-made graphs, and the pipeline file that describes them. Wiring, not I/O.
 //!
 //! [`Config::parse`] reads a pipeline file, and a [`Worker`] runs its pipelines until it is told to
-//! stop. The graph from SQS to Kafka is in `ingest`.
+//! stop. A [`Job`] is the same work on a prefix or a folder, and ends. The graph from a queue is in
+//! `ingest`, and the one for each object in `copy`.
 
+mod bounded;
 mod config;
+mod copy;
 mod counters;
 mod encode;
+mod error;
 mod ingest;
 mod worker;
 
-pub use config::{Config, ConfigError};
-pub use worker::{Readiness, RunError, Worker};
+pub use bounded::{Job, Progress};
+pub use config::{Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema};
+pub use counters::{Counter, Counters};
+pub use error::RunError;
+pub use worker::{Readiness, Worker};

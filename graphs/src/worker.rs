@@ -3,48 +3,22 @@
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, thread};
+use std::thread;
 
 use futures::future::join_all;
-use sluicebox_aws::NoRegion;
-use sluicebox_engine::{Materializer, StreamError};
-use sluicebox_kafka::TopicError;
+use sluicebox_engine::Materializer;
 use sluicebox_record::{Budget, Health, MIB};
 use tokio::time::{Instant, interval_at, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::Config;
+use crate::{Config, RunError};
+use crate::copy::Setting;
 use crate::config::Pipeline;
 use crate::ingest::Ingest;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
 /// After a drain's deadline, the time left for the last deletions and releases.
 const LAST_REQUESTS: Duration = Duration::from_secs(4);
-
-/// Why a worker stopped by itself.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RunError {
-    /// AWS is not configured.
-    #[error(transparent)]
-    Region(#[from] NoRegion),
-    /// A topic cannot be used as the file says.
-    #[error(transparent)]
-    Topic(#[from] TopicError),
-    /// The system refused a thread.
-    #[error("cannot start the engine: {0}")]
-    Threads(#[from] io::Error),
-    /// A pipeline's graph failed, which is a fault in Sluicebox.
-    #[error("a pipeline failed: {0}")]
-    Failed(#[from] StreamError),
-}
-
-impl RunError {
-    /// Whether the user has to change a setting.
-    pub fn is_configuration(&self) -> bool {
-        matches!(self, Self::Region(_) | Self::Topic(_))
-    }
-}
 
 /// Tells whether a worker is able to work. Clones share the answer.
 #[derive(Clone)]
@@ -79,10 +53,10 @@ pub struct Worker {
 impl Worker {
     /// Prepares `config`'s pipelines to run within `memory` bytes.
     pub fn new(config: Config, memory: usize) -> Result<Self, RunError> {
-        let threads = thread::available_parallelism().map_or(1, NonZero::get);
+        let threads = cores();
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
         let pipelines =
-            config.pipelines.iter().map(|pipeline| (Health::new(&pipeline.name), CancellationToken::new()));
+            config.pipelines.iter().map(|pipeline| (Health::new(&pipeline.plan.name), CancellationToken::new()));
         Ok(Self {
             budget: Budget::new(memory),
             readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },
@@ -119,15 +93,17 @@ impl Worker {
         health: &Health,
         started: &CancellationToken,
     ) -> Result<(), RunError> {
-        let (name, stopping) = (&pipeline.name, &self.readiness.stopping);
-        let connect = Ingest::connect(pipeline, &self.budget, health, &self.workers);
+        let (name, stopping) = (&pipeline.plan.name, &self.readiness.stopping);
+        let (budget, health, workers) = (self.budget.clone(), health.clone(), self.workers.clone());
+        let setting = Setting { budget, health, workers, counters: Arc::default(), attended: false };
+        let connect = Ingest::connect(pipeline, &setting);
         let Some(ingest) = stopping.run_until_cancelled(connect).await.transpose()?.map(Arc::new) else {
             return Ok(());
         };
         let deadline = CancellationToken::new();
         let (outcome, control) = ingest.graph(deadline.clone()).run_controlled(&self.control);
         started.cancel();
-        tracing::info!(pipeline = name, queue = pipeline.queue, topic = pipeline.topic, "pipeline started");
+        tracing::info!(pipeline = name, queue = pipeline.queue, "pipeline started");
 
         let finish = async {
             let outcome = outcome.await;
@@ -138,11 +114,11 @@ impl Worker {
         let supervise = async {
             let mut progress = interval_at(Instant::now() + PROGRESS_INTERVAL, PROGRESS_INTERVAL);
             while stopping.run_until_cancelled(progress.tick()).await.is_some() {
-                ingest.counters.log(name, "progress");
+                setting.counters.log(name, "progress");
             }
             tracing::info!(pipeline = name, "draining");
             control.drain();
-            sleep(self.config.drain_timeout).await;
+            sleep(self.config.process.drain_timeout).await;
             tracing::warn!(pipeline = name, "the drain timed out; handing unfinished messages back");
             deadline.cancel();
             sleep(LAST_REQUESTS).await;
@@ -151,7 +127,11 @@ impl Worker {
             outcome = finish => outcome,
             () = supervise => Ok(()),
         };
-        ingest.counters.log(name, "pipeline stopped");
+        setting.counters.log(name, "pipeline stopped");
         Ok(outcome?)
     }
+}
+
+pub(crate) fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
 }

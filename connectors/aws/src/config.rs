@@ -44,20 +44,30 @@ impl Aws {
     /// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
     pub async fn load(region: Option<&str>, role: Option<&str>) -> Result<Self, NoRegion> {
         let region = region.map(|region| Region::new(region.to_owned()));
+        let region = RegionProviderChain::first_try(region).or_default_provider().region().await;
+        Ok(Self::load_in(region.ok_or(NoRegion)?, role).await)
+    }
+
+    /// Like [`load`](Self::load), for buckets alone: they say where they are, so no region need be set.
+    pub async fn load_anywhere(role: Option<&str>) -> Self {
+        let region = RegionProviderChain::default_provider().region().await;
+        Self::load_in(region.unwrap_or(Region::from_static("us-east-1")), role).await
+    }
+
+    async fn load_in(region: Region, role: Option<&str>) -> Self {
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .operation_attempt_timeout(ATTEMPT_TIMEOUT);
         let config = aws_config::from_env()
-            .region(RegionProviderChain::first_try(region).or_default_provider())
+            .region(region)
             .timeout_config(timeouts.build())
             .retry_config(RetryConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .load()
             .await;
-        config.region().ok_or(NoRegion)?;
-        let Some(role) = role else { return Ok(config.into()) };
+        let Some(role) = role else { return config.into() };
         let assumed =
             AssumeRoleProvider::builder(role).session_name("sluicebox").configure(&config).build().await;
-        Ok(config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build().into())
+        config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build().into()
     }
 }

@@ -1,7 +1,7 @@
 //! Delivering batches: each record ends up acknowledged, or rejected on its own account.
 
 use rdkafka::error::RDKafkaErrorCode;
-use sluicebox_record::{Backoff, Cause, RecordBatch, Rejection};
+use sluicebox_record::{Backoff, Cause, RecordBatch, Rejection, Reservation};
 
 use crate::cluster::without_value;
 use crate::native::Report;
@@ -13,10 +13,15 @@ const RECORD_OVERHEAD: usize = 256;
 const BATCH_OVERHEAD: usize = 1024;
 
 impl Topic {
-    /// Produces the one record that `encode` makes, for a given size limit, within `size` bytes of
-    /// memory. If the brokers refuse it, it is made again for a limit of zero, until they accept.
-    pub async fn deliver_one(&self, size: usize, encode: impl Fn(usize) -> bytes::Bytes) {
-        let _memory = self.0.memory.reserve(2 * size + BATCH_OVERHEAD).await;
+    /// Waits until the memory pool has room for [`deliver_one`](Self::deliver_one) to make a record
+    /// from `size` bytes.
+    pub async fn room_for_one(&self, size: usize) -> Reservation {
+        self.0.memory.reserve(3 * size + BATCH_OVERHEAD).await
+    }
+
+    /// Produces the one record that `encode` makes for a given size limit. If the brokers refuse it,
+    /// it is made again for a limit of zero, until they accept.
+    pub async fn deliver_one(&self, _room: Reservation, encode: impl Fn(usize) -> bytes::Bytes) {
         let (mut limit, mut backoff) = (self.max_record_size(), Backoff::default());
         let _pending = self.0.symptoms.pending();
         while let Some(refusal) = self.send(RecordBatch::single(encode(limit))).await.pop() {

@@ -1,5 +1,7 @@
 //! The stored form of a rejection. Every later release must read it: see `golden/`.
 
+use std::fmt;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -35,6 +37,8 @@ struct Stored<'a> {
     member: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     position: Option<Position>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    whole_object: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
     #[serde(flatten)]
@@ -66,11 +70,41 @@ impl DeadLetter {
     }
 
     fn encode(&self, data: Option<Data<'_>>) -> Bytes {
-        let Rejection { cause, ref message, position, size, .. } = self.rejection;
+        let Rejection { cause, ref message, position, whole_object, size, .. } = self.rejection;
         let (pipeline, time, object) = (self.pipeline.as_str(), self.time, self.object.as_ref());
         let (version, member) = (FORMAT_VERSION, self.rejection.member.as_deref());
-        let stored = Stored { version, pipeline, time, cause, message, object, member, position, size, data };
+        let stored = Stored {
+            version,
+            pipeline,
+            time,
+            cause,
+            message,
+            object,
+            member,
+            position,
+            whole_object,
+            size,
+            data,
+        };
         serde_json::to_vec(&stored).expect("strings and numbers always serialize").into()
+    }
+}
+
+/// One line for a person: where, what and which cause.
+impl fmt::Display for DeadLetter {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Rejection { cause, message, member, position, .. } = &self.rejection;
+        match &self.object {
+            Some(object) => write!(formatter, "{object}")?,
+            None => formatter.write_str("a message")?,
+        }
+        if let Some(member) = member {
+            write!(formatter, ", member {}", member.escape_debug())?;
+        }
+        if let Some(Position { line, offset }) = position {
+            write!(formatter, ", line {line} (byte {offset})")?;
+        }
+        write!(formatter, ": {message} [{cause}]")
     }
 }
 

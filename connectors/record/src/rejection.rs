@@ -83,6 +83,8 @@ pub struct Rejection {
     pub member: Option<Arc<str>>,
     /// Where the rejected input starts. All before it was read.
     pub position: Option<Position>,
+    /// Whether nothing of the object was delivered, so that `position` only shows the first fault.
+    pub whole_object: bool,
     /// The size of the rejected input, if it is one record or message.
     pub size: Option<u64>,
     /// The rejected bytes, if they are at hand.
@@ -92,7 +94,15 @@ pub struct Rejection {
 impl Rejection {
     /// A rejection with no position or data.
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), member: None, position: None, size: None, data: None }
+        Self {
+            cause,
+            message: message.into(),
+            member: None,
+            position: None,
+            whole_object: false,
+            size: None,
+            data: None,
+        }
     }
 
     /// Adds the position.

@@ -11,10 +11,9 @@ use aws_sdk_s3::types::{CompletedMultipartUpload, CompletedPart};
 use sluicebox_aws::Failure;
 use sluicebox_record::{Backoff, Cause, ObjectId, Rejection};
 
-use crate::Download;
 use crate::clients::{Route, encode_key, quoted};
-use crate::notification::is_name;
 use crate::retry::Retry;
+use crate::{Download, Prefix};
 
 /// The most that one request can copy.
 const LARGEST_COPY: u64 = 5 << 30;
@@ -50,12 +49,9 @@ impl FromStr for Location {
     type Err = InvalidLocation;
 
     fn from_str(url: &str) -> Result<Self, InvalidLocation> {
-        let path = url.strip_prefix("s3://").ok_or(InvalidLocation)?;
-        let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
-        let slash = if prefix.is_empty() || prefix.ends_with('/') { "" } else { "/" };
-        is_name(bucket)
-            .then(|| Self { bucket: bucket.into(), prefix: format!("{prefix}{slash}") })
-            .ok_or(InvalidLocation)
+        let prefix: Prefix = url.parse()?;
+        let slash = if prefix.is_folder() { "" } else { "/" };
+        Ok(Self { prefix: format!("{}{slash}", prefix.key), bucket: prefix.bucket })
     }
 }
 

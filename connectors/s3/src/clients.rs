@@ -44,13 +44,34 @@ impl Clients {
         Self { template, home, direct, regions: Mutex::default(), buckets: Mutex::default() }
     }
 
-    pub(crate) fn route(&self, bucket: &str) -> Arc<Route> {
+    /// Makes one request in `bucket`'s own region, which may be `hint`.
+    pub(crate) async fn request<T, Reply>(
+        &self,
+        bucket: &str,
+        hint: Option<&str>,
+        send: impl Fn(Arc<Route>) -> Reply,
+    ) -> Result<T, Failure>
+    where
+        Reply: Future<Output = Result<T, Failure>>,
+    {
+        let (mut route, mut redirected) = (self.route(bucket), false);
+        loop {
+            match send(route.clone()).await {
+                Err(failure) if !std::mem::replace(&mut redirected, true) => {
+                    route = self.redirect(bucket, &route, &failure, hint).ok_or(failure)?;
+                }
+                reply => return reply,
+            }
+        }
+    }
+
+    fn route(&self, bucket: &str) -> Arc<Route> {
         let known = self.buckets.lock().get(bucket).cloned();
         known.unwrap_or_else(|| self.remember(bucket, self.home.clone()))
     }
 
     /// The better route to `bucket`, if `failure` on `tried` shows that it is in another region.
-    pub(crate) fn redirect(
+    fn redirect(
         &self,
         bucket: &str,
         tried: &Route,

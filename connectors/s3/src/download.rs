@@ -86,6 +86,12 @@ impl Download {
         self.0.state.lock().id.clone()
     }
 
+    /// The object's size, once reading has begun.
+    pub fn size(&self) -> Option<u64> {
+        let state = self.0.state.lock();
+        state.size.filter(|_| state.opened)
+    }
+
     /// Makes one request in `bucket`'s own region.
     pub(crate) async fn request<T, Reply>(
         &self,
@@ -95,18 +101,7 @@ impl Download {
     where
         Reply: Future<Output = Result<T, Failure>>,
     {
-        let clients = &self.0.s3.0.clients;
-        let (mut route, mut redirected) = (clients.route(bucket), false);
-        loop {
-            match send(route.clone()).await {
-                Err(failure) if !std::mem::replace(&mut redirected, true) => {
-                    route = clients
-                        .redirect(bucket, &route, &failure, self.0.region.as_deref())
-                        .ok_or(failure)?;
-                }
-                reply => return reply,
-            }
-        }
+        self.0.s3.0.clients.request(bucket, self.0.region.as_deref(), send).await
     }
 
     pub(crate) fn answered(&self) {

@@ -1,16 +1,18 @@
 //! Reading objects from S3: their notifications, a pinned and resumable download, and what happens
 //! to an object afterwards.
 //!
-//! [`parse_notification`] names the objects. [`S3::admit`] waits for room in the budget and gives a
+//! [`parse_notification`] or [`S3::list`] names the objects. [`S3::admit`] waits for room in the budget and gives a
 //! [`Download`], whose [`source`](Download::source) emits the bytes of exactly one version.
 
 mod after;
 mod clients;
 mod download;
+mod list;
 mod notification;
 mod range;
 mod retry;
 mod source;
+mod vendor;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,23 +20,26 @@ use std::time::Duration;
 pub use after::{After, InvalidLocation, Location};
 use clients::Clients;
 pub use download::Download;
-pub use notification::{Notification, Notified, parse_notification};
+pub use list::{ListError, Prefix};
+pub use notification::{Notification, Notified, parse_notification, parse_notification_with};
 use retry::Standing;
 use sluicebox_aws::Aws;
 use sluicebox_record::{Budget, Health, Pool};
+pub use vendor::{InvalidPath, MessagePath, VendorShape};
 
 /// How objects are read.
 #[derive(Clone, Debug)]
 pub struct ReadOptions {
     /// What happens to an object once it is delivered.
     pub after: After,
-    /// How long an object may be refused, while others are served, before it is given up.
-    pub access_denied_after: Duration,
+    /// How long an object may be refused, while others are served, before it is given up. Without
+    /// it, a few refusals are enough, whatever happens to others: that suits a job that someone waits for.
+    pub access_denied_after: Option<Duration>,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { after: After::Keep, access_denied_after: Duration::from_secs(15 * 60) }
+        Self { after: After::Keep, access_denied_after: Some(Duration::from_secs(15 * 60)) }
     }
 }
 

@@ -8,11 +8,16 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use sluicebox_record::{Cause, ObjectId, Rejection};
 
+use crate::VendorShape;
+use crate::vendor::Named;
+
 const LONGEST_KEY: usize = 1024;
 /// SNS may wrap a message that another topic has wrapped.
 const MOST_ENVELOPES: usize = 3;
 /// What CloudTrail publishes, as plain text, when a trail is pointed at a topic.
 const CLOUDTRAIL_TEST: &str = "CloudTrail validation message.";
+
+const NOT_UTF8: &str = "an object key is not UTF-8 once decoded";
 
 /// What one message announces.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -97,9 +102,16 @@ struct Object {
 /// assert_eq!(sluicebox_s3::parse_notification(body).unwrap().objects.len(), 2);
 /// ```
 pub fn parse_notification(body: &str) -> Result<Notification, Rejection> {
+    parse_notification_with(body, None)
+}
+
+/// Like [`parse_notification`], but first looks for a vendor's `shape`, also inside SNS's envelope.
+pub fn parse_notification_with(body: &str, shape: Option<&VendorShape>) -> Result<Notification, Rejection> {
     let mut found = Notification::default();
-    let Err(why) = found.read(body, MOST_ENVELOPES) else { return Ok(found) };
-    let message = format!("the message is not an S3, SNS, EventBridge or CloudTrail notification: {why}");
+    let Err(why) = found.read(body, shape, MOST_ENVELOPES) else { return Ok(found) };
+    let other = if shape.is_some() { ", nor of the shape that is set" } else { "" };
+    let message =
+        format!("the message is not an S3, SNS, EventBridge or CloudTrail notification{other}: {why}");
     let rejection =
         Rejection::new(Cause::UnknownMessage, message).with_data(Bytes::copy_from_slice(body.as_bytes()));
     if found.objects.is_empty() {
@@ -111,10 +123,18 @@ pub fn parse_notification(body: &str) -> Result<Notification, Rejection> {
 
 impl Notification {
     /// Adds every event that is well formed, even if it returns what is wrong with another.
-    fn read(&mut self, body: &str, envelopes: usize) -> Result<(), String> {
+    fn read(&mut self, body: &str, shape: Option<&VendorShape>, envelopes: usize) -> Result<(), String> {
         if body == CLOUDTRAIL_TEST {
             self.ignored += 1;
             return Ok(());
+        }
+        if let Some(shape) = shape
+            && let Ok(message) = serde_json::from_str(body)
+            && let Some(objects) = shape.read(&message)
+        {
+            self.ignored += u64::from(objects.is_empty());
+            let outcomes = objects.into_iter().map(|named| self.add_named(named?, shape.encoded));
+            return Vec::from_iter(outcomes).into_iter().collect();
         }
         // serde's own message may quote the body, which does not belong in a log.
         let envelope = serde_json::from_str(body).map_err(|error| {
@@ -127,7 +147,7 @@ impl Notification {
                 records.into_iter().map(|record| self.add_record(record)).collect()
             }
             Envelope { sns_message: Some(inner), .. } if envelopes > 0 => {
-                return self.read(&inner, envelopes - 1);
+                return self.read(&inner, shape, envelopes - 1);
             }
             Envelope { event: Some(event), .. } if event == "s3:TestEvent" => {
                 self.ignored += 1;
@@ -157,8 +177,18 @@ impl Notification {
             return Ok(());
         }
         let (bucket, object) = entity.into_parts()?;
-        let key = form_decode(&object.key).ok_or("an object key is not UTF-8 once decoded")?;
+        let key = form_decode(&object.key).ok_or(NOT_UTF8)?;
         self.add(bucket, Object { key, ..object }, record.aws_region, None)
+    }
+
+    fn add_named(
+        &mut self,
+        Named { bucket, key, version, etag, size }: Named<'_>,
+        encoded: bool,
+    ) -> Result<(), String> {
+        let key = if encoded { form_decode(key).ok_or(NOT_UTF8)? } else { key.to_owned() };
+        let [version, etag] = [version, etag].map(|text| text.map(str::to_owned));
+        self.add(bucket.to_owned(), Object { key, size, etag, version }, None, None)
     }
 
     fn add_bridged(&mut self, kind: &str, detail: Entity, region: Option<String>) -> Result<(), String> {
@@ -222,7 +252,7 @@ pub(crate) fn is_name(text: &str) -> bool {
         && text.bytes().all(allowed)
 }
 
-fn form_decode(key: &str) -> Option<String> {
+pub(crate) fn form_decode(key: &str) -> Option<String> {
     percent_decode_str(&key.replace('+', " ")).decode_utf8().ok().map(Into::into)
 }
 

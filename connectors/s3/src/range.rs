@@ -9,6 +9,7 @@ use sluicebox_aws::{Failure, Reply};
 use sluicebox_record::Rejection;
 
 use crate::Download;
+use crate::download::PART;
 use crate::retry::Retry;
 
 /// A body that sends nothing for this long, while we wait for it, is broken.
@@ -91,8 +92,10 @@ impl RangeReader {
             self.download.request(&id.bucket, |route| async move { route.get(id, range).await }).await?;
         let size = self.pin_to(&reply)?;
         // A store may answer a first range with the whole object; then there are no further ranges.
-        self.end = if reply.header("content-range").is_none() { size } else { self.end.min(size) };
-        if self.next == 0 {
+        let is_first_part = self.next == 0 && self.end == PART;
+        let is_all = is_first_part && reply.header("content-range").is_none();
+        self.end = if is_all { size } else { self.end.min(size) };
+        if is_first_part {
             self.download.0.state.lock().first_part_end = Some(self.end);
         }
         if size == 0 {

@@ -20,11 +20,11 @@ pub(crate) struct Standing {
     reachable: ServiceHealth,
     some_permitted: ServiceHealth,
     any_permitted: ServiceHealth,
-    patience: Duration,
+    patience: Option<Duration>,
 }
 
 impl Standing {
-    pub(crate) fn new(health: &Health, patience: Duration) -> Self {
+    pub(crate) fn new(health: &Health, patience: Option<Duration>) -> Self {
         Self {
             answers: AtomicU64::new(0),
             refused_in_a_row: AtomicU64::new(0),
@@ -43,6 +43,16 @@ impl Standing {
         [&self.reachable, &self.some_permitted, &self.any_permitted]
             .into_iter()
             .for_each(ServiceHealth::working);
+    }
+
+    pub(crate) fn listing_failed(&self, prefix: &crate::Prefix, failure: &Failure, failures: u32) {
+        if failures > HICCUPS {
+            self.reachable.failing(format_args!("listing {prefix}: {failure}"));
+        }
+    }
+
+    pub(crate) fn listed(&self) {
+        self.reachable.working();
     }
 
     pub(crate) fn answers(&self) -> u64 {
@@ -82,12 +92,17 @@ impl Retry {
             return Ok(self.backoff.next_delay());
         }
         standing.reachable.working();
+        let Some(patience) = standing.patience else {
+            let refused =
+                || Rejection::new(Cause::AccessDenied, format!("the store refused this object: {failure}"));
+            return (self.failures <= HICCUPS).then(|| self.backoff.next_delay()).ok_or_else(refused);
+        };
         if self.parked_since.is_some() && !alone {
             self.singled_out_since.get_or_insert_with(Instant::now);
         }
         let parked = self.parked_since.get_or_insert_with(|| park(failure, object, standing)).elapsed();
         match self.singled_out_since {
-            Some(since) if since.elapsed() >= standing.patience => {
+            Some(since) if since.elapsed() >= patience => {
                 let message =
                     format!("the store kept refusing this object while it served others: {failure}");
                 return Err(Rejection::new(Cause::AccessDenied, message));

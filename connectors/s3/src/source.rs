@@ -1,6 +1,7 @@
 //! The source of an object's bytes: its ranges in order, some fetched ahead.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::task::{self, Poll};
 
 use bytes::Bytes;
@@ -26,6 +27,12 @@ impl Download {
             let parts = VecDeque::from([Part::new(&download, 0, None)]);
             Parts { output, download, memory, parts, planned: None, ahead: FEWEST_AHEAD, began: false }
         })
+    }
+
+    /// The bytes of `range`, from the version that [`source`](Self::source) has begun to read, and
+    /// with its guarantees.
+    pub fn range(&self, range: Range<u64>) -> LocalBoxStream<'static, Result<Bytes, Rejection>> {
+        range::chunks(self.clone(), range.start, range.end)
     }
 }
 

@@ -3,12 +3,12 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use toml::Spanned;
+use super::values::At;
 
 /// A line that has one of these may hold a secret, and is not shown.
 const SENSITIVE: &[&str] = &["password", "secret", "token", "sasl", "ssl.key", "passphrase"];
 
-/// What is wrong with a pipeline file. It displays with the line at fault.
+/// What is wrong with a pipeline file or a job's arguments. It displays with the line or flag at fault.
 #[derive(Debug)]
 pub struct ConfigError {
     message: String,
@@ -43,12 +43,23 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    pub(super) fn at<T>(value: &Spanned<T>, message: impl Display) -> Self {
-        Self { message: message.to_string(), span: Some(value.span()) }
+    pub(super) fn at<T>(value: &At<T>, message: impl Display) -> Self {
+        Self::in_span(value.span(), message)
+    }
+
+    pub(super) fn in_span(span: Range<usize>, message: impl Display) -> Self {
+        Self { message: message.to_string(), span: Some(span) }
     }
 
     pub(super) fn whole(message: impl Display) -> Self {
         Self { message: message.to_string(), span: None }
+    }
+
+    /// For a `text` that was made from arguments: `argument` names the one on a line, from 0.
+    pub(super) fn blame<'a>(self, text: &str, argument: impl Fn(usize) -> Option<&'a str>) -> ConfigError {
+        let line = self.span.and_then(|span| Some(text.get(..span.start)?.matches('\n').count()));
+        let prefix = line.and_then(argument).map(|name| format!("{name}: ")).unwrap_or_default();
+        ConfigError { message: prefix + &self.message, place: None }
     }
 
     pub(super) fn locate(self, text: &str) -> ConfigError {

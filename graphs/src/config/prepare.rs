@@ -19,7 +19,7 @@ fn substitute_in(value: &mut Spanned<DeValue<'_>>, variable: Lookup<'_>) -> Resu
         DeValue::Array(items) => items.iter_mut().try_for_each(|item| substitute_in(item, variable)),
         DeValue::String(text) => {
             let expanded = expand(text, variable).map(|expanded| *text = expanded.into());
-            expanded.map_err(|message| Problem::at(value, message))
+            expanded.map_err(|message| Problem::in_span(value.span(), message))
         }
         _ => Ok(()),
     }
@@ -61,7 +61,7 @@ pub(super) fn tag_by_type(file: &mut DeTable<'_>) -> Result<(), Problem> {
                 let untyped = || {
                     format!("`{end}` needs a table with a type, such as `{{ type = \"{example}\", ... }}`")
                 };
-                tag(options).ok_or_else(|| Problem::at(options, untyped()))?;
+                tag(options).ok_or_else(|| Problem::in_span(options.span(), untyped()))?;
             }
         }
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use sluicebox_engine::StreamError;
-use sluicebox_record::{Rejection, Reservation};
-use sluicebox_s3::{Download, Notified, parse_notification};
+use sluicebox_record::{ObjectId, Rejection, Reservation};
+use sluicebox_s3::{Download, Notified, parse_notification_with};
 use sluicebox_sqs::{Lease, Message};
 
 use super::Ingest;
+use crate::copy::{Origin, Route, Routed, Store};
 
 /// One piece of work, holding its message's lease.
 pub(super) struct Job<Object> {
@@ -16,9 +16,9 @@ pub(super) struct Job<Object> {
 }
 
 enum Work<Object> {
-    Copy(Object),
+    Copy(Arc<Route>, Object),
     /// With the room that the message's body takes, once admitted.
-    Reject(Rejection, Option<Reservation>),
+    Reject(Option<ObjectId>, Rejection, Option<Reservation>),
     /// The message names nothing to read, and is only deleted.
     Nothing,
 }
@@ -26,16 +26,15 @@ enum Work<Object> {
 impl Ingest {
     /// At least one job for each message, so that its lease reaches the ack sink.
     pub(super) fn plan(&self, Message { body, lease }: Message) -> Vec<Job<Notified>> {
-        self.counters.messages.add(1);
-        let mut work: Vec<_> = match parse_notification(&body) {
-            Ok(mut notification) => {
-                let copies =
-                    notification.objects.extract_if(.., |object| self.after.made(&object.id)).count();
-                self.counters.ignored_events.add(notification.ignored + copies as u64);
-                let malformed = notification.malformed.map(|rejection| Work::Reject(rejection, None));
-                notification.objects.into_iter().map(Work::Copy).chain(malformed).collect()
+        self.copier.counters.messages.add(1);
+        let reject = |rejection| Work::Reject(None, rejection, None);
+        let mut work: Vec<_> = match parse_notification_with(&body, self.shape.as_ref()) {
+            Ok(notification) => {
+                self.copier.counters.ignored_events.add(notification.ignored);
+                let objects = notification.objects.into_iter().filter_map(|object| self.route(object));
+                objects.chain(notification.malformed.map(reject)).collect()
             }
-            Err(rejection) => vec![Work::Reject(rejection, None)],
+            Err(rejection) => vec![reject(rejection)],
         };
         if work.is_empty() {
             work.push(Work::Nothing);
@@ -43,13 +42,23 @@ impl Ingest {
         std::iter::repeat_n(lease, work.len()).zip(work).map(|(lease, work)| Job { lease, work }).collect()
     }
 
+    fn route(&self, object: Notified) -> Option<Work<Notified>> {
+        match self.copier.route(&object.id, &object.id.key) {
+            Routed::To(route) => Some(Work::Copy(route, object)),
+            Routed::Nowhere(rejection) => Some(Work::Reject(Some(object.id), rejection, None)),
+            Routed::Ignored => None,
+        }
+    }
+
     pub(super) async fn admit(self: Arc<Self>, Job { lease, work }: Job<Notified>) -> Job<Download> {
         let work = match work {
-            Work::Copy(object) => Work::Copy(self.s3.admit(object).await),
-            Work::Reject(rejection, _) => {
-                let room =
-                    self.budget.downloads.reserve(rejection.data.as_ref().map_or(0, |body| body.len())).await;
-                Work::Reject(rejection, Some(room))
+            Work::Copy(route, object) => {
+                let download = route.admit(object).await;
+                Work::Copy(route, download)
+            }
+            Work::Reject(object, rejection, _) => {
+                let size = rejection.data.as_ref().map_or(0, |body| body.len());
+                Work::Reject(object, rejection, Some(self.copier.budget.downloads.reserve(size).await))
             }
             Work::Nothing => Work::Nothing,
         };
@@ -61,38 +70,29 @@ impl Ingest {
         if !lease.start() {
             return None;
         }
+        let copier = &self.copier;
         let clean = match work {
             Work::Nothing => true,
-            Work::Reject(rejection, _room) => {
-                self.clone().reject(None, rejection).await;
+            Work::Reject(object, rejection, _room) => {
+                copier.dead_letters.reject(object, rejection).await;
                 false
             }
-            Work::Copy(download) => match self.copy_and_finish(&download).await {
-                Ok(clean) => clean,
-                Err(error) => {
-                    tracing::error!(pipeline = self.name, object = %download.object(), %error, "copy failed; the queue will offer it again");
-                    lease.leave();
-                    return None;
+            Work::Copy(route, download) => {
+                let origin = Origin::new(Store::S3(download), None, &copier.counters);
+                match copier.copy(&route, &origin).await {
+                    Ok(clean) => clean,
+                    Err(error) => {
+                        tracing::error!(pipeline = copier.name(), object = %origin.object(), %error, "copy failed; the queue will offer it again");
+                        lease.leave();
+                        return None;
+                    }
                 }
-            },
+            }
         };
-        if clean || self.dead_letters.is_some() {
+        if clean || copier.dead_letters.are_stored() {
             return Some(lease);
         }
         lease.leave();
         None
-    }
-
-    /// Returns whether nothing was rejected.
-    async fn copy_and_finish(self: &Arc<Self>, download: &Download) -> Result<bool, StreamError> {
-        let dead_letters = self.copy(download).run_scoped(&self.workers).await?;
-        self.counters.objects.add(1);
-        tracing::debug!(pipeline = self.name, object = %download.object(), dead_letters, "object read");
-        if dead_letters > 0 {
-            return Ok(false);
-        }
-        let Err(rejection) = download.finish().await else { return Ok(true) };
-        self.clone().reject(Some(download.object()), rejection).await;
-        Ok(false)
     }
 }

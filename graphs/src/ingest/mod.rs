@@ -1,132 +1,49 @@
-//! SQS → S3 → decompress → lines → Kafka, at least once. Start with `graph.rs`.
+//! SQS → S3 → records → Kafka, at least once. The graph for each object is in `copy`.
 
-mod graph;
 mod job;
 
 use std::sync::Arc;
 
 use sluicebox_aws::Aws;
-use sluicebox_engine::{Materializer, StreamError};
-use sluicebox_kafka::{Delivered, Topic, TopicOptions};
-use sluicebox_record::{Budget, Cause, DeadLetter, Decoded, Health, ObjectId, Rejection};
-use sluicebox_s3::{After, Download, S3};
+use sluicebox_engine::{Completion, Keep, RunnableGraph};
+use sluicebox_s3::VendorShape;
 use sluicebox_sqs::Queue;
+use tokio_util::sync::CancellationToken;
 
 use crate::RunError;
-use crate::config::{Format, Pipeline};
-use crate::counters::Counters;
+use crate::config::Pipeline;
+use crate::copy::{self, Copier, Setting};
 
-/// Thirty days.
-const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
-/// After this many dead letters only each thousandth is logged; the topic has them all.
-const LOGGED_IN_FULL: u64 = 1000;
+/// The budget limits the objects being read; this also bounds those that are parked.
+const JOBS: usize = 4096;
 
 /// The connectors of one pipeline.
 pub(crate) struct Ingest {
-    name: String,
     queue: Queue,
-    s3: S3,
-    after: After,
-    format: Format,
-    topic: Topic,
-    /// Absent if bad input is left to the queue's redrive policy.
-    dead_letters: Option<Topic>,
-    budget: Budget,
-    /// Where objects' graphs run, away from the heartbeats.
-    workers: Materializer,
-    pub(crate) counters: Counters,
+    shape: Option<VendorShape>,
+    copier: Arc<Copier>,
 }
 
 impl Ingest {
     /// Waits for as long as Kafka is out of reach.
-    pub(crate) async fn connect(
-        pipeline: &Pipeline,
-        budget: &Budget,
-        health: &Health,
-        workers: &Materializer,
-    ) -> Result<Self, RunError> {
-        let Pipeline { name, queue, cluster, .. } = pipeline;
-        let aws = Aws::load(sluicebox_sqs::region_of(queue), pipeline.role.as_deref()).await?;
-        let destination = TopicOptions {
-            keyed: false,
-            name: pipeline.topic.clone(),
-            create_with: pipeline.create_topic.then_some(&[]),
-            max_record_size: pipeline.max_record_size,
-        };
-        let topic = Topic::open(cluster, destination, &budget.output, health).await?;
-        let mut dead_letters = None;
-        if let Some(name) = pipeline.dead_letter_topic.clone() {
-            let options =
-                TopicOptions { name, create_with: Some(DEAD_LETTER_SETTINGS), ..TopicOptions::default() };
-            dead_letters = Some(Topic::open(cluster, options, &budget.dead_letters, health).await?);
-        }
-        Ok(Self {
-            name: name.clone(),
-            queue: Queue::new(&aws, queue, health),
-            s3: S3::new(&aws, pipeline.read.clone(), budget, health),
-            after: pipeline.read.after.clone(),
-            format: pipeline.format,
-            topic,
-            dead_letters,
-            budget: budget.clone(),
-            workers: workers.clone(),
-            counters: Counters::default(),
-        })
+    pub(crate) async fn connect(Pipeline { queue, shape, plan }: &Pipeline, setting: &Setting) -> Result<Self, RunError> {
+        let aws = Aws::load(sluicebox_sqs::region_of(queue), plan.role.as_deref()).await?;
+        let stores = copy::stores(plan, &aws, setting).await?;
+        let copier = Arc::new(Copier::connect(plan, &stores, false, setting).await?);
+        Ok(Self { queue: Queue::new(&aws, queue, &setting.health), shape: shape.clone(), copier })
     }
 
-    fn count_read(&self, decoded: Decoded) -> Decoded {
-        let records =
-            decoded.as_ref().map_or_else(|rejection| rejection.is_record().into(), |batch| batch.len());
-        self.counters.records_read.add(records as u64);
-        decoded
+    /// A message is deleted when each of its jobs has ended. At the `deadline` of a drain, the jobs
+    /// that have not are dropped, which aborts their graphs and hands their messages back.
+    pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
+        let [planning, admitting, running] = [self.clone(), self.clone(), self.clone()];
+        self.queue
+            .source()
+            .map_concat(move |message| planning.plan(message))
+            .map_async(1, move |job| admitting.clone().admit(job))
+            .map_async_unordered(JOBS, move |job| running.clone().run(job))
+            .collect(|finished| finished)
+            .take_until(|| deadline.cancelled_owned())
+            .to_mat(self.queue.ack_sink(), Keep::right)
     }
-
-    /// Counts what was delivered, and passes on what was not.
-    fn count_delivered(&self, outcome: Result<Delivered, Rejection>) -> Option<Rejection> {
-        let count = |delivered: Delivered| {
-            self.counters.records_delivered.add(delivered.records);
-            self.counters.blank_lines.add(delivered.skipped);
-        };
-        outcome.map(count).err()
-    }
-
-    /// Returns the number of dead letters made: none for an object that our own `after` removed.
-    async fn reject_from(self: Arc<Self>, download: Download, rejection: Rejection) -> u64 {
-        if rejection.cause == Cause::ObjectMissing && download.was_removed_by_us().await {
-            self.counters.ignored_events.add(1);
-            return 0;
-        }
-        self.reject(Some(download.object()), rejection).await;
-        1
-    }
-
-    /// Returns once the dead letter is stored, or at once if the queue's policy takes over.
-    async fn reject(self: Arc<Self>, object: Option<ObjectId>, rejection: Rejection) {
-        let letter = DeadLetter::new(&self.name, object, rejection);
-        if let Some(topic) = &self.dead_letters {
-            let size = letter.rejection.data.as_ref().map_or(0, |data| data.len());
-            // Rare, and too large to be part of every job's future.
-            Box::pin(topic.deliver_one(size, |limit| letter.to_json(limit))).await;
-        }
-        let DeadLetter { object, rejection, .. } = &letter;
-        self.counters.records_dead_lettered.add(rejection.is_record().into());
-        self.counters.dead_letters.add(1);
-        let count = self.counters.dead_letters.get();
-        if count <= LOGGED_IN_FULL || count.is_multiple_of(LOGGED_IN_FULL) || self.dead_letters.is_none() {
-            tracing::warn!(
-                pipeline = self.name,
-                object = object.as_ref().map(tracing::field::display),
-                line = rejection.position.map(|position| position.line),
-                cause = %rejection.cause,
-                problem = rejection.message,
-                "{}",
-                if self.dead_letters.is_some() { "dead letter" } else { "left to the queue's redrive policy" },
-            );
-        }
-    }
-}
-
-/// A fault of ours while decoding one object must not bring that object back for ever.
-fn unexpected(error: &StreamError) -> Rejection {
-    Rejection::new(Cause::Internal, error.to_string())
 }

@@ -21,7 +21,7 @@ pub struct Counters {
     pub records_read: u64,
     pub records_delivered: u64,
     pub records_dead_lettered: u64,
-    pub blank_lines: u64,
+    pub skipped: u64,
     pub dead_letters: u64,
 }
 
@@ -143,7 +143,7 @@ impl Worker {
             records_read: count("records_read"),
             records_delivered: count("records_delivered"),
             records_dead_lettered: count("records_dead_lettered"),
-            blank_lines: count("blank_lines"),
+            skipped: count("skipped"),
             dead_letters: count("dead_letters"),
         }
     }

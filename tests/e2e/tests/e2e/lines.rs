@@ -54,7 +54,7 @@ fn lines_keep_their_bytes_and_blank_ones_are_counted() {
     let counters = job.run();
 
     job.expect_records(lines);
-    assert_eq!((counters.records_read, counters.records_delivered, counters.blank_lines), (6, 6, 3));
+    assert_eq!((counters.records_read, counters.records_delivered, counters.skipped), (6, 6, 3));
 }
 
 #[test]

@@ -1,16 +1,17 @@
 //! Values with a syntax of their own. Each error shows a right one.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
 use serde::Deserialize;
-use sluicebox_s3::{InvalidLocation, Location};
+use sluicebox_formats::LengthPrefix;
 use toml::Value;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Size(pub(super) usize);
+pub(crate) struct Size(pub(crate) usize);
 
 impl TryFrom<Value> for Size {
     type Error = &'static str;
@@ -27,9 +28,9 @@ impl TryFrom<Value> for Size {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Interval(pub(super) Duration);
+pub(crate) struct Interval(pub(crate) Duration);
 
 impl TryFrom<Value> for Interval {
     type Error = &'static str;
@@ -43,9 +44,9 @@ impl TryFrom<Value> for Interval {
 }
 
 /// librdkafka takes every value as text.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Property(pub(super) String);
+pub(crate) struct Property(pub(crate) String);
 
 impl TryFrom<Value> for Property {
     type Error = &'static str;
@@ -59,9 +60,9 @@ impl TryFrom<Value> for Property {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Brokers(pub(super) String);
+pub(crate) struct Brokers(pub(crate) String);
 
 impl TryFrom<Value> for Brokers {
     type Error = &'static str;
@@ -77,9 +78,9 @@ impl TryFrom<Value> for Brokers {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct TopicName(pub(super) String);
+pub(crate) struct TopicName(pub(crate) String);
 
 impl TryFrom<String> for TopicName {
     type Error = &'static str;
@@ -93,9 +94,9 @@ impl TryFrom<String> for TopicName {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct QueueUrl(pub(super) String);
+pub(crate) struct QueueUrl(pub(crate) String);
 
 impl TryFrom<String> for QueueUrl {
     type Error = &'static str;
@@ -111,9 +112,9 @@ impl TryFrom<String> for QueueUrl {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct RoleArn(pub(super) String);
+pub(crate) struct RoleArn(pub(crate) String);
 
 impl TryFrom<String> for RoleArn {
     type Error = &'static str;
@@ -125,14 +126,55 @@ impl TryFrom<String> for RoleArn {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Prefix(pub(super) Location);
+/// Bytes, with escapes for those that a shell or TOML makes hard to type.
+#[derive(Clone)]
+pub(crate) struct Delimiter(pub(crate) Vec<u8>);
 
-impl TryFrom<String> for Prefix {
-    type Error = InvalidLocation;
+impl FromStr for Delimiter {
+    type Err = &'static str;
 
-    fn try_from(url: String) -> Result<Self, Self::Error> {
-        url.parse().map(Self)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = r#"expected a delimiter such as ";", '\t' or '\x1e'"#;
+        let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+        while !rest.is_empty() {
+            let (byte, length) = match *rest {
+                [b'\\', b't', ..] => (b'\t', 2),
+                [b'\\', b'n', ..] => (b'\n', 2),
+                [b'\\', b'r', ..] => (b'\r', 2),
+                [b'\\', b'0', ..] => (0, 2),
+                [b'\\', b'\\', ..] => (b'\\', 2),
+                [b'\\', b'x', high, low, ..] => {
+                    let digit = |digit: u8| char::from(digit).to_digit(16).ok_or(EXPECTED);
+                    ((digit(high)? * 16 + digit(low)?) as u8, 4)
+                }
+                [b'\\', _, ..] => return Err(EXPECTED),
+                _ => (rest[0], 1),
+            };
+            bytes.push(byte);
+            rest = &rest[length..];
+        }
+        (!bytes.is_empty()).then_some(Self(bytes)).ok_or(EXPECTED)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Prefix(pub(crate) LengthPrefix);
+
+impl FromStr for Prefix {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (width, order): (_, fn(_) -> _) = match text.strip_suffix("le") {
+            Some(width) => (width, LengthPrefix::LittleEndian),
+            None => (text.strip_suffix("be").unwrap_or(text), LengthPrefix::BigEndian),
+        };
+        Ok(Self(match width {
+            _ if text == "varint" => LengthPrefix::Varint,
+            "u8" => order(1),
+            "u16" => order(2),
+            "u32" => order(4),
+            "u64" => order(8),
+            _ => return Err("expected \"varint\", or a width and byte order such as \"u32be\" or \"u16le\""),
+        }))
     }
 }

@@ -1,0 +1,96 @@
+//! The commands. The flags that stand for options come from `flags`.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use clap_complete::Shell;
+use sluicebox_graphs::Argument;
+
+use crate::flags::Flags;
+
+const STATUS: &str = "Exit status: 0 all delivered, or a clean stop; 1 failed; 2 wrong usage or configuration; \
+3 finished with dead letters.";
+
+const RUN_EXAMPLES: &str = "Examples:
+  sluicebox run pipeline.toml
+  SLUICEBOX_LOG=debug sluicebox run pipeline.toml";
+
+const CP_EXAMPLES: &str = "Examples:
+  sluicebox cp s3://drops/2027/01/ kafka://localhost:9092/logs
+  sluicebox cp orders.csv kafka://localhost:9092/orders --key value.id --validate object
+  sluicebox cp s3://trail/AWSLogs/ kafka://localhost:9092/trail --format cloudtrail --provenance
+  sluicebox cp exports/ kafka://localhost:9092/rows --include '*.parquet' --encode avro \\
+    --set schema_registry.url=http://localhost:8081";
+
+const CAT_EXAMPLES: &str = "Examples:
+  sluicebox cat s3://drops/2027/01/02/ | head
+  sluicebox cat orders.csv --encoding windows-1252
+  sluicebox cat s3://lb-logs/AWSLogs/ --format alb --where 'value.elb_status_code >= 500'
+  sluicebox cat orders.xml --start-tag '<order>' --end-tag '</order>' --envelope";
+
+/// Moves data between S3 and Kafka.
+#[derive(Parser)]
+#[command(name = "sluicebox", version, after_help = STATUS)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run the pipelines of a file until SIGTERM or Ctrl-C, then drain them
+    #[command(after_help = RUN_EXAMPLES)]
+    Run {
+        /// The pipeline file, in TOML
+        file: PathBuf,
+    },
+    /// Copy the records at FROM to TO, then exit
+    #[command(after_help = format!("{CP_EXAMPLES}\n\n{STATUS}"))]
+    Cp {
+        /// s3://bucket/prefix, a file, a folder, or - for standard input
+        #[arg(value_hint = ValueHint::AnyPath)]
+        from: String,
+        /// kafka://host:port/topic
+        to: String,
+        /// Show no progress and no summary
+        #[arg(short, long)]
+        quiet: bool,
+    },
+    /// Print the records at FROM, one a line
+    #[command(after_help = format!("{CAT_EXAMPLES}\n\n{STATUS}"))]
+    Cat {
+        /// s3://bucket/prefix, a file, a folder, or - for standard input
+        #[arg(value_hint = ValueHint::AnyPath)]
+        from: String,
+        /// Print each record as JSON, with its key, headers and position
+        #[arg(long)]
+        envelope: bool,
+        /// Show no progress and no summary
+        #[arg(short, long)]
+        quiet: bool,
+    },
+    /// Print the JSON Schema of the pipeline file, for editors
+    Schema,
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(sluicebox completions bash)")]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+}
+
+pub(crate) fn command() -> clap::Command {
+    with_flags(&Flags::new())
+}
+
+fn with_flags(flags: &Flags) -> clap::Command {
+    Arguments::command().mut_subcommands(|command| flags.add_to(command))
+}
+
+/// The command, and the options that its flags set. Wrong usage ends the process.
+pub(crate) fn parse() -> (Command, Vec<Argument>) {
+    let flags = Flags::new();
+    let matches = with_flags(&flags).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    (arguments.command, matches.subcommand().map(|(_, matches)| flags.read(matches)).unwrap_or_default())
+}

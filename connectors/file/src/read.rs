@@ -1,0 +1,101 @@
+//! Finding and reading files.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use futures::stream::{self, LocalBoxStream, StreamExt};
+use sluicebox_engine::Source;
+use sluicebox_record::{Cause, ObjectId, Rejection};
+use walkdir::WalkDir;
+
+const CHUNK: u64 = 256 << 10;
+
+/// A file, a pipe or standard input.
+#[derive(Clone, Debug)]
+pub struct LocalFile {
+    /// Absent for standard input.
+    path: Option<PathBuf>,
+    /// How many components of the path lie below what was listed.
+    depth: usize,
+    size: Option<u64>,
+}
+
+/// The file at `path`, or else those under it, by name. Files and folders whose names start with a
+/// dot are passed over. `-` is standard input.
+pub fn list(path: &Path) -> impl Iterator<Item = io::Result<LocalFile>> + use<> {
+    let stdin = (path == "-").then_some(LocalFile { path: None, depth: 0, size: None });
+    let walk = stdin.is_none().then(|| WalkDir::new(path).follow_links(true).sort_by_file_name());
+    let entries = walk.into_iter().flat_map(|walk| {
+        walk.into_iter().filter_entry(|entry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        })
+    });
+    let files = entries.map(|entry| {
+        let entry = entry?;
+        let (kind, depth) = (entry.file_type(), entry.depth());
+        let size = kind.is_file().then(|| entry.metadata()).transpose()?.map(|metadata| metadata.len());
+        let wanted = kind.is_file() || (depth == 0 && !kind.is_dir());
+        Ok(wanted.then(|| LocalFile { path: Some(entry.into_path()), depth, size }))
+    });
+    stdin.map(Ok).into_iter().chain(files.filter_map(Result::transpose))
+}
+
+impl LocalFile {
+    /// Its path as the key, with no bucket.
+    pub fn object(&self) -> ObjectId {
+        let key = self.path.as_ref().map_or("standard input".into(), |path| path.to_string_lossy());
+        ObjectId { key: key.into_owned(), ..ObjectId::default() }
+    }
+
+    /// Its path below the folder that was listed, or else its name.
+    pub fn relative_path(&self) -> PathBuf {
+        let components = Vec::from_iter(self.path.iter().flat_map(|path| path.components()));
+        components[components.len().saturating_sub(self.depth.max(1))..].iter().collect()
+    }
+
+    /// Its size, unless it is a stream, which can be read only once and from its start.
+    pub fn size(&self) -> Option<u64> {
+        self.size
+    }
+
+    /// Emits all its bytes. If they cannot be read, the stream fails with a [`Rejection`].
+    pub fn source(&self) -> Source<Bytes> {
+        let file = self.clone();
+        let stream = match (&self.path, self.size) {
+            (Some(_), Some(_)) => return Source::from_stream_with(move || file.range(0..u64::MAX)),
+            (None, _) => Source::from_async_read(tokio::io::stdin()),
+            (Some(path), None) => match File::open(path) {
+                Ok(pipe) => Source::from_async_read(tokio::fs::File::from_std(pipe)),
+                Err(error) => Source::failed(error),
+            },
+        };
+        stream.map_error(|error| sluicebox_engine::StreamError::new(unreadable(Cause::AccessDenied, &error)))
+    }
+
+    /// The bytes of `range`, or to the end if that comes first. Reads block, which a disk keeps short.
+    pub fn range(&self, range: Range<u64>) -> LocalBoxStream<'static, Result<Bytes, Rejection>> {
+        let open = || {
+            let mut file = File::open(self.path.as_ref().ok_or(io::ErrorKind::NotSeekable)?)?;
+            file.seek(SeekFrom::Start(range.start))?;
+            Ok(file.take(range.end - range.start))
+        };
+        let capacity = self.size.map_or(CHUNK, |size| size.min(range.end - range.start).min(CHUNK)) as usize;
+        let next = move |file: io::Result<io::Take<File>>| {
+            let (mut file, mut chunk) = (file?, Vec::with_capacity(capacity));
+            file.by_ref().take(CHUNK).read_to_end(&mut chunk)?;
+            Ok((!chunk.is_empty()).then(|| (chunk.into_boxed_slice().into(), Ok(file))))
+        };
+        let explain = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound => unreadable(Cause::ObjectMissing, &error),
+            _ => unreadable(Cause::AccessDenied, &error),
+        };
+        stream::try_unfold(open(), move |file| std::future::ready(next(file).map_err(explain))).boxed_local()
+    }
+}
+
+fn unreadable(cause: Cause, error: &dyn std::fmt::Display) -> Rejection {
+    Rejection::new(cause, format!("the file cannot be read: {error}"))
+}

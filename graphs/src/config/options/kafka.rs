@@ -1,0 +1,77 @@
+//! The options of Kafka and its Schema Registry.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicebox_formats::Field;
+
+use crate::config::values::{At, Brokers, Parsed, Property, TopicName};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `brokers`")]
+pub(crate) struct KafkaOptions {
+    /// `host:port`, separated by commas or as a list.
+    pub(crate) brokers: Option<Brokers>,
+    /// Passed to librdkafka. A value that would break a promise is refused.
+    #[serde(default)]
+    pub(crate) properties: BTreeMap<String, At<Property>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `url`")]
+pub(crate) struct RegistryOptions {
+    /// Its address, such as `https://registry:8081`.
+    pub(crate) url: At<String>,
+    /// The user, or API key, for basic authentication.
+    pub(crate) username: Option<String>,
+    /// The password, or API secret.
+    pub(crate) password: Option<String>,
+    /// A bearer token, instead of the two above.
+    pub(crate) token: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KafkaSink {
+    /// The topic, for every route that names none. It must exist, and may be compacted only with `key`.
+    pub(crate) topic: At<TopicName>,
+    /// Create a missing topic with the broker's defaults. Default: `false`.
+    #[serde(default)]
+    pub(crate) create_topic: bool,
+    /// The field that gives each record's key, such as `value.user.id` or `object`. A record without
+    /// it is a dead letter, unless the name ends in `?`. Default: no key.
+    pub(crate) key: Option<At<Parsed<Field>>>,
+    /// The field that gives each record's time: RFC 3339, or a count since 1970. Default: the time of
+    /// producing.
+    pub(crate) timestamp: Option<At<Parsed<Field>>>,
+    /// Headers to add: each one's name, and the field that gives its value.
+    #[serde(default)]
+    pub(crate) headers: BTreeMap<String, Parsed<Field>>,
+    /// Add headers that give each record's bucket, key, version and position. Default: `false`.
+    #[serde(default)]
+    pub(crate) provenance: bool,
+    /// How values are written. `avro` is Confluent's wire format, and needs `[schema_registry]`.
+    /// Default: `none`, as they were read.
+    pub(crate) encode: Option<At<Encode>>,
+    /// With `encode`: the registry's subject. Default: the topic and `-value`.
+    pub(crate) subject: Option<At<String>>,
+    /// With `encode`: the Avro schema, as JSON. Default: the file's own, else the subject's latest, else
+    /// one that is inferred.
+    pub(crate) schema: Option<At<String>>,
+    /// A file that holds `schema`.
+    pub(crate) schema_file: Option<At<PathBuf>>,
+    /// This sink's own cluster. It replaces all of `[kafka]`.
+    pub(crate) brokers: Option<Brokers>,
+    /// Added to the properties of `[kafka]`.
+    #[serde(default)]
+    pub(crate) properties: BTreeMap<String, At<Property>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Encode {
+    None,
+    Avro,
+}

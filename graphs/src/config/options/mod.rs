@@ -1,0 +1,96 @@
+//! Every option, as it is written. The reference page, the JSON Schema and the flags of `cp` and `cat`
+//! are made from these structs, so their doc comments are the manual's text.
+
+mod kafka;
+mod objects;
+mod reading;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+pub(crate) use kafka::{Encode, KafkaOptions, KafkaSink, RegistryOptions};
+pub(crate) use objects::{AfterKind, NotificationOptions, ObjectSource, RouteOptions};
+pub(crate) use reading::{Compression, FormatName, Reading, Validate};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicebox_formats::{Condition, Field};
+
+use super::values::{At, Interval, List, Parsed, Size, TopicName};
+
+/// A Sluicebox pipeline file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, bound = "Source: Deserialize<'de>, Sink: Deserialize<'de>")]
+#[schemars(rename = "Sluicebox pipeline file", bound = "Source: JsonSchema, Sink: JsonSchema")]
+pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
+    /// Bound on the whole process, shared by its pipelines; at least `64MiB`. A smaller cgroup limit
+    /// replaces it. Default: `256MiB`.
+    pub(super) memory: Option<At<Size>>,
+    /// How long started work may take after SIGTERM. The exit follows within 4 s more. Default: `25s`.
+    pub(super) drain_timeout: Option<Interval>,
+    /// Where `/healthz` and `/readyz` answer. If the default port is taken, the worker runs without
+    /// them. Default: `127.0.0.1:9464`.
+    pub(super) http: Option<SocketAddr>,
+    /// A folder for spilled data. Reading objects spills nothing.
+    #[serde(rename = "scratch")]
+    _scratch: Option<PathBuf>,
+    /// The cluster of every source and sink that names none of its own.
+    #[serde(default)]
+    pub(super) kafka: KafkaOptions,
+    /// The Schema Registry.
+    pub(super) schema_registry: Option<RegistryOptions>,
+    /// The pipelines, by name.
+    #[serde(default)]
+    pub(super) pipelines: BTreeMap<String, PipelineOptions<Source, Sink>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table `[pipelines.NAME]` with `source` and `sink`")]
+pub(super) struct PipelineOptions<Source, Sink> {
+    /// Where records come from.
+    pub(super) source: Source,
+    /// Where they go.
+    pub(super) sink: Sink,
+    /// What is promised. Default: `at-least-once`, the only mode into Kafka.
+    pub(super) delivery: Option<At<Delivery>>,
+    /// The topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
+    /// message with any bad input is left to the queue's redrive policy, and each redelivery repeats
+    /// its good records. Default: the sink's topic and `.dead-letter`.
+    pub(super) dead_letter: Option<At<TopicName>>,
+    /// Keep only the records that pass this test, such as `value.status >= 500`.
+    #[serde(rename = "where")]
+    pub(super) condition: Option<At<Parsed<Condition>>>,
+    /// Keep only these fields of each record, such as `value.user.id`.
+    pub(super) select: Option<At<List<Parsed<Field>>>>,
+    /// Remove these fields from each record, and from its dead letter.
+    pub(super) drop: Option<At<List<Parsed<Field>>>>,
+}
+
+#[derive(Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Delivery {
+    AtLeastOnce,
+    ExactlyOnce,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(tag = "type")]
+pub(super) enum SourceOptions {
+    Sqs(ObjectSource),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(tag = "type")]
+pub(super) enum SinkOptions {
+    Kafka(KafkaSink),
+}
+
+impl<Source, Sink> PipelineOptions<Source, Sink> {
+    /// Parts the two ends from the options that any pipeline has.
+    pub(super) fn split(self) -> (Source, Sink, PipelineOptions<(), ()>) {
+        let Self { source, sink, delivery, dead_letter, condition, select, drop } = self;
+        (source, sink, PipelineOptions { source: (), sink: (), delivery, dead_letter, condition, select, drop })
+    }
+}

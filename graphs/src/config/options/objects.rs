@@ -1,0 +1,97 @@
+//! The options of a source of objects.
+
+use globset::Glob;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicebox_formats::{Condition, Field};
+use sluicebox_s3::{Location, MessagePath};
+
+use super::reading::{Reading, with_reading};
+use crate::config::values::{At, Interval, List, Parsed, QueueUrl, RoleArn, Size, TopicName};
+
+with_reading! {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    struct ObjectSource {
+        /// The queue's URL.
+        #[schemars(required)]
+        pub(crate) queue: Option<At<QueueUrl>>,
+        /// Where messages of a vendor's own shape name their objects.
+        pub(crate) notification: Option<At<NotificationOptions>>,
+        /// The ARN of a role to assume, for the queue and the buckets.
+        pub(crate) role: Option<RoleArn>,
+        /// Read only objects whose key matches one of these patterns, such as `logs/*.gz`.
+        pub(crate) include: Option<At<List<Parsed<Glob>>>>,
+        /// Pass over objects whose key matches one of these patterns.
+        pub(crate) exclude: Option<At<List<Parsed<Glob>>>>,
+        /// Other settings for some objects. The first route that matches takes an object, and one that no
+        /// route takes is a dead letter. A route also has each of the source's options for reading.
+        #[serde(default)]
+        pub(crate) routes: Vec<RouteOptions>,
+        /// What happens to an object once all of it is delivered. Default: `keep`.
+        pub(crate) after: Option<At<AfterKind>>,
+        /// With `after = "move"`: `s3://bucket/prefix/`, to which the key is appended. Objects under that
+        /// prefix are not read.
+        pub(crate) move_to: Option<At<Parsed<Location>>>,
+        /// How long one object may be refused, while others are served, before it is a dead letter.
+        /// Default: `15m`; `cp` and `cat` do not wait.
+        pub(crate) access_denied_after: Option<Interval>,
+    }
+}
+
+with_reading! {
+    #[derive(Default, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, expecting = "a table such as `{ key = \"logs/*\", topic = \"logs\" }`")]
+    struct RouteOptions {
+        /// A pattern for the bucket's name. Default: any.
+        pub(crate) bucket: Option<Parsed<Glob>>,
+        /// A pattern for the whole key, such as `orders/*.csv`. Default: any.
+        pub(crate) key: Option<Parsed<Glob>>,
+        /// What the key starts with. Default: anything.
+        pub(crate) prefix: Option<String>,
+        /// The topic for these objects. Default: the sink's.
+        pub(crate) topic: Option<At<TopicName>>,
+        /// The ARN of a role to read these objects as. Default: the source's.
+        pub(crate) role: Option<RoleArn>,
+        /// Replaces the sink's `key`.
+        pub(crate) record_key: Option<At<Parsed<Field>>>,
+        /// Replaces the sink's `timestamp`.
+        pub(crate) timestamp: Option<At<Parsed<Field>>>,
+        /// Replaces the pipeline's `where`.
+        #[serde(rename = "where")]
+        pub(crate) condition: Option<At<Parsed<Condition>>>,
+        /// Replaces the pipeline's `select`.
+        pub(crate) select: Option<At<List<Parsed<Field>>>>,
+        /// Adds to the pipeline's `drop`.
+        pub(crate) drop: Option<At<List<Parsed<Field>>>>,
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum AfterKind {
+    Keep,
+    Delete,
+    Move,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as `{ bucket = \"bucket\", key = \"files.path\" }`")]
+pub(crate) struct NotificationOptions {
+    /// The field that holds a key or an `s3://` URL, such as `files.path`. A list on the way stands for
+    /// each of its items.
+    pub(crate) key: Parsed<MessagePath>,
+    /// The field that holds the bucket's name.
+    pub(crate) bucket: Option<Parsed<MessagePath>>,
+    /// The bucket's name itself, for messages that have none.
+    pub(crate) default_bucket: Option<String>,
+    /// The field that holds the version id.
+    pub(crate) version: Option<Parsed<MessagePath>>,
+    /// The field that holds the ETag.
+    pub(crate) etag: Option<Parsed<MessagePath>>,
+    /// The field that holds the size.
+    pub(crate) size: Option<Parsed<MessagePath>>,
+    /// Whether keys are URL-encoded, as in S3's own events. Default: `false`.
+    #[serde(default)]
+    pub(crate) url_encoded: bool,
+}

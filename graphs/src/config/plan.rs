@@ -1,0 +1,143 @@
+//! From a pipeline's options to the plan for each object.
+
+use globset::{Glob, GlobMatcher, GlobSet};
+use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper};
+use sluicebox_record::ObjectId;
+use sluicebox_s3::{After, ReadOptions};
+
+use super::error::Problem;
+use super::kafka::KafkaTarget;
+use super::options::{AfterKind, Delivery, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate};
+use super::values::{At, List, Parsed};
+
+/// Which objects are read, how, and into what.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) name: String,
+    pub(crate) role: Option<String>,
+    pub(crate) s3: ReadOptions,
+    pub(crate) selection: Selection,
+    /// Never empty.
+    pub(crate) routes: Vec<RoutePlan>,
+    /// Absent if records are printed.
+    pub(crate) kafka: Option<KafkaTarget>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    include: Option<GlobSet>,
+    exclude: Option<GlobSet>,
+}
+
+impl Selection {
+    pub(crate) fn takes(&self, key: &str) -> bool {
+        self.include.as_ref().is_none_or(|patterns| patterns.is_match(key))
+            && self.exclude.as_ref().is_none_or(|patterns| !patterns.is_match(key))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RoutePlan {
+    bucket: Option<GlobMatcher>,
+    key: Option<GlobMatcher>,
+    prefix: String,
+    pub(crate) role: Option<String>,
+    pub(crate) topic: String,
+    pub(crate) read: ReadSettings,
+    pub(crate) max_record_size: Option<usize>,
+    pub(crate) validate: bool,
+    pub(crate) max_bad_records: Option<u64>,
+    pub(crate) shape: ShapeOptions,
+    pub(crate) shaper: Option<Shaper>,
+}
+
+impl RoutePlan {
+    /// `key` is what patterns see: a local file's path below its folder.
+    pub(crate) fn takes(&self, object: &ObjectId, key: &str) -> bool {
+        let fits = |pattern: &Option<GlobMatcher>, text| pattern.as_ref().is_none_or(|it| it.is_match(text));
+        key.starts_with(&self.prefix) && fits(&self.bucket, object.bucket.as_str()) && fits(&self.key, key)
+    }
+}
+
+/// The three tables of a pipeline from objects to Kafka.
+pub(super) struct Tables {
+    pub(super) source: ObjectSource,
+    pub(super) sink: KafkaSink,
+    pub(super) pipeline: PipelineOptions<(), ()>,
+}
+
+impl Tables {
+    pub(super) fn plan(&self, name: &str, kafka: Option<KafkaTarget>) -> Result<Plan, Problem> {
+        let Self { source, pipeline, .. } = self;
+        if let Some(delivery) = pipeline.delivery.as_ref().filter(|delivery| ***delivery == Delivery::ExactlyOnce) {
+            return Err(Problem::at(delivery, "this release delivers into Kafka at least once; use \"at-least-once\""));
+        }
+        let every_object = [RouteOptions::default()];
+        let routes = if source.routes.is_empty() { &every_object[..] } else { &source.routes };
+        let dead_letter_topic = kafka.as_ref().and_then(|kafka| kafka.dead_letter_topic.as_ref());
+        let mut topics = routes.iter().map(|route| route.topic.as_ref().unwrap_or(&self.sink.topic));
+        if let Some(topic) = topics.find(|topic| Some(&topic.0) == dead_letter_topic) {
+            let place = pipeline.dead_letter.as_ref().unwrap_or(topic);
+            return Err(Problem::at(place, "dead letters would mix with the records; name another `dead_letter` topic"));
+        }
+        let access_denied_after = source.access_denied_after.as_ref().map(|after| after.0);
+        Ok(Plan {
+            name: name.to_owned(),
+            role: source.role.as_ref().map(|role| role.0.clone()),
+            s3: ReadOptions { after: self.after()?, access_denied_after },
+            selection: Selection { include: patterns(&source.include)?, exclude: patterns(&source.exclude)? },
+            routes: routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?,
+            kafka,
+        })
+    }
+
+    fn after(&self) -> Result<After, Problem> {
+        match (self.source.after.as_ref().map(|after| (after, **after)), &self.source.move_to) {
+            (Some((_, AfterKind::Move)), Some(to)) => Ok(After::Move(to.0.clone())),
+            (Some((after, AfterKind::Move)), None) => {
+                Err(Problem::at(after, "a move needs a destination; add `move_to = \"s3://bucket/prefix/\"`"))
+            }
+            (_, Some(to)) => Err(Problem::at(to, "`move_to` needs `after = \"move\"`")),
+            (Some((_, AfterKind::Delete)), None) => Ok(After::Delete),
+            (Some((_, AfterKind::Keep)) | None, None) => Ok(After::Keep),
+        }
+    }
+
+    fn route(&self, route: &RouteOptions) -> Result<RoutePlan, Problem> {
+        let [own, outer] = [route.reading_over(&Reading::default()), self.source.reading_over(&Reading::default())];
+        let reading = own.reading_over(&if own.names_a_format() { outer.general() } else { outer });
+        let (shape, matcher) = (self.shape(route), |glob: &Parsed<Glob>| glob.0.compile_matcher());
+        Ok(RoutePlan {
+            bucket: route.bucket.as_ref().map(matcher),
+            key: route.key.as_ref().map(matcher),
+            prefix: route.prefix.clone().unwrap_or_default(),
+            role: route.role.as_ref().or(self.source.role.as_ref()).map(|role| role.0.clone()),
+            topic: route.topic.as_ref().unwrap_or(&self.sink.topic).0.clone(),
+            read: reading.settings()?,
+            max_record_size: reading.max_record_size.map(|size| size.0),
+            validate: reading.validate.as_deref() == Some(&Validate::Object),
+            max_bad_records: reading.max_bad_records,
+            shaper: Shaper::new(shape.clone()).map_err(Problem::whole)?,
+            shape,
+        })
+    }
+
+    fn shape(&self, route: &RouteOptions) -> ShapeOptions {
+        let Self { sink, pipeline, .. } = self;
+        let field = |own: &Option<At<Parsed<Field>>>, outer: &Option<_>| own.as_ref().or(outer.as_ref()).map(|it| it.0.clone());
+        ShapeOptions {
+            condition: route.condition.as_ref().or(pipeline.condition.as_ref()).map(|it| it.0.clone()),
+            select: route.select.as_ref().or(pipeline.select.as_ref()).map(|it| it.values()).unwrap_or_default(),
+            drop: pipeline.drop.iter().chain(&route.drop).flat_map(|it| it.values()).collect(),
+            key: field(&route.record_key, &sink.key),
+            timestamp: field(&route.timestamp, &sink.timestamp),
+            headers: sink.headers.iter().map(|(name, field)| (name.clone(), field.0.clone())).collect(),
+            provenance: sink.provenance,
+        }
+    }
+}
+
+fn patterns(globs: &Option<At<List<Parsed<Glob>>>>) -> Result<Option<GlobSet>, Problem> {
+    let compile = |globs: &At<List<Parsed<Glob>>>| GlobSet::new(globs.values()).map_err(|error| Problem::at(globs, error));
+    globs.as_ref().filter(|globs| !globs.0.is_empty()).map(compile).transpose()
+}

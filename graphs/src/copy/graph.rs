@@ -1,0 +1,120 @@
+//! The graph for one object.
+
+use std::sync::Arc;
+
+use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
+use sluicebox_formats::records;
+use sluicebox_kafka::Delivered;
+use sluicebox_record::{Cause, Decoded, Rejection};
+
+use super::{Copier, Origin, Output, Route, bad_records, print};
+
+const DEAD_LETTERS_IN_FLIGHT: usize = 256;
+
+impl Copier {
+    /// Copies one object, and returns whether nothing of it was rejected.
+    pub(crate) async fn copy(self: &Arc<Self>, route: &Route, origin: &Arc<Origin>) -> Result<bool, StreamError> {
+        let mut dead_letters = 0;
+        if route.plan.validate {
+            let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0), route.read.max_record_size);
+            let check = self.records(route, origin, false).via(faults);
+            dead_letters = self.dead_letter(check, origin).run_scoped(&self.workers).await?;
+        }
+        if dead_letters == 0 {
+            dead_letters = self.deliver(route, origin).run_scoped(&self.workers).await?;
+        }
+        origin.count_rest();
+        self.counters.objects.add(1);
+        tracing::debug!(pipeline = self.name(), object = %origin.object(), dead_letters, "object read");
+        if dead_letters > 0 {
+            return Ok(false);
+        }
+        let Err(rejection) = origin.finish().await else { return Ok(true) };
+        self.dead_letters.reject(Some(origin.object()), rejection).await;
+        Ok(false)
+    }
+
+    /// Completes when the destination has acknowledged every record or the dead letter for it.
+    fn deliver(self: &Arc<Self>, route: &Route, origin: &Arc<Origin>) -> RunnableGraph<Completion<u64>> {
+        let [reading, counting] = [self.clone(), self.clone()];
+        let mut records = self.records(route, origin, true);
+        if let Some(most) = route.plan.max_bad_records {
+            records = records.via(bad_records::at_most(most));
+        }
+        let destination = match &route.output {
+            Output::Kafka(topic) => topic.flow(),
+            Output::Print { envelope } => print::flow(envelope.then(|| origin.object())),
+        };
+        let rejections = records
+            .inspect(move |decoded| reading.counters.records_read.add(count(decoded)))
+            .via(destination)
+            .collect(move |outcome| counting.count_delivered(outcome));
+        self.dead_letter(rejections, origin)
+    }
+
+    /// The object's records as the destination is to get them.
+    fn records(&self, route: &Route, origin: &Arc<Origin>, counted: bool) -> Source<Decoded> {
+        let memory = self.budget.decoding.account();
+        let format = records(&origin.object().key, &route.read, Some(origin.access()), &memory);
+        let mut records = origin.source(&memory).via(format);
+        if let Some(shaper) = route.plan.shaper.clone() {
+            let (origin, counters) = (origin.clone(), counted.then(|| self.counters.clone()));
+            records = records.map_concat(move |decoded| {
+                let before = count(&decoded);
+                let shaped = shaper.apply(decoded, &origin.object());
+                if let Some(counters) = &counters {
+                    let filtered = before.saturating_sub(shaped.iter().map(count).sum());
+                    [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
+                }
+                shaped
+            });
+        }
+        if let Some(encoding) = &route.encoding {
+            records = records.via(encoding.flow());
+        }
+        // A fault of ours while decoding one object must not bring that object back for ever.
+        records.recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))
+    }
+
+    /// Stores each rejection, and counts them: all but that of an object which our own `after` removed.
+    fn dead_letter(
+        self: &Arc<Self>,
+        rejections: Source<Rejection>,
+        origin: &Arc<Origin>,
+    ) -> RunnableGraph<Completion<u64>> {
+        let ([admitting, storing], origin) = ([self.clone(), self.clone()], origin.clone());
+        rejections
+            .map_async(1, move |rejection| {
+                let (copier, origin) = (admitting.clone(), origin.clone());
+                Box::pin(async move {
+                    if origin.is_explained(&rejection).await {
+                        copier.counters.ignored_events.add(1);
+                        return None;
+                    }
+                    Some(copier.dead_letters.admit(Some(origin.object()), rejection).await)
+                })
+            })
+            .map_async_unordered(DEAD_LETTERS_IN_FLIGHT, move |admitted| {
+                let copier = storing.clone();
+                Box::pin(async move {
+                    let Some(admitted) = admitted else { return 0 };
+                    copier.dead_letters.store(admitted).await;
+                    1
+                })
+            })
+            .to_mat(Sink::fold(0, |sum, letters| sum + letters), Keep::right)
+    }
+
+    /// Counts what was delivered, and passes on what was not.
+    fn count_delivered(&self, outcome: Result<Delivered, Rejection>) -> Option<Rejection> {
+        let count = |delivered: Delivered| {
+            self.counters.records_delivered.add(delivered.records);
+            self.counters.skipped.add(delivered.skipped);
+        };
+        outcome.map(count).err()
+    }
+}
+
+fn count(decoded: &Decoded) -> u64 {
+    decoded.as_ref().map_or_else(|rejection| rejection.is_record().into(), |batch| batch.len() as u64)
+}

@@ -1,0 +1,168 @@
+//! Copying objects to their destination, whoever names them. Start with `graph.rs`.
+
+mod bad_records;
+mod dead_letters;
+mod graph;
+mod origin;
+mod print;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use dead_letters::DeadLetters;
+pub(crate) use origin::{Origin, Store, Turn};
+use sluicebox_aws::Aws;
+use sluicebox_engine::Materializer;
+use sluicebox_formats::ReadSettings;
+use sluicebox_kafka::{Topic, TopicOptions};
+use sluicebox_record::{Budget, Cause, Health, ObjectId, Rejection};
+use sluicebox_s3::{After, Download, Notified, S3};
+use sluicebox_schema_registry::Registry;
+
+use crate::config::{KafkaTarget, Plan, RoutePlan, Selection};
+use crate::encode::AvroEncoding;
+use crate::{Counters, RunError};
+
+/// Thirty days.
+const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
+
+/// What a pipeline's graphs run on and report to.
+#[derive(Clone)]
+pub(crate) struct Setting {
+    pub(crate) budget: Budget,
+    pub(crate) health: Health,
+    /// Where objects' graphs run, away from any heartbeats.
+    pub(crate) workers: Materializer,
+    pub(crate) counters: Arc<Counters>,
+    /// Whether a person waits for the job.
+    pub(crate) attended: bool,
+}
+
+/// The connectors of one pipeline, from an object's name on.
+pub(crate) struct Copier {
+    selection: Selection,
+    after: After,
+    routes: Vec<Arc<Route>>,
+    pub(crate) dead_letters: DeadLetters,
+    pub(crate) budget: Budget,
+    workers: Materializer,
+    pub(crate) counters: Arc<Counters>,
+}
+
+pub(crate) struct Route {
+    plan: RoutePlan,
+    read: Arc<ReadSettings>,
+    /// Absent if the objects are local files.
+    s3: Option<S3>,
+    encoding: Option<AvroEncoding>,
+    output: Output,
+}
+
+impl Route {
+    /// Waits until the budget has room for `object`.
+    pub(crate) async fn admit(&self, object: Notified) -> Download {
+        self.s3.as_ref().expect("a source of S3's objects connects each route").admit(object).await
+    }
+}
+
+enum Output {
+    Kafka(Topic),
+    Print { envelope: bool },
+}
+
+/// What becomes of an object, by its name.
+pub(crate) enum Routed {
+    To(Arc<Route>),
+    Ignored,
+    Nowhere(Rejection),
+}
+
+/// One client for each role that reads.
+pub(crate) type Stores = HashMap<Option<String>, S3>;
+
+/// Connects as the source's role, which is `aws`, and as each route's.
+pub(crate) async fn stores(plan: &Plan, aws: &Aws, setting: &Setting) -> Result<Stores, RunError> {
+    let connect = |aws: &Aws| S3::new(aws, plan.s3.clone(), &setting.budget, &setting.health);
+    let mut stores = Stores::from([(plan.role.clone(), connect(aws))]);
+    for RoutePlan { role, .. } in &plan.routes {
+        if !stores.contains_key(role) {
+            let region = aws.sdk.region().map(AsRef::as_ref);
+            stores.insert(role.clone(), connect(&Aws::load(region, role.as_deref()).await?));
+        }
+    }
+    Ok(stores)
+}
+
+impl Copier {
+    /// Waits for as long as Kafka is out of reach. Printed records are in an `envelope` or bare.
+    pub(crate) async fn connect(plan: &Plan, stores: &Stores, envelope: bool, setting: &Setting) -> Result<Self, RunError> {
+        let Setting { budget, health, workers, counters, attended } = setting.clone();
+        let avro = plan.kafka.as_ref().and_then(|kafka| kafka.avro.as_ref());
+        let registry = avro.map(|avro| Registry::new(avro.registry.clone(), &health)).transpose()?;
+        let (mut topics, mut routes) = (HashMap::new(), Vec::new());
+        for route in &plan.routes {
+            let mut max_record_size = route.max_record_size.unwrap_or(usize::MAX);
+            let mut output = Output::Print { envelope };
+            if let Some(kafka) = &plan.kafka {
+                if !topics.contains_key(&route.topic) {
+                    topics.insert(&route.topic, open(&route.topic, plan, kafka, setting).await?);
+                }
+                let topic = topics[&route.topic].clone();
+                max_record_size = max_record_size.min(topic.max_record_size());
+                output = Output::Kafka(topic);
+            }
+            let encoding = avro.zip(registry.clone()).map(|(avro, registry)| {
+                let subject = avro.subject.clone().unwrap_or_else(|| format!("{}-value", route.topic));
+                AvroEncoding::new(registry, subject, avro.schema.clone(), &route.shape.select, &route.shape.drop)
+            });
+            let keep_original = avro.is_some_and(|avro| avro.schema.is_none());
+            let read = Arc::new(ReadSettings { max_record_size, keep_original, ..route.read.clone() });
+            let s3 = stores.get(&route.role).cloned();
+            routes.push(Arc::new(Route { plan: route.clone(), read, s3, encoding, output }));
+        }
+        let mut topic = None;
+        if let Some(KafkaTarget { cluster, dead_letter_topic: Some(name), .. }) = &plan.kafka {
+            let options = TopicOptions { name: name.clone(), create_with: Some(DEAD_LETTER_SETTINGS), ..TopicOptions::default() };
+            topic = Some(Topic::open(cluster, options, &budget.dead_letters, &health).await?);
+        }
+        let dead_letters = DeadLetters { pipeline: plan.name.clone(), topic, attended, counters: counters.clone() };
+        let (selection, after) = (plan.selection.clone(), plan.s3.after.clone());
+        Ok(Self { selection, after, routes, dead_letters, budget, workers, counters })
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.dead_letters.pipeline
+    }
+
+    /// Decides, and counts, what becomes of `object`. Patterns are matched against `key`.
+    pub(crate) fn route(&self, object: &ObjectId, key: &str) -> Routed {
+        if self.after.made(object) {
+            self.counters.ignored_events.add(1);
+            return Routed::Ignored;
+        }
+        if !self.selection.takes(key) {
+            self.counters.objects_excluded.add(1);
+            return Routed::Ignored;
+        }
+        match self.routes.iter().find(|route| route.plan.takes(object, key)) {
+            Some(route) => Routed::To(route.clone()),
+            None => {
+                let message = "no route takes this object; add one, or pass it over with `exclude`";
+                Routed::Nowhere(Rejection { whole_object: true, ..Rejection::new(Cause::NoRoute, message) })
+            }
+        }
+    }
+}
+
+/// Opens a topic for all the routes into it.
+async fn open(name: &str, plan: &Plan, kafka: &KafkaTarget, setting: &Setting) -> Result<Topic, RunError> {
+    let routes = plan.routes.iter().filter(|route| route.topic == name);
+    let sizes = routes.clone().map(|route| route.max_record_size).collect::<Option<Vec<_>>>();
+    let options = TopicOptions {
+        name: name.to_owned(),
+        create_with: kafka.create_topic.then_some(&[]),
+        max_record_size: sizes.and_then(|sizes| sizes.into_iter().max()),
+        keyed: routes.clone().all(|route| route.shape.key.is_some()),
+    };
+    Ok(Topic::open(&kafka.cluster, options, &setting.budget.output, &setting.health).await?)
+}

@@ -1,0 +1,108 @@
+//! An object that is about to be read, in a bucket or on a disk.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use bytes::Bytes;
+use futures::future::{BoxFuture, Shared};
+use futures::stream::{LocalBoxStream, StreamExt, TryStreamExt};
+use sluicebox_engine::Source;
+use sluicebox_file::LocalFile;
+use sluicebox_formats::RandomAccess;
+use sluicebox_record::{Account, Cause, ObjectId, Rejection};
+use sluicebox_s3::Download;
+
+use crate::Counters;
+
+/// Ready when the objects before this one are done.
+pub(crate) type Turn = Shared<BoxFuture<'static, ()>>;
+
+pub(crate) enum Store {
+    S3(Download),
+    Local(LocalFile),
+}
+
+pub(crate) struct Origin {
+    store: Store,
+    turn: Option<Turn>,
+    counters: Arc<Counters>,
+    /// Bytes fetched, some of them maybe twice.
+    fetched: AtomicU64,
+}
+
+impl Origin {
+    pub(crate) fn new(store: Store, turn: Option<Turn>, counters: &Arc<Counters>) -> Arc<Self> {
+        Arc::new(Self { store, turn, counters: counters.clone(), fetched: AtomicU64::new(0) })
+    }
+
+    pub(crate) fn object(&self) -> ObjectId {
+        match &self.store {
+            Store::S3(download) => download.object(),
+            Store::Local(file) => file.object(),
+        }
+    }
+
+    pub(super) fn source(self: &Arc<Self>, memory: &Account) -> Source<Bytes> {
+        let origin = self.clone();
+        let chunks = match &self.store {
+            Store::S3(download) => download.source(memory),
+            Store::Local(file) => file.source(),
+        };
+        let chunks = chunks.inspect(move |chunk| origin.count(chunk.len() as u64));
+        // The first chunk is fetched ahead. Decoding waits, because it would hold memory that the
+        // object before may need.
+        let Some(turn) = self.turn.clone() else { return chunks };
+        chunks.map_async(1, move |chunk| futures::FutureExt::map(turn.clone(), |()| chunk))
+    }
+
+    pub(super) fn access(self: &Arc<Self>) -> Arc<dyn RandomAccess> {
+        Arc::new(Ranges(self.clone()))
+    }
+
+    /// Whether `rejection` only says that a worker has finished with the object already.
+    pub(super) async fn is_explained(&self, rejection: &Rejection) -> bool {
+        let Store::S3(download) = &self.store else { return false };
+        rejection.cause == Cause::ObjectMissing && download.was_removed_by_us().await
+    }
+
+    /// Does what `after` says.
+    pub(super) async fn finish(&self) -> Result<(), Rejection> {
+        let Store::S3(download) = &self.store else { return Ok(()) };
+        download.finish().await
+    }
+
+    /// Counts what was not fetched, so that progress adds up to the objects' sizes.
+    pub(super) fn count_rest(&self) {
+        self.count(self.size().unwrap_or(0));
+    }
+
+    fn size(&self) -> Option<u64> {
+        match &self.store {
+            Store::S3(download) => download.size(),
+            Store::Local(file) => file.size(),
+        }
+    }
+
+    fn count(&self, bytes: u64) {
+        let before = self.fetched.fetch_add(bytes, Relaxed);
+        self.counters.bytes_read.add(bytes.min(self.size().unwrap_or(u64::MAX).saturating_sub(before)));
+    }
+}
+
+struct Ranges(Arc<Origin>);
+
+impl RandomAccess for Ranges {
+    fn size(&self) -> Option<u64> {
+        self.0.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> LocalBoxStream<'static, Result<Bytes, Rejection>> {
+        let origin = self.0.clone();
+        let chunks = match &origin.store {
+            Store::S3(download) => download.range(range),
+            Store::Local(file) => file.range(range),
+        };
+        chunks.inspect_ok(move |chunk| origin.count(chunk.len() as u64)).boxed_local()
+    }
+}

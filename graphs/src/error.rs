@@ -1,0 +1,53 @@
+//! Why work stopped short.
+
+use std::io;
+
+use sluicebox_aws::NoRegion;
+use sluicebox_engine::StreamError;
+use sluicebox_kafka::TopicError;
+use sluicebox_s3::ListError;
+use sluicebox_schema_registry::InvalidRegistry;
+
+/// Why a worker stopped by itself, or a job before its end.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// AWS is not configured.
+    #[error(transparent)]
+    Region(#[from] NoRegion),
+    /// A topic cannot be used as the settings say.
+    #[error(transparent)]
+    Topic(#[from] TopicError),
+    /// The Schema Registry's settings cannot be used.
+    #[error(transparent)]
+    Registry(#[from] InvalidRegistry),
+    /// A job's path cannot be read as the settings say.
+    #[error("{0}")]
+    Input(String),
+    /// A job's objects cannot be listed.
+    #[error(transparent)]
+    Listing(#[from] ListError),
+    /// A job's folder or standard output failed.
+    #[error("{0}")]
+    Local(String),
+    /// A job's cluster never answered.
+    #[error("gave up connecting; check the address. {0}")]
+    Unreachable(String),
+    /// A job was told to stop.
+    #[error("interrupted before the end")]
+    Interrupted,
+    /// The system refused a thread.
+    #[error("cannot start the engine: {0}")]
+    Threads(#[from] io::Error),
+    /// A pipeline's graph failed, which is a fault in Sluicebox.
+    #[error("a pipeline failed: {0}")]
+    Failed(#[from] StreamError),
+}
+
+impl RunError {
+    /// Whether the user has to change a setting.
+    pub fn is_configuration(&self) -> bool {
+        use RunError::{Input, Listing, Region, Registry, Topic};
+        matches!(self, Region(_) | Topic(_) | Registry(_) | Input(_) | Listing(ListError::Nothing(_)))
+    }
+}
