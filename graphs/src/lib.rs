@@ -14,7 +14,9 @@ mod ingest;
 mod worker;
 
 pub use bounded::{Job, Progress};
-pub use config::{Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema};
+pub use config::{
+    Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,
+};
 pub use counters::{Counter, Counters};
 pub use error::RunError;
 pub use worker::{Readiness, Worker};

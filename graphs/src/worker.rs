@@ -2,8 +2,8 @@
 
 use std::num::NonZero;
 use std::sync::Arc;
-use std::time::Duration;
 use std::thread;
+use std::time::Duration;
 
 use futures::future::join_all;
 use sluicebox_engine::Materializer;
@@ -11,10 +11,10 @@ use sluicebox_record::{Budget, Health, MIB};
 use tokio::time::{Instant, interval_at, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Config, RunError};
-use crate::copy::Setting;
 use crate::config::Pipeline;
+use crate::copy::Setting;
 use crate::ingest::Ingest;
+use crate::{Config, RunError};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
 /// After a drain's deadline, the time left for the last deletions and releases.
@@ -55,8 +55,10 @@ impl Worker {
     pub fn new(config: Config, memory: usize) -> Result<Self, RunError> {
         let threads = cores();
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
-        let pipelines =
-            config.pipelines.iter().map(|pipeline| (Health::new(&pipeline.plan.name), CancellationToken::new()));
+        let pipelines = config
+            .pipelines
+            .iter()
+            .map(|pipeline| (Health::new(&pipeline.plan.name), CancellationToken::new()));
         Ok(Self {
             budget: Budget::new(memory),
             readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },

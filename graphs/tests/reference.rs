@@ -21,7 +21,10 @@ fn expect_current(name: &str, generated: &str) {
     if env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, generated).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == generated, "{name} is out of date; run this with UPDATE_DOCS=1");
+    assert!(
+        fs::read_to_string(path).unwrap() == generated,
+        "{name} is out of date; run this with UPDATE_DOCS=1"
+    );
 }
 
 fn heading(table: &str) -> String {
@@ -53,7 +56,9 @@ fn the_reference_page_is_current() {
         page += &format!("\n{}\n\n| Option | Value | Meaning |\n|---|---|---|\n", heading(&table[0].table));
         // A route repeats its source's options for reading.
         let is_inherited = |option: &&OptionInfo| {
-            options.iter().any(|outer| outer.help == option.help && option.table == format!("{}.routes", outer.table))
+            options
+                .iter()
+                .any(|outer| outer.help == option.help && option.table == format!("{}.routes", outer.table))
         };
         page.extend(table.iter().filter(|option| !is_inherited(option)).map(row));
     }
@@ -68,12 +73,14 @@ fn the_json_schema_is_current() {
 
 #[test]
 fn every_pipeline_file_in_the_docs_is_valid() {
-    let pages = fs::read_dir(docs()).unwrap().map(|entry| entry.unwrap().path()).chain([docs().join("../README.md")]);
+    let pages =
+        fs::read_dir(docs()).unwrap().map(|entry| entry.unwrap().path()).chain([docs().join("../README.md")]);
     let text = String::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
     let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let files = Vec::from_iter(blocks.filter(|block| block.contains("[kafka]")));
     assert!(files.len() >= 2);
     for file in files {
-        Config::parse(file, |_| Some("localhost:9092".into())).unwrap_or_else(|error| panic!("{error}\nin:\n{file}"));
+        Config::parse(file, |_| Some("localhost:9092".into()))
+            .unwrap_or_else(|error| panic!("{error}\nin:\n{file}"));
     }
 }

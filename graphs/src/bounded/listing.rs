@@ -40,10 +40,14 @@ impl Found {
 
 impl Listing {
     pub(super) fn local(path: &Path, plan: &Plan) -> Result<Self, RunError> {
-        let wrong = |problem: &dyn std::fmt::Display| RunError::Input(format!("{}: {problem}", path.display()));
-        let is_stream = path == "-" || path.metadata().map(|it| !it.is_file() && !it.is_dir()).map_err(|error| wrong(&error))?;
+        let wrong =
+            |problem: &dyn std::fmt::Display| RunError::Input(format!("{}: {problem}", path.display()));
+        let is_stream = path == "-"
+            || path.metadata().map(|it| !it.is_file() && !it.is_dir()).map_err(|error| wrong(&error))?;
         if is_stream && plan.routes.iter().any(|route| route.validate) {
-            return Err(wrong(&"a pipe cannot be read twice, as `validate = \"object\"` would; save it to a file"));
+            return Err(wrong(
+                &"a pipe cannot be read twice, as `validate = \"object\"` would; save it to a file",
+            ));
         }
         Ok(Self::Local(path.to_owned()))
     }
@@ -53,7 +57,8 @@ impl Listing {
             Self::S3(s3, prefix) => s3.list(prefix).map(Found::S3),
             Self::Local(path) => {
                 let path = path.clone();
-                Source::from_stream_with(move || futures::stream::iter(sluicebox_file::list(&path))).map(Found::Local)
+                Source::from_stream_with(move || futures::stream::iter(sluicebox_file::list(&path)))
+                    .map(Found::Local)
             }
         }
     }
@@ -62,7 +67,8 @@ impl Listing {
     pub(super) fn measure(&self, plan: &Plan, total: &Arc<OnceLock<u64>>, control: &Materializer) {
         let (selection, total) = (plan.selection.clone(), total.clone());
         let sizes = self.source().filter(move |found| selection.takes(&found.names().1));
-        let sum = sizes.fold(Some(0), |sum: Option<u64>, found| Some(sum? + found.size()?)).collect(|sum| sum);
+        let sum =
+            sizes.fold(Some(0), |sum: Option<u64>, found| Some(sum? + found.size()?)).collect(|sum| sum);
         drop(sum.run_with(Sink::for_each(move |sum| drop(total.set(sum))), control));
     }
 }

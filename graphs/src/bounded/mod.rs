@@ -112,7 +112,8 @@ impl Job {
             Objects::Local(path) => (Stores::new(), Listing::local(path, plan)?),
         };
         let connect = timeout(FIRST_CONTACT, Copier::connect(plan, &stores, *envelope, &self.setting));
-        let copier = connect.await.map_err(|_| RunError::Unreachable(self.setting.health.problems().join("; ")))??;
+        let copier =
+            connect.await.map_err(|_| RunError::Unreachable(self.setting.health.problems().join("; ")))??;
         Ok((Arc::new(copier), listing))
     }
 
@@ -161,7 +162,9 @@ async fn admit(copier: Arc<Copier>, found: Found) -> Option<Work> {
 
 async fn perform(copier: &Arc<Copier>, work: Work, turn: Option<Turn>) -> Result<(), StreamError> {
     match work {
-        Work::Copy(route, store) => drop(copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?),
+        Work::Copy(route, store) => {
+            drop(copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?)
+        }
         Work::Reject(object, rejection) => copier.dead_letters.reject(Some(object), rejection).await,
     }
     Ok(())

@@ -45,8 +45,12 @@ pub struct JobConfig {
 impl JobConfig {
     /// The job that copies the records at `from` to `to`. Each is a URL or a path.
     pub fn copy(from: &str, to: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
-        let wrong = || Problem::whole("TO must be `kafka://host:port/topic`; to print records, use `sluicebox cat`").locate("");
-        let (brokers, topic) = to.strip_prefix("kafka://").and_then(|rest| rest.split_once('/')).ok_or_else(wrong)?;
+        let wrong = || {
+            Problem::whole("TO must be `kafka://host:port/topic`; to print records, use `sluicebox cat`")
+                .locate("")
+        };
+        let (brokers, topic) =
+            to.strip_prefix("kafka://").and_then(|rest| rest.split_once('/')).ok_or_else(wrong)?;
         Self::read(from, &[("kafka.brokers", brokers), ("sink.topic", topic)], arguments, true)
     }
 
@@ -55,14 +59,25 @@ impl JobConfig {
         Ok(Self { envelope, ..Self::read(from, &[("sink.topic", "printed")], arguments, false)? })
     }
 
-    fn read(from: &str, to: &[(&str, &str)], arguments: &[Argument], into_kafka: bool) -> Result<Self, ConfigError> {
-        let to = to.iter().map(|&(name, value)| Argument { label: "TO".into(), name: name.into(), value: value.into() });
+    fn read(
+        from: &str,
+        to: &[(&str, &str)],
+        arguments: &[Argument],
+        into_kafka: bool,
+    ) -> Result<Self, ConfigError> {
+        let to = to.iter().map(|&(name, value)| Argument {
+            label: "TO".into(),
+            name: name.into(),
+            value: value.into(),
+        });
         let lines = lines(&Vec::from_iter(to.chain(arguments.iter().cloned())), ["sqs", "kafka"]);
-        let mut text = String::from_iter(lines.iter().map(|line| format!("{} = {}\n", line.key, one_line(&line.value))));
+        let mut text =
+            String::from_iter(lines.iter().map(|line| format!("{} = {}\n", line.key, one_line(&line.value))));
         if !lines.iter().any(|line| line.key.starts_with("pipelines.job.\"source\"")) {
             text += "pipelines.job.source = {}\n";
         }
-        let parse = || Self::check(from, File::deserialize(Deserializer::from(DeTable::parse(&text)?))?, into_kafka);
+        let parse =
+            || Self::check(from, File::deserialize(Deserializer::from(DeTable::parse(&text)?))?, into_kafka);
         parse().map_err(|problem: Problem| problem.blame(&text, |line| Some(&lines.get(line)?.label)))
     }
 
@@ -70,7 +85,8 @@ impl JobConfig {
         let (process, from) = (Process::check(&file)?, Objects::parse(from)?);
         let options = file.pipelines.remove("job").ok_or_else(|| Problem::whole("the job has no options"))?;
         let (source, sink, pipeline) = options.split();
-        let of_queues = source.queue.iter().map(|it| it.span()).chain(source.notification.iter().map(|it| it.span()));
+        let of_queues =
+            source.queue.iter().map(|it| it.span()).chain(source.notification.iter().map(|it| it.span()));
         let redrive = pipeline.dead_letter.iter().filter(|topic| topic.0 == "redrive").map(|it| it.span());
         if let Some(place) = of_queues.chain(redrive).next() {
             return Err(Problem::in_span(place, "this job reads no queue; `sluicebox run` does"));
@@ -91,11 +107,13 @@ impl JobConfig {
 impl Objects {
     fn parse(from: &str) -> Result<Self, Problem> {
         match from.split_once("://") {
-            Some(("s3", _)) => from.parse().map(Self::S3).map_err(|error| Problem::whole(format!("FROM: {error}"))),
-            Some(("file", path)) => Ok(Self::Local(path.into())),
-            Some((scheme, _)) if !scheme.contains('/') => {
-                Err(Problem::whole("FROM must be `s3://bucket/prefix`, a file, a folder, or `-` for standard input"))
+            Some(("s3", _)) => {
+                from.parse().map(Self::S3).map_err(|error| Problem::whole(format!("FROM: {error}")))
             }
+            Some(("file", path)) => Ok(Self::Local(path.into())),
+            Some((scheme, _)) if !scheme.contains('/') => Err(Problem::whole(
+                "FROM must be `s3://bucket/prefix`, a file, a folder, or `-` for standard input",
+            )),
             _ => Ok(Self::Local(from.into())),
         }
     }
@@ -126,8 +144,13 @@ fn lines(arguments: &[Argument], types: [&str; 2]) -> Vec<Line> {
 }
 
 /// The tables on the way to an option, then its key; and its kind, if it is known.
-fn resolve<'a>(name: &str, catalogue: &'a [OptionInfo], [source, sink]: [&str; 2]) -> (Vec<String>, Option<&'a Kind>) {
-    let mut path = Vec::from_iter(name.strip_prefix("pipeline.").unwrap_or(name).split('.').map(str::to_owned));
+fn resolve<'a>(
+    name: &str,
+    catalogue: &'a [OptionInfo],
+    [source, sink]: [&str; 2],
+) -> (Vec<String>, Option<&'a Kind>) {
+    let mut path =
+        Vec::from_iter(name.strip_prefix("pipeline.").unwrap_or(name).split('.').map(str::to_owned));
     let find = |path: &[String]| {
         let (name, tables) = path.split_last()?;
         let tables = match tables {
@@ -138,7 +161,10 @@ fn resolve<'a>(name: &str, catalogue: &'a [OptionInfo], [source, sink]: [&str; 2
             }
             _ => vec![tables.join(".")],
         };
-        catalogue.iter().find(|option| option.name == *name && tables.contains(&option.table)).map(|option| &option.kind)
+        catalogue
+            .iter()
+            .find(|option| option.name == *name && tables.contains(&option.table))
+            .map(|option| &option.kind)
     };
     // A property's or a header's name may hold dots.
     if let Some(map) = (1..path.len()).find(|&length| find(&path[..length]) == Some(&Kind::Map)) {
@@ -182,7 +208,9 @@ fn one_line(value: &Value) -> String {
         Value::String(text) => serde_json::Value::from(text.as_str()).to_string().replace('\x7f', "\\u007f"),
         Value::Array(items) => format!("[{}]", joined(items.iter().map(one_line).collect())),
         Value::Table(table) => {
-            let entry = |(key, value): (&String, _)| format!("{} = {}", one_line(&key.as_str().into()), one_line(value));
+            let entry = |(key, value): (&String, _)| {
+                format!("{} = {}", one_line(&key.as_str().into()), one_line(value))
+            };
             format!("{{{}}}", joined(table.iter().map(entry).collect()))
         }
         other => other.to_string(),

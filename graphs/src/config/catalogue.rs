@@ -59,9 +59,14 @@ pub fn catalogue() -> Vec<OptionInfo> {
 fn add_table(table: &str, schema: &Value, options: &mut Vec<OptionInfo>) {
     let inside = |name: &str| if table.is_empty() { name.to_owned() } else { format!("{table}.{name}") };
     for variant in schema["oneOf"].as_array().into_iter().flatten() {
-        add_table(&inside(variant["properties"]["type"]["const"].as_str().unwrap_or_default()), variant, options);
+        add_table(
+            &inside(variant["properties"]["type"]["const"].as_str().unwrap_or_default()),
+            variant,
+            options,
+        );
     }
-    let properties = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "type");
+    let properties =
+        schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != "type");
     options.extend(properties.clone().map(|(name, property)| OptionInfo {
         table: table.to_owned(),
         name: name.clone(),

@@ -37,7 +37,9 @@ impl Reading {
     }
 
     fn specific(&self) -> [Specific; 12] {
-        use FormatName::{Csv, Delimited, Json, LengthPrefixed, Lines, Regex, StartEndLine, StartEndTag, Tsv};
+        use FormatName::{
+            Csv, Delimited, Json, LengthPrefixed, Lines, Regex, StartEndLine, StartEndTag, Tsv,
+        };
         fn place<T>(option: &Option<At<T>>) -> Option<Range<usize>> {
             option.as_ref().map(At::span)
         }
@@ -50,17 +52,28 @@ impl Reading {
             ("start_line", place(&self.start_line), &[StartEndLine], "\"start-end-line\""),
             ("end_line", place(&self.end_line), &[StartEndLine], "\"start-end-line\""),
             ("trim", place(&self.trim), &[StartEndLine], "\"start-end-line\""),
-            ("last_end_line_missing", place(&self.last_end_line_missing), &[StartEndLine], "\"start-end-line\""),
+            (
+                "last_end_line_missing",
+                place(&self.last_end_line_missing),
+                &[StartEndLine],
+                "\"start-end-line\"",
+            ),
             ("start_tag", place(&self.start_tag), &[StartEndTag], "\"start-end-tag\""),
             ("end_tag", place(&self.end_tag), &[StartEndTag], "\"start-end-tag\""),
             // Auto comes first because a delimiter alone implies neither.
-            ("delimiter", place(&self.delimiter), &[FormatName::Auto, Csv, Tsv, Delimited, Lines], "\"csv\" or \"delimited\""),
+            (
+                "delimiter",
+                place(&self.delimiter),
+                &[FormatName::Auto, Csv, Tsv, Delimited, Lines],
+                "\"csv\" or \"delimited\"",
+            ),
         ]
     }
 
     /// The format that the first of its options belongs to, and that option's place.
     fn implied(&self) -> Option<(FormatName, Range<usize>)> {
-        let mut set = self.specific().into_iter().filter_map(|(_, place, formats, _)| Some((formats[0], place?)));
+        let mut set =
+            self.specific().into_iter().filter_map(|(_, place, formats, _)| Some((formats[0], place?)));
         set.find(|(format, _)| *format != FormatName::Auto)
     }
 
@@ -100,7 +113,8 @@ impl Reading {
             FormatName::StartEndTag => {
                 let [start, end] = [&self.start_tag, &self.end_tag]
                     .map(|tag| tag.as_deref().filter(|tag| !tag.is_empty()).cloned());
-                let (start, end) = start.zip(end).ok_or_else(|| lacks("`start_tag` and `end_tag`, neither empty"))?;
+                let (start, end) =
+                    start.zip(end).ok_or_else(|| lacks("`start_tag` and `end_tag`, neither empty"))?;
                 Format::Text(TextMode::StartEndTag { start, end })
             }
             FormatName::Cloudtrail => Format::CloudTrail,
@@ -116,7 +130,12 @@ impl Reading {
         if let Some(delimiter) = &self.delimiter {
             options.delimiter = match delimiter.0.0[..] {
                 [byte] if byte.is_ascii() && !b"\"\r\n".contains(&byte) => Some(byte),
-                _ => return Err(Problem::at(delimiter, "a table's delimiter is one ASCII character, and no quote or line end")),
+                _ => {
+                    return Err(Problem::at(
+                        delimiter,
+                        "a table's delimiter is one ASCII character, and no quote or line end",
+                    ));
+                }
             };
         }
         if let Some(columns) = self.columns.as_ref().filter(|columns| columns.0.is_empty()) {

@@ -35,7 +35,11 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn target(&self, sink: &KafkaSink, dead_letter: Option<&At<TopicName>>) -> Result<KafkaTarget, Problem> {
+    pub(super) fn target(
+        &self,
+        sink: &KafkaSink,
+        dead_letter: Option<&At<TopicName>>,
+    ) -> Result<KafkaTarget, Problem> {
         let own = KafkaOptions { brokers: sink.brokers.clone(), properties: sink.properties.clone() };
         Ok(KafkaTarget {
             cluster: self.cluster(&own, &sink.topic)?,
@@ -49,7 +53,10 @@ impl Shared {
     pub(super) fn cluster<T>(&self, own: &KafkaOptions, place: &At<T>) -> Result<Cluster, Problem> {
         let sections: &[_] = if own.brokers.is_some() { &[own] } else { &[&self.kafka, own] };
         let Some(brokers) = &sections[0].brokers else {
-            return Err(Problem::at(place, "there are no brokers; add `brokers = \"host:9092\"` under `[kafka]`"));
+            return Err(Problem::at(
+                place,
+                "there are no brokers; add `brokers = \"host:9092\"` under `[kafka]`",
+            ));
         };
         let properties = sections.iter().flat_map(|section| &section.properties).map(|(name, value)| {
             check_property(name, &value.0).map_err(|error| Problem::at(value, error))?;
@@ -59,28 +66,42 @@ impl Shared {
     }
 
     /// The registry, for the option at `place` that needs it.
-    pub(super) fn registry<T>(&self, place: &At<T>) -> Result<sluicebox_schema_registry::RegistryOptions, Problem> {
+    pub(super) fn registry<T>(
+        &self,
+        place: &At<T>,
+    ) -> Result<sluicebox_schema_registry::RegistryOptions, Problem> {
         let Some(RegistryOptions { url, username, password, token }) = &self.registry else {
             return Err(Problem::at(place, "this needs a Schema Registry; set `schema_registry.url`"));
         };
         let [username, password, token] = [username, password, token].map(Clone::clone);
-        let options = sluicebox_schema_registry::RegistryOptions { url: String::clone(url), username, password, token };
+        let options =
+            sluicebox_schema_registry::RegistryOptions { url: String::clone(url), username, password, token };
         // With no place, because the line would be shown and a URL may hold a password.
-        Registry::new(options.clone(), &Health::new("")).map_err(|error| Problem::whole(format!("`schema_registry`: {error}")))?;
+        Registry::new(options.clone(), &Health::new(""))
+            .map_err(|error| Problem::whole(format!("`schema_registry`: {error}")))?;
         Ok(options)
     }
 
     fn avro(&self, sink: &KafkaSink) -> Result<Option<AvroTarget>, Problem> {
         let Some(encode) = sink.encode.as_ref().filter(|encode| ***encode == Encode::Avro) else {
-            let idle = sink.subject.iter().chain(&sink.schema).map(At::span).chain(sink.schema_file.iter().map(At::span));
-            let mut problems = idle.map(|place| Problem::in_span(place, "this option needs `encode = \"avro\"`"));
+            let idle = sink
+                .subject
+                .iter()
+                .chain(&sink.schema)
+                .map(At::span)
+                .chain(sink.schema_file.iter().map(At::span));
+            let mut problems =
+                idle.map(|place| Problem::in_span(place, "this option needs `encode = \"avro\"`"));
             return problems.next().map_or(Ok(None), Err);
         };
         let schema = match (&sink.schema, &sink.schema_file) {
-            (Some(_), Some(file)) => return Err(Problem::at(file, "set `schema` or `schema_file`, not both")),
+            (Some(_), Some(file)) => {
+                return Err(Problem::at(file, "set `schema` or `schema_file`, not both"));
+            }
             (Some(text), None) => Some((String::clone(text), text.span())),
             (None, Some(file)) => {
-                let unreadable = |error| Problem::at(file, format!("cannot read {}: {error}", file.display()));
+                let unreadable =
+                    |error| Problem::at(file, format!("cannot read {}: {error}", file.display()));
                 Some((fs::read_to_string(&**file).map_err(unreadable)?, file.span()))
             }
             (None, None) => None,
@@ -93,12 +114,17 @@ impl Shared {
     }
 }
 
-fn dead_letter_topic(chosen: Option<&At<TopicName>>, topic: &At<TopicName>) -> Result<Option<String>, Problem> {
+fn dead_letter_topic(
+    chosen: Option<&At<TopicName>>,
+    topic: &At<TopicName>,
+) -> Result<Option<String>, Problem> {
     match chosen {
         Some(chosen) => Ok(Some(chosen.0.clone()).filter(|name| name != "redrive")),
         None => match TopicName::try_from(format!("{}.dead-letter", topic.0)) {
             Ok(default) => Ok(Some(default.0)),
-            Err(_) => Err(Problem::at(topic, "this name leaves no room for \".dead-letter\"; set `dead_letter`")),
+            Err(_) => {
+                Err(Problem::at(topic, "this name leaves no room for \".dead-letter\"; set `dead_letter`"))
+            }
         },
     }
 }

@@ -13,8 +13,8 @@ mod values;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-pub use arguments::{Argument, JobConfig};
 pub(crate) use arguments::Objects;
+pub use arguments::{Argument, JobConfig};
 pub use catalogue::{Kind, OptionInfo, catalogue, json_schema};
 pub use error::ConfigError;
 use error::Problem;
@@ -70,10 +70,13 @@ impl Config {
     fn check(file: File) -> Result<Self, Problem> {
         let process = Process::check(&file)?;
         if file.pipelines.is_empty() {
-            return Err(Problem::whole("there is no pipeline; add a `[pipelines.NAME]` with a `source` and a `sink`"));
+            return Err(Problem::whole(
+                "there is no pipeline; add a `[pipelines.NAME]` with a `source` and a `sink`",
+            ));
         }
         let shared = Shared { kafka: file.kafka, registry: file.schema_registry };
-        let pipelines = file.pipelines.into_iter().map(|(name, options)| Pipeline::check(&name, options, &shared));
+        let pipelines =
+            file.pipelines.into_iter().map(|(name, options)| Pipeline::check(&name, options, &shared));
         Ok(Self { http: file.http, process, pipelines: pipelines.collect::<Result<_, _>>()? })
     }
 }
@@ -86,7 +89,10 @@ impl Process {
 
     fn check<Source, Sink>(file: &File<Source, Sink>) -> Result<Self, Problem> {
         if let Some(memory) = file.memory.as_ref().filter(|memory| memory.0 < Budget::MINIMUM) {
-            return Err(Problem::at(memory, format!("`memory` must be at least \"{}MiB\"", Budget::MINIMUM / MIB)));
+            return Err(Problem::at(
+                memory,
+                format!("`memory` must be at least \"{}MiB\"", Budget::MINIMUM / MIB),
+            ));
         }
         Ok(Self {
             memory: file.memory.as_ref().map_or(DEFAULT_MEMORY, |memory| memory.0),
@@ -96,14 +102,20 @@ impl Process {
 }
 
 impl Pipeline {
-    fn check(name: &str, options: PipelineOptions<SourceOptions, SinkOptions>, shared: &Shared) -> Result<Self, Problem> {
+    fn check(
+        name: &str,
+        options: PipelineOptions<SourceOptions, SinkOptions>,
+        shared: &Shared,
+    ) -> Result<Self, Problem> {
         let (SourceOptions::Sqs(source), SinkOptions::Kafka(sink), pipeline) = options.split();
-        let missing = || Problem::whole(format!("`queue` is missing from the source of pipeline `{name}`; add it"));
+        let missing =
+            || Problem::whole(format!("`queue` is missing from the source of pipeline `{name}`; add it"));
         let queue = source.queue.as_ref().ok_or_else(missing)?.0.clone();
         let shape = source.notification.as_deref().map(vendor_shape);
         let kafka = shared.target(&sink, pipeline.dead_letter.as_ref())?;
         let mut plan = Tables { source, sink, pipeline }.plan(name, Some(kafka))?;
-        plan.s3.access_denied_after = plan.s3.access_denied_after.or(ReadOptions::default().access_denied_after);
+        plan.s3.access_denied_after =
+            plan.s3.access_denied_after.or(ReadOptions::default().access_denied_after);
         Ok(Self { queue, shape, plan })
     }
 }

@@ -7,7 +7,9 @@ use sluicebox_s3::{After, ReadOptions};
 
 use super::error::Problem;
 use super::kafka::KafkaTarget;
-use super::options::{AfterKind, Delivery, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate};
+use super::options::{
+    AfterKind, Delivery, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate,
+};
 use super::values::{At, List, Parsed};
 
 /// Which objects are read, how, and into what.
@@ -69,8 +71,13 @@ pub(super) struct Tables {
 impl Tables {
     pub(super) fn plan(&self, name: &str, kafka: Option<KafkaTarget>) -> Result<Plan, Problem> {
         let Self { source, pipeline, .. } = self;
-        if let Some(delivery) = pipeline.delivery.as_ref().filter(|delivery| ***delivery == Delivery::ExactlyOnce) {
-            return Err(Problem::at(delivery, "this release delivers into Kafka at least once; use \"at-least-once\""));
+        if let Some(delivery) =
+            pipeline.delivery.as_ref().filter(|delivery| ***delivery == Delivery::ExactlyOnce)
+        {
+            return Err(Problem::at(
+                delivery,
+                "this release delivers into Kafka at least once; use \"at-least-once\"",
+            ));
         }
         let every_object = [RouteOptions::default()];
         let routes = if source.routes.is_empty() { &every_object[..] } else { &source.routes };
@@ -78,7 +85,10 @@ impl Tables {
         let mut topics = routes.iter().map(|route| route.topic.as_ref().unwrap_or(&self.sink.topic));
         if let Some(topic) = topics.find(|topic| Some(&topic.0) == dead_letter_topic) {
             let place = pipeline.dead_letter.as_ref().unwrap_or(topic);
-            return Err(Problem::at(place, "dead letters would mix with the records; name another `dead_letter` topic"));
+            return Err(Problem::at(
+                place,
+                "dead letters would mix with the records; name another `dead_letter` topic",
+            ));
         }
         let access_denied_after = source.access_denied_after.as_ref().map(|after| after.0);
         Ok(Plan {
@@ -104,7 +114,8 @@ impl Tables {
     }
 
     fn route(&self, route: &RouteOptions) -> Result<RoutePlan, Problem> {
-        let [own, outer] = [route.reading_over(&Reading::default()), self.source.reading_over(&Reading::default())];
+        let [own, outer] =
+            [route.reading_over(&Reading::default()), self.source.reading_over(&Reading::default())];
         let reading = own.reading_over(&if own.names_a_format() { outer.general() } else { outer });
         let (shape, matcher) = (self.shape(route), |glob: &Parsed<Glob>| glob.0.compile_matcher());
         Ok(RoutePlan {
@@ -124,10 +135,17 @@ impl Tables {
 
     fn shape(&self, route: &RouteOptions) -> ShapeOptions {
         let Self { sink, pipeline, .. } = self;
-        let field = |own: &Option<At<Parsed<Field>>>, outer: &Option<_>| own.as_ref().or(outer.as_ref()).map(|it| it.0.clone());
+        let field = |own: &Option<At<Parsed<Field>>>, outer: &Option<_>| {
+            own.as_ref().or(outer.as_ref()).map(|it| it.0.clone())
+        };
         ShapeOptions {
             condition: route.condition.as_ref().or(pipeline.condition.as_ref()).map(|it| it.0.clone()),
-            select: route.select.as_ref().or(pipeline.select.as_ref()).map(|it| it.values()).unwrap_or_default(),
+            select: route
+                .select
+                .as_ref()
+                .or(pipeline.select.as_ref())
+                .map(|it| it.values())
+                .unwrap_or_default(),
             drop: pipeline.drop.iter().chain(&route.drop).flat_map(|it| it.values()).collect(),
             key: field(&route.record_key, &sink.key),
             timestamp: field(&route.timestamp, &sink.timestamp),
@@ -138,6 +156,8 @@ impl Tables {
 }
 
 fn patterns(globs: &Option<At<List<Parsed<Glob>>>>) -> Result<Option<GlobSet>, Problem> {
-    let compile = |globs: &At<List<Parsed<Glob>>>| GlobSet::new(globs.values()).map_err(|error| Problem::at(globs, error));
+    let compile = |globs: &At<List<Parsed<Glob>>>| {
+        GlobSet::new(globs.values()).map_err(|error| Problem::at(globs, error))
+    };
     globs.as_ref().filter(|globs| !globs.0.is_empty()).map(compile).transpose()
 }

@@ -30,7 +30,13 @@ impl GraphStage for AtMost {
                     "the object has more than {} bad records, so nothing from this one on is delivered: {}",
                     self.most, last.message
                 );
-                self.output.push(Err(Rejection { cause: Cause::TooManyBadRecords, message, size: None, data: None, ..last }));
+                self.output.push(Err(Rejection {
+                    cause: Cause::TooManyBadRecords,
+                    message,
+                    size: None,
+                    data: None,
+                    ..last
+                }));
                 ctx.complete_stage();
             }
             element => self.output.push(element),
@@ -44,7 +50,9 @@ impl GraphStage for AtMost {
 pub(super) fn first_fault(tolerated: u64, max_size: usize) -> Flow<Decoded, Rejection> {
     let mut seen = 0;
     Flow::identity()
-        .map_concat(move |decoded: Decoded| decoded.map_or_else(|bad| vec![bad], |batch| oversized(&batch, max_size)))
+        .map_concat(move |decoded: Decoded| {
+            decoded.map_or_else(|bad| vec![bad], |batch| oversized(&batch, max_size))
+        })
         .filter(move |rejection| {
             seen += 1;
             seen > tolerated || !rejection.is_record()
@@ -64,7 +72,8 @@ fn oversized(batch: &RecordBatch, max_size: usize) -> Vec<Rejection> {
     let mut labels = batch.labels().into_iter().flat_map(|labels| labels.iter().map(label_size));
     let sizes = batch.records().map(|record| record.len() + labels.next().unwrap_or(0));
     let reject = |(index, size)| {
-        let message = format!("a record of {size} bytes, with its key and headers, is above the limit of {max_size}");
+        let message =
+            format!("a record of {size} bytes, with its key and headers, is above the limit of {max_size}");
         batch.reject(index, Cause::RecordTooLarge, message)
     };
     sizes.enumerate().filter(|&(_, size)| size > max_size).map(reject).collect()

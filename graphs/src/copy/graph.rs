@@ -13,10 +13,15 @@ const DEAD_LETTERS_IN_FLIGHT: usize = 256;
 
 impl Copier {
     /// Copies one object, and returns whether nothing of it was rejected.
-    pub(crate) async fn copy(self: &Arc<Self>, route: &Route, origin: &Arc<Origin>) -> Result<bool, StreamError> {
+    pub(crate) async fn copy(
+        self: &Arc<Self>,
+        route: &Route,
+        origin: &Arc<Origin>,
+    ) -> Result<bool, StreamError> {
         let mut dead_letters = 0;
         if route.plan.validate {
-            let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0), route.read.max_record_size);
+            let faults =
+                bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0), route.read.max_record_size);
             let check = self.records(route, origin, false).via(faults);
             dead_letters = self.dead_letter(check, origin).run_scoped(&self.workers).await?;
         }
@@ -64,7 +69,9 @@ impl Copier {
                 let shaped = shaper.apply(decoded, &origin.object());
                 if let Some(counters) = &counters {
                     let filtered = before.saturating_sub(shaped.iter().map(count).sum());
-                    [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
+                    [&counters.records_read, &counters.records_filtered]
+                        .iter()
+                        .for_each(|it| it.add(filtered));
                 }
                 shaped
             });

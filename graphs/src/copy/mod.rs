@@ -95,7 +95,12 @@ pub(crate) async fn stores(plan: &Plan, aws: &Aws, setting: &Setting) -> Result<
 
 impl Copier {
     /// Waits for as long as Kafka is out of reach. Printed records are in an `envelope` or bare.
-    pub(crate) async fn connect(plan: &Plan, stores: &Stores, envelope: bool, setting: &Setting) -> Result<Self, RunError> {
+    pub(crate) async fn connect(
+        plan: &Plan,
+        stores: &Stores,
+        envelope: bool,
+        setting: &Setting,
+    ) -> Result<Self, RunError> {
         let Setting { budget, health, workers, counters, attended } = setting.clone();
         let avro = plan.kafka.as_ref().and_then(|kafka| kafka.avro.as_ref());
         let registry = avro.map(|avro| Registry::new(avro.registry.clone(), &health)).transpose()?;
@@ -113,7 +118,13 @@ impl Copier {
             }
             let encoding = avro.zip(registry.clone()).map(|(avro, registry)| {
                 let subject = avro.subject.clone().unwrap_or_else(|| format!("{}-value", route.topic));
-                AvroEncoding::new(registry, subject, avro.schema.clone(), &route.shape.select, &route.shape.drop)
+                AvroEncoding::new(
+                    registry,
+                    subject,
+                    avro.schema.clone(),
+                    &route.shape.select,
+                    &route.shape.drop,
+                )
             });
             let keep_original = avro.is_some_and(|avro| avro.schema.is_none());
             let read = Arc::new(ReadSettings { max_record_size, keep_original, ..route.read.clone() });
@@ -122,10 +133,15 @@ impl Copier {
         }
         let mut topic = None;
         if let Some(KafkaTarget { cluster, dead_letter_topic: Some(name), .. }) = &plan.kafka {
-            let options = TopicOptions { name: name.clone(), create_with: Some(DEAD_LETTER_SETTINGS), ..TopicOptions::default() };
+            let options = TopicOptions {
+                name: name.clone(),
+                create_with: Some(DEAD_LETTER_SETTINGS),
+                ..TopicOptions::default()
+            };
             topic = Some(Topic::open(cluster, options, &budget.dead_letters, &health).await?);
         }
-        let dead_letters = DeadLetters { pipeline: plan.name.clone(), topic, attended, counters: counters.clone() };
+        let dead_letters =
+            DeadLetters { pipeline: plan.name.clone(), topic, attended, counters: counters.clone() };
         let (selection, after) = (plan.selection.clone(), plan.s3.after.clone());
         Ok(Self { selection, after, routes, dead_letters, budget, workers, counters })
     }

@@ -40,7 +40,8 @@ fn envelopes(text: &mut Vec<u8>, batch: &RecordBatch, object: &ObjectId) -> io::
         member(text, "value", Some(record))?;
         let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         let headers = label.into_iter().flat_map(|label| label.headers());
-        let headers = Value::Object(headers.map(|(name, value)| (lossy(name), value.map(lossy).into())).collect());
+        let headers =
+            Value::Object(headers.map(|(name, value)| (lossy(name), value.map(lossy).into())).collect());
         let metadata = json!({
             "bucket": Some(&object.bucket).filter(|bucket| !bucket.is_empty()),
             "object": object.key,
@@ -55,7 +56,9 @@ fn envelopes(text: &mut Vec<u8>, batch: &RecordBatch, object: &ObjectId) -> io::
 
 fn member(text: &mut Vec<u8>, name: &str, bytes: Option<&[u8]>) -> io::Result<()> {
     let is_document = |json: &str| {
-        json.starts_with(['{', '[']) && !json.contains(['\n', '\r']) && serde_json::from_str::<IgnoredAny>(json).is_ok()
+        json.starts_with(['{', '['])
+            && !json.contains(['\n', '\r'])
+            && serde_json::from_str::<IgnoredAny>(json).is_ok()
     };
     match bytes.map(|bytes| str::from_utf8(bytes).map_err(|_| BASE64_STANDARD.encode(bytes))) {
         None => write!(text, r#""{name}":null,"#),

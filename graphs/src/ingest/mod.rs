@@ -26,7 +26,10 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     /// Waits for as long as Kafka is out of reach.
-    pub(crate) async fn connect(Pipeline { queue, shape, plan }: &Pipeline, setting: &Setting) -> Result<Self, RunError> {
+    pub(crate) async fn connect(
+        Pipeline { queue, shape, plan }: &Pipeline,
+        setting: &Setting,
+    ) -> Result<Self, RunError> {
         let aws = Aws::load(sluicebox_sqs::region_of(queue), plan.role.as_deref()).await?;
         let stores = copy::stores(plan, &aws, setting).await?;
         let copier = Arc::new(Copier::connect(plan, &stores, false, setting).await?);

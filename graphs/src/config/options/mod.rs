@@ -91,6 +91,10 @@ impl<Source, Sink> PipelineOptions<Source, Sink> {
     /// Parts the two ends from the options that any pipeline has.
     pub(super) fn split(self) -> (Source, Sink, PipelineOptions<(), ()>) {
         let Self { source, sink, delivery, dead_letter, condition, select, drop } = self;
-        (source, sink, PipelineOptions { source: (), sink: (), delivery, dead_letter, condition, select, drop })
+        (
+            source,
+            sink,
+            PipelineOptions { source: (), sink: (), delivery, dead_letter, condition, select, drop },
+        )
     }
 }

@@ -178,34 +178,6 @@ fn a_window_above_half_the_budget_is_a_dead_letter_that_names_the_setting() {
 }
 
 #[test]
-fn formats_that_are_not_lines_are_refused_rather_than_split() {
-    let job = Job::new();
-    let mut tar = b"a.log".to_vec();
-    tar.resize(257, 0);
-    tar.extend(b"ustar\x0000");
-    tar.resize(10_240, 0);
-    let objects = [
-        ("avro", b"Obj\x01\x04\x14avro.codec\x08null\n".to_vec()),
-        ("parquet", b"PAR1\x15\x04\x15\x10\x15\x14\n\x08\0\0\0PAR1".to_vec()),
-        ("zip", b"PK\x03\x04\x14\0\0\0\x08\0\n".to_vec()),
-        ("tar.gz", gzip(&tar)),
-        ("tar", tar),
-        ("utf-16le", b"\xff\xfea\0\n\0".to_vec()),
-        ("utf-16be", b"\xfe\xff\0a\0\n".to_vec()),
-        ("table.csv", b"a,b\n1,2\n".to_vec()),
-        ("table.tsv.gz", gzip(b"a\tb\n1\t2\n")),
-    ];
-    for (key, body) in &objects {
-        job.drop_object(key, body.clone());
-    }
-
-    job.run();
-
-    job.expect_dead_letters(&objects.map(|(key, _)| (key, "unsupported-format")));
-    assert_eq!(job.topic.count(), 0);
-}
-
-#[test]
 fn format_lines_reads_any_key_as_lines() {
     let job = Job::new();
     job.drop_object("table.csv.gz", gzip(b"a,b\n1,2\n"));

@@ -2,8 +2,10 @@
 
 mod access;
 mod after;
+mod cat;
 mod compression;
 mod configuration;
+mod cp;
 mod dead_letters;
 mod downloads;
 mod leases;
@@ -12,6 +14,8 @@ mod lines;
 mod memory;
 mod notifications;
 mod outages;
+mod records;
+mod routes;
 mod shutdown;
 mod support;
 mod workers;

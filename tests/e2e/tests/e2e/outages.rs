@@ -29,7 +29,7 @@ fn a_broker_down_for_longer_than_the_delivery_timeout_costs_nothing() {
     let mut worker = job.start(&job.file().kafka(SHORT_DELIVERY_TIMEOUT).source(r#"after = "delete""#));
     let hold = job.s3.add(Rule::new(Fault::Hold));
     job.drop_logs(3, 1000);
-    job.queue.send(&sluicebox_harness::notification::direct([&job.bucket.put("bad.csv", "a,b\n")]));
+    job.queue.send(&sluicebox_harness::notification::direct([&job.bucket.put("bad.csv", "a,b\n1,2,3\n")]));
     worker.wait_until("it holds them all", || job.queue.depth().in_flight == 4);
 
     broker.kill();
@@ -40,7 +40,7 @@ fn a_broker_down_for_longer_than_the_delivery_timeout_costs_nothing() {
     broker.restart();
     worker.wait_for_readyz(200);
     assert_eq!(job.finish(worker).messages, 9);
-    job.expect_dead_letter("bad.csv", "unsupported-format");
+    job.expect_dead_letter("bad.csv", "malformed");
     job.tally().assert_exactly_once();
 }
 

@@ -12,7 +12,10 @@ pub struct DeadLetter {
     pub cause: String,
     pub message: String,
     pub object: Option<Origin>,
+    pub member: Option<String>,
     pub position: Option<Position>,
+    #[serde(default)]
+    pub whole_object: bool,
     pub size: Option<u64>,
     data: Option<String>,
     data_base64: Option<String>,
@@ -37,7 +40,7 @@ impl DeadLetter {
     pub fn parse(value: &[u8]) -> Self {
         let letter: Self = serde_json::from_slice(value)
             .unwrap_or_else(|error| panic!("{error} in {}", String::from_utf8_lossy(value)));
-        assert_eq!((letter.version, letter.pipeline.as_str()), (1, "ingest"));
+        assert!(matches!((letter.version, letter.pipeline.as_str()), (1, "ingest" | "cp")), "{letter:?}");
         assert!(!letter.message.is_empty(), "{letter:?}");
         letter
     }

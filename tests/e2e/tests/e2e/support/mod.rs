@@ -1,11 +1,13 @@
 //! What the subjects share.
 
 pub mod codecs;
+mod command;
 mod dead_letter;
 mod job;
 
 use std::time::Duration;
 
+pub use command::Outcome;
 pub use dead_letter::DeadLetter;
 pub use job::Job;
 
