@@ -29,6 +29,10 @@ pub(crate) struct Admin {
 pub(crate) struct Settings {
     pub(crate) max_message_bytes: Option<usize>,
     pub(crate) compacted: bool,
+    /// How many milliseconds a record's timestamp may be behind the broker's clock.
+    pub(crate) max_behind: Option<i64>,
+    /// And ahead of it.
+    pub(crate) max_ahead: Option<i64>,
 }
 
 impl Admin {
@@ -68,7 +72,15 @@ impl Admin {
         let described = block_on(self.client()?.describe_configs(&topic, &options)).map_err(code)?;
         let Some(Ok(resource)) = described.first() else { return Ok(Settings::default()) };
         let value = |name| resource.get(name).and_then(|entry| entry.value.as_deref());
+        let checks_time = value("message.timestamp.type") != Some("LogAppendTime");
+        // Brokers before 3.6 have one setting for both directions.
+        let tolerance = |name| {
+            let names = [name, "message.timestamp.difference.max.ms"].into_iter();
+            names.filter_map(|name| value(name)?.parse().ok()).min().filter(|_| checks_time)
+        };
         Ok(Settings {
+            max_behind: tolerance("message.timestamp.before.max.ms"),
+            max_ahead: tolerance("message.timestamp.after.max.ms"),
             max_message_bytes: value("max.message.bytes").and_then(|bytes| bytes.parse().ok()),
             compacted: value("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
         })

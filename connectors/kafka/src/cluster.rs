@@ -78,12 +78,12 @@ impl Cluster {
         self.config(CLIENT_DEFAULTS.iter().copied())
     }
 
-    /// `sizing` holds further defaults, which the user's properties override too.
+    /// `tuning` holds further defaults, which the user's properties override too.
     pub(crate) fn producer_config<'a>(
         &self,
-        sizing: impl IntoIterator<Item = (&'a str, &'a str)>,
+        tuning: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> ClientConfig {
-        self.config(CLIENT_DEFAULTS.iter().chain(PRODUCER_DEFAULTS).copied().chain(sizing))
+        self.config(CLIENT_DEFAULTS.iter().chain(PRODUCER_DEFAULTS).copied().chain(tuning))
     }
 
     fn config<'a>(&self, defaults: impl Iterator<Item = (&'a str, &'a str)>) -> ClientConfig {

@@ -1,16 +1,25 @@
 //! Delivering batches: each record ends up acknowledged, or rejected on its own account.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{Either, ready};
 use rdkafka::error::RDKafkaErrorCode;
-use sluicebox_record::{Backoff, Cause, RecordBatch, Rejection, Reservation};
+use sluicebox_record::{Backoff, Cause, Label, RecordBatch, Rejection, Reservation};
+use tokio::sync::oneshot;
 
+use crate::Topic;
 use crate::cluster::without_value;
-use crate::native::Report;
+use crate::native::{Producer, Report};
 use crate::topic::Slot;
-use crate::{Delivered, Topic};
 
-/// What librdkafka allocates for each record, and our span of it.
+/// What librdkafka allocates for each record, and our span and ticket for it.
 const RECORD_OVERHEAD: usize = 256;
+/// What it allocates for each header, and for a record's list of them.
+const HEADER_OVERHEAD: usize = 64;
 const BATCH_OVERHEAD: usize = 1024;
+/// How often a batch that waits for its report looks whether its producer has died.
+const LIFE_CHECK: Duration = Duration::from_millis(200);
 
 impl Topic {
     /// Waits until the memory pool has room for [`deliver_one`](Self::deliver_one) to make a record
@@ -24,7 +33,10 @@ impl Topic {
     pub async fn deliver_one(&self, _room: Reservation, encode: impl Fn(usize) -> bytes::Bytes) {
         let (mut limit, mut backoff) = (self.max_record_size(), Backoff::default());
         let _pending = self.0.symptoms.pending();
-        while let Some(refusal) = self.send(RecordBatch::single(encode(limit))).await.pop() {
+        loop {
+            let (report, _) =
+                self.attempt(self.producer(&self.0.batching), RecordBatch::single(encode(limit)));
+            let Some(refusal) = self.settle(report.await).await.pop() else { return };
             self.0.symptoms.note(refusal.message);
             limit = 0;
             backoff.wait().await;
@@ -33,70 +45,90 @@ impl Topic {
 
     /// Waits until the memory pool has room for `batch`.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
-        // librdkafka keeps a compressed copy while a request is in flight.
-        let bytes = 2 * batch.buffer_size() + batch.len() * RECORD_OVERHEAD + BATCH_OVERHEAD;
+        // librdkafka keeps a compressed copy while a request is in flight, and its own of each label.
+        let copies = |label: Label<'_>| match label.headers().len() {
+            0 => 2 * label.size(0),
+            headers => 2 * label.size(0) + (headers + 1) * HEADER_OVERHEAD,
+        };
+        let labels = batch.labels().map_or(0, |labels| labels.iter().map(copies).sum());
+        let bytes = 2 * batch.buffer_size() + labels + batch.len() * RECORD_OVERHEAD + BATCH_OVERHEAD;
         batch.charged_to(self.0.memory.reserve(bytes).await)
     }
 
-    pub(crate) async fn deliver(self, batch: RecordBatch) -> (Delivered, Vec<Rejection>) {
-        let (records, skipped) = (batch.len(), batch.skipped());
-        let _pending = (records > 0).then(|| self.0.symptoms.pending());
-        let rejections = self.send(batch).await;
-        (Delivered { records: (records - rejections.len()) as u64, skipped }, rejections)
-    }
-
-    /// Sends until every record is acknowledged or refused on its own; returns the latter.
-    async fn send(&self, mut batch: RecordBatch) -> Vec<Rejection> {
-        let (mut rejections, mut backoff, mut isolating) = (Vec::new(), Backoff::default(), false);
-        while !batch.is_empty() {
-            let slot = if isolating { &self.0.isolating } else { &self.0.batching };
-            let (sent, mut failed) = self.attempt(slot, batch).await;
+    /// Sends what failed until every record is acknowledged or refused on its own; returns the latter.
+    pub(crate) async fn settle(&self, (mut sent, mut failed): Report) -> Vec<Rejection> {
+        let (mut rejections, mut backoff, mut isolating) = (Vec::new(), None::<Backoff>, false);
+        loop {
+            let blamed = |&(index, error): &_| blames_record(&sent, index, error);
             if isolating {
-                let refused = failed.extract_if(.., |(_, error)| blames_record(*error));
+                let refused = failed.extract_if(.., |failure| blamed(failure));
                 rejections.extend(refused.map(|(index, error)| {
-                    sent.reject(
-                        index,
-                        Cause::RecordRefused,
-                        format!("topic `{}` refused the record: {error}", self.0.name),
-                    )
+                    let message = format!("topic `{}` refused the record: {error}", self.0.name);
+                    sent.reject(index, Cause::RecordRefused, message)
                 }));
             }
-            // A broker refuses a whole request for one record's fault.
-            isolating |= failed.iter().any(|(_, error)| blames_record(*error));
-            batch = sent.select(failed.iter().map(|(index, _)| *index));
-            if let Some((_, error)) = failed.iter().find(|(_, error)| !blames_record(*error)) {
-                self.0.symptoms.note(error.to_string());
-                backoff.wait().await;
+            if failed.is_empty() {
+                return rejections;
             }
+            // A broker refuses a whole request for one record's fault.
+            isolating |= failed.iter().any(blamed);
+            if let Some((_, error)) = failed.iter().find(|failure| !blamed(failure)) {
+                self.0.symptoms.note(error.to_string());
+                // The first failure may be no more than a neighbour's refusal.
+                match &mut backoff {
+                    Some(backoff) => backoff.wait().await,
+                    None => backoff = Some(Backoff::default()),
+                }
+            }
+            let slot = if isolating { &self.0.isolating } else { &self.0.batching };
+            let rest = sent.select(failed.iter().map(|(index, _)| *index));
+            (sent, failed) = self.attempt(self.producer(slot), rest).0.await;
         }
-        rejections
     }
 
-    async fn attempt(&self, slot: &Slot, batch: RecordBatch) -> Report {
-        match self.0.producer(slot) {
-            Ok(producer) => {
-                let (partition, idle) = {
-                    let mut rotation = self.0.rotation.lock();
-                    (rotation.next(batch.buffer_size()), rotation.was_idle())
-                };
-                let report = producer.send(batch, partition);
-                if idle {
-                    let producer = producer.clone();
-                    tokio::task::spawn_blocking(move || producer.hurry());
-                }
-                report.await.expect("a live producer reports on every batch")
-            }
-            Err(error) => {
-                self.0.symptoms.note(without_value(error));
-                let failed = (0..batch.len()).map(|index| (index, RDKafkaErrorCode::Fatal)).collect();
-                (batch, failed)
-            }
+    pub(crate) fn producer(&self, slot: &Slot) -> Option<Arc<Producer>> {
+        self.0.producer(slot).map_err(|error| self.0.symptoms.note(without_value(error))).ok()
+    }
+
+    /// Queues `batch` at once. Gives its report, and whether the producer took every record.
+    pub(crate) fn attempt(
+        &self,
+        producer: Option<Arc<Producer>>,
+        batch: RecordBatch,
+    ) -> (impl Future<Output = Report> + use<>, bool) {
+        let Some(producer) = producer else {
+            let failed = (0..batch.len()).map(|index| (index, RDKafkaErrorCode::Fatal)).collect();
+            return (Either::Left(ready((batch, failed))), false);
+        };
+        let (partition, idle) = {
+            let mut rotation = self.0.rotation.lock();
+            (rotation.next(batch.buffer_size()), rotation.was_idle())
+        };
+        let (report, all_taken) = producer.send(batch, partition);
+        if idle {
+            let producer = producer.clone();
+            tokio::task::spawn_blocking(move || producer.hurry());
+        }
+        (Either::Right(reported(producer, report)), all_taken)
+    }
+}
+
+async fn reported(producer: Arc<Producer>, mut report: oneshot::Receiver<Report>) -> Report {
+    loop {
+        match tokio::time::timeout(LIFE_CHECK, &mut report).await {
+            Ok(report) => return report.expect("a producer reports on every batch"),
+            Err(_) if producer.is_dead() => producer.purge(),
+            Err(_) => {}
         }
     }
 }
 
 /// Whether the error is about a record. Every other one, known or not, is an outage.
-fn blames_record(error: RDKafkaErrorCode) -> bool {
-    use RDKafkaErrorCode::{InvalidRecord, MessageBatchTooLarge, MessageSizeTooLarge};
-    matches!(error, MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord)
+fn blames_record(batch: &RecordBatch, index: usize, error: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode::{InvalidRecord, InvalidTimestamp, MessageBatchTooLarge, MessageSizeTooLarge};
+    match error {
+        // Without a timestamp of the record's own, the fault is in our clock.
+        InvalidTimestamp => batch.labels().is_some_and(|labels| labels.get(index).timestamp().is_some()),
+        _ => matches!(error, MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord),
+    }
 }

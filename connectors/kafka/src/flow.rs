@@ -2,13 +2,13 @@
 
 use std::task::Poll;
 
+use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use sluicebox_engine::{Context, Flow, GraphStage, Inlet, Outlet, StageResult};
 use sluicebox_record::{Decoded, RecordBatch, Rejection};
 
 use crate::Topic;
+use crate::lane::Lane;
 
 /// What became of the good records of a batch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,15 +24,17 @@ impl Topic {
     ///
     /// A record that they refuse is emitted as a rejection, and so are upstream's rejections. Any
     /// other failure is retried for ever. So when this flow completes, nothing is in doubt. It
-    /// backpressures while the topic's memory pool is full, or downstream does.
+    /// backpressures while the topic's memory pool is full, records are being retried, or downstream
+    /// does. If the topic is [`keyed`](crate::TopicOptions::keyed), records with one key keep their order.
     pub fn flow(&self) -> Flow<Decoded, Result<Delivered, Rejection>> {
         let topic = self.clone();
         Flow::from_stage("kafka", |input, output| Produce {
             input,
             output,
+            lane: Lane::new(topic.clone()),
             topic,
             charging: None,
-            in_flight: FuturesUnordered::new(),
+            charged: None,
         })
     }
 }
@@ -43,7 +45,9 @@ struct Produce {
     topic: Topic,
     /// The one batch that waits for memory.
     charging: Option<LocalBoxFuture<'static, RecordBatch>>,
-    in_flight: FuturesUnordered<LocalBoxFuture<'static, (Delivered, Vec<Rejection>)>>,
+    /// Or for the lane to open.
+    charged: Option<RecordBatch>,
+    lane: Lane,
 }
 
 impl GraphStage for Produce {
@@ -59,22 +63,24 @@ impl GraphStage for Produce {
         if let Some(Poll::Ready(batch)) =
             self.charging.as_mut().map(|charging| charging.poll_unpin(&mut ctx.task()))
         {
-            self.charging = None;
-            self.in_flight.push(self.topic.clone().deliver(batch).boxed_local());
+            (self.charging, self.charged) = (None, Some(batch));
         }
-        while let Poll::Ready(Some((delivered, rejections))) = self.in_flight.poll_next_unpin(&mut ctx.task())
-        {
-            rejections.into_iter().for_each(|rejection| self.output.emit(Err(rejection)));
-            self.output.emit(Ok(delivered));
+        loop {
+            while let Poll::Ready((delivered, rejections)) = self.lane.poll(&mut ctx.task()) {
+                rejections.into_iter().for_each(|rejection| self.output.emit(Err(rejection)));
+                self.output.emit(Ok(delivered));
+            }
+            let Some(batch) = self.charged.take_if(|_| self.lane.is_open()) else { break };
+            self.lane.send(batch);
         }
         self.on_pull(0, ctx)
     }
 
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        if self.charging.is_some() {
+        if self.charging.is_some() || self.charged.is_some() {
             return Ok(());
         }
-        if self.input.is_closed() && self.in_flight.is_empty() {
+        if self.input.is_closed() && self.lane.is_empty() {
             ctx.complete_stage();
         } else if self.output.is_available() {
             self.input.try_pull();

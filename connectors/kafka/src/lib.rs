@@ -8,9 +8,11 @@ mod cluster;
 mod deliver;
 mod error;
 mod flow;
+mod lane;
 #[allow(unsafe_code)]
 mod native;
 mod rotation;
+mod screen;
 mod topic;
 mod watch;
 

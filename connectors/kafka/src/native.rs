@@ -1,28 +1,37 @@
 //! The only unsafe code: handing librdkafka a whole batch, uncopied, and counting its reports.
 //!
-//! Every record of a batch carries a pointer to one [`InFlight`], which owns the bytes. librdkafka
-//! reports each record that it accepted exactly once, and reads its bytes only before that, so the
-//! last report may free them.
+//! Every record of a batch carries a pointer to its ticket in one [`InFlight`], which owns the bytes.
+//! librdkafka reports each record that it accepted exactly once, and reads its value only before
+//! that, so the last report may free them. It copies keys and headers.
 
-use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use rdkafka::bindings::rd_kafka_vtype_t::*;
 use rdkafka::bindings::{
-    rd_kafka_flush, rd_kafka_message_t, rd_kafka_produce_batch, rd_kafka_topic_destroy, rd_kafka_topic_new,
+    rd_kafka_error_code, rd_kafka_error_destroy, rd_kafka_flush, rd_kafka_header_add,
+    rd_kafka_headers_destroy, rd_kafka_headers_new, rd_kafka_message_t, rd_kafka_produce_batch,
+    rd_kafka_produceva, rd_kafka_topic_destroy, rd_kafka_topic_new, rd_kafka_vu_s__bindgen_ty_1 as Argument,
+    rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory, rd_kafka_vu_t,
 };
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
-use rdkafka::types::{RDKafkaRespErr, RDKafkaTopic};
-use rdkafka::{ClientConfig, IntoOpaque, Message};
-use sluicebox_record::RecordBatch;
+use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
+use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
+use rdkafka::types::RDKafkaTopic;
+use rdkafka::{ClientConfig, IntoOpaque};
+use sluicebox_record::{Label, RecordBatch};
 use tokio::sync::oneshot;
 
 use crate::watch::Symptoms;
 
-/// A batch that has been reported on, and the index and error of each record that failed.
+/// In place of a partition, leaves the choice to the `partitioner` property.
+const BY_KEY: i32 = -1;
+/// The flag by which each record of a batch names its own partition.
+const OWN_PARTITIONS: i32 = 0x8;
+
+/// A batch that has been reported on, and the index and error of each record that failed, in order.
 pub(crate) type Report = (RecordBatch, Vec<(usize, RDKafkaErrorCode)>);
 
 /// A producer for one topic.
@@ -61,30 +70,99 @@ impl Producer {
         unsafe { rd_kafka_flush(self.client.client().native_ptr(), MILLISECONDS) };
     }
 
-    /// Queues every record of `batch` for `partition`. Never blocks.
-    pub(crate) fn send(&self, batch: RecordBatch, partition: i32) -> oneshot::Receiver<Report> {
+    /// Has a dead producer report the records that it would otherwise keep queued for ever.
+    pub(crate) fn purge(&self) {
+        self.client.purge(PurgeConfig::default().queue().non_blocking());
+    }
+
+    /// Queues the records of `batch`, those without a key for `partition`, and says whether all
+    /// were taken. Never blocks.
+    pub(crate) fn send(&self, batch: RecordBatch, partition: i32) -> (oneshot::Receiver<Report>, bool) {
         let (done, report) = oneshot::channel();
-        let count = i32::try_from(batch.len()).expect("a batch has fewer than 2^31 records");
-        // One share for each record, and one that keeps the batch alive until this call ends.
-        let shares = AtomicUsize::new(batch.len() + 1);
-        let shared =
-            NonNull::from(Box::leak(Box::new(InFlight { batch, shares, failed: Mutex::default(), done })));
-        let ours = Share(shared);
-        let mut messages: Vec<_> = ours.get().batch.records().map(|record| message(record, shared)).collect();
-        // SAFETY: `messages` has `count` entries. With no flags librdkafka neither copies nor frees
-        // the payloads, which the shares keep alive.
-        let accepted = unsafe {
-            rd_kafka_produce_batch(self.topic.as_ptr(), partition, 0, messages.as_mut_ptr(), count)
-        };
-        if accepted < count {
-            // These get no report, so their shares end here.
-            for refused in
-                messages.iter().filter(|message| message.err != RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR)
-            {
-                Share(shared).fail((refused.payload.addr(), refused.len), refused.err.into());
+        let ours = Share::first(batch, done);
+        let InFlight { batch, tickets, .. } = ours.get();
+        let mut messages: Vec<_> =
+            batch.records().zip(tickets).map(|(record, ticket)| message(record, ticket, partition)).collect();
+        let labels = || batch.labels().into_iter().flat_map(|labels| labels.iter());
+        for (message, key) in messages.iter_mut().zip(labels().map(Label::key)) {
+            if let Some(key) = key {
+                (message.key, message.key_len, message.partition) = (address(key), key.len(), BY_KEY);
             }
         }
-        report
+        if labels().any(|label| label.timestamp().is_some() || label.headers().len() > 0) {
+            self.queue_each(&mut messages, labels());
+        } else {
+            let flags = if batch.labels().is_some() { OWN_PARTITIONS } else { 0 };
+            let count = i32::try_from(messages.len()).expect("a batch has fewer than 2^31 records");
+            // SAFETY: `messages` has `count` entries. With these flags librdkafka neither copies nor
+            // frees the payloads, which the shares keep alive.
+            unsafe {
+                rd_kafka_produce_batch(self.topic.as_ptr(), partition, flags, messages.as_mut_ptr(), count)
+            };
+        }
+        let mut all_taken = true;
+        for (refused, ticket) in messages.iter().zip(tickets).filter(|(message, _)| message.err != NO_ERROR) {
+            // It gets no report, so its share ends here.
+            Share(ticket.into()).fail(refused.err.into());
+            all_taken = false;
+        }
+        (report, all_taken)
+    }
+
+    /// Does what `rd_kafka_produce_batch` does, which takes no timestamps or headers.
+    fn queue_each<'a>(&self, messages: &mut [rd_kafka_message_t], labels: impl Iterator<Item = Label<'a>>) {
+        let mut obstacle = None;
+        for (message, label) in messages.iter_mut().zip(labels) {
+            match obstacle {
+                Some(error) => message.err = error,
+                None => self.queue_one(message, label),
+            }
+            // No record may overtake one that will be sent again.
+            if message.err != NO_ERROR
+                && RDKafkaErrorCode::from(message.err) != RDKafkaErrorCode::MessageSizeTooLarge
+            {
+                obstacle = Some(message.err);
+            }
+        }
+    }
+
+    fn queue_one(&self, message: &mut rd_kafka_message_t, label: Label<'_>) {
+        let mut headers = ptr::null_mut();
+        if label.headers().len() > 0 {
+            // SAFETY: it only allocates.
+            headers = unsafe { rd_kafka_headers_new(label.headers().len()) };
+        }
+        for (name, value) in label.headers() {
+            let (value, size) =
+                value.map_or((ptr::null_mut(), 0), |value| (address(value), value.len() as isize));
+            // SAFETY: the list is ours, and the name and value are copied from slices of these sizes.
+            unsafe { rd_kafka_header_add(headers, name.as_ptr().cast(), name.len() as isize, value, size) };
+        }
+        // librdkafka takes 0 to mean now, so the first instant of 1970 goes as the millisecond after.
+        let timestamp = label.timestamp().map_or(0, |timestamp| timestamp.max(1));
+        let arguments = [
+            (RD_KAFKA_VTYPE_RKT, Argument { rkt: self.topic.as_ptr() }),
+            (RD_KAFKA_VTYPE_PARTITION, Argument { i32_: message.partition }),
+            (RD_KAFKA_VTYPE_VALUE, Argument { mem: Memory { ptr: message.payload, size: message.len } }),
+            (RD_KAFKA_VTYPE_KEY, Argument { mem: Memory { ptr: message.key, size: message.key_len } }),
+            (RD_KAFKA_VTYPE_TIMESTAMP, Argument { i64_: timestamp }),
+            (RD_KAFKA_VTYPE_HEADERS, Argument { headers }),
+            (RD_KAFKA_VTYPE_OPAQUE, Argument { ptr: message._private }),
+        ]
+        .map(|(vtype, u)| rd_kafka_vu_t { vtype, u });
+        // SAFETY: each argument is of the type that its tag names, and the payload is kept as in `send`.
+        // The headers become librdkafka's on success. On failure they and the error are ours to free.
+        unsafe {
+            let error =
+                rd_kafka_produceva(self.client.client().native_ptr(), arguments.as_ptr(), arguments.len());
+            if !error.is_null() {
+                message.err = rd_kafka_error_code(error);
+                rd_kafka_error_destroy(error);
+                if !headers.is_null() {
+                    rd_kafka_headers_destroy(headers);
+                }
+            }
+        }
     }
 }
 
@@ -95,48 +173,48 @@ impl Drop for Producer {
     }
 }
 
-fn message(record: &[u8], shared: NonNull<InFlight>) -> rd_kafka_message_t {
+/// Never null, which keeps an empty key or value apart from an absent one.
+fn address(bytes: &[u8]) -> *mut c_void {
+    bytes.as_ptr().cast_mut().cast()
+}
+
+fn message(record: &[u8], ticket: &Ticket, partition: i32) -> rd_kafka_message_t {
     rd_kafka_message_t {
-        err: RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR,
+        err: NO_ERROR,
         rkt: ptr::null_mut(),
-        partition: 0,
-        payload: record.as_ptr().cast_mut().cast(),
+        partition,
+        payload: address(record),
         len: record.len(),
         key: ptr::null_mut(),
         key_len: 0,
         offset: 0,
-        _private: shared.as_ptr().cast(),
+        _private: ptr::from_ref(ticket).cast_mut().cast(),
     }
 }
 
-/// A record's address and length, which is all that its report tells of it.
-type Place = (usize, usize);
-
-fn place(record: &[u8]) -> Place {
-    (record.as_ptr().addr(), record.len())
-}
+/// Points to its batch. Its own address tells which record it stands for.
+type Ticket = AtomicPtr<InFlight>;
 
 struct InFlight {
     batch: RecordBatch,
+    /// One for each record, and a last one that keeps the batch alive while it is being queued.
+    tickets: Vec<Ticket>,
     shares: AtomicUsize,
-    failed: Mutex<HashMap<Place, RDKafkaErrorCode>>,
+    failed: Mutex<Vec<(usize, RDKafkaErrorCode)>>,
     done: oneshot::Sender<Report>,
 }
 
 impl InFlight {
     fn report(self) {
-        let (failed, mut errors) = (self.failed.into_inner(), Vec::new());
-        if !failed.is_empty() {
-            let records = self.batch.records().enumerate();
-            errors.extend(records.filter_map(|(index, record)| Some((index, *failed.get(&place(record))?))));
-        }
+        let mut failed = self.failed.into_inner();
+        failed.sort_unstable_by_key(|&(index, _)| index);
         // The stream may have been aborted.
-        let _ = self.done.send((self.batch, errors));
+        let _ = self.done.send((self.batch, failed));
     }
 }
 
 /// Like an `Arc` whose count was set once for the whole batch.
-pub(crate) struct Share(NonNull<InFlight>);
+pub(crate) struct Share(NonNull<Ticket>);
 
 // SAFETY: `InFlight` is `Send` and `Sync`, and a share is only a counted reference to it.
 unsafe impl Send for Share {}
@@ -144,21 +222,41 @@ unsafe impl Send for Share {}
 unsafe impl Sync for Share {}
 
 impl Share {
-    fn get(&self) -> &InFlight {
-        // SAFETY: it is freed only when no share is left.
-        unsafe { self.0.as_ref() }
+    /// The sender's share. Each record's is owed until it has been reported or refused.
+    fn first(batch: RecordBatch, done: oneshot::Sender<Report>) -> Self {
+        let count = batch.len();
+        let (tickets, shares) =
+            ((0..=count).map(|_| Ticket::default()).collect(), AtomicUsize::new(count + 1));
+        let owner =
+            Box::into_raw(Box::new(InFlight { batch, tickets, shares, failed: Mutex::default(), done }));
+        // SAFETY: it was just allocated.
+        let tickets = unsafe { &(*owner).tickets };
+        tickets.iter().for_each(|ticket| ticket.store(owner, Ordering::Relaxed));
+        Self(NonNull::from(&tickets[count]))
     }
 
-    fn fail(self, record: Place, error: RDKafkaErrorCode) {
-        self.get().failed.lock().insert(record, error);
+    fn owner(&self) -> *mut InFlight {
+        // SAFETY: tickets are freed only when no share is left.
+        unsafe { self.0.as_ref() }.load(Ordering::Relaxed)
+    }
+
+    fn get(&self) -> &InFlight {
+        // SAFETY: as above.
+        unsafe { &*self.owner() }
+    }
+
+    fn fail(self, error: RDKafkaErrorCode) {
+        let InFlight { tickets, failed, .. } = self.get();
+        let index = (self.0.addr().get() - tickets.as_ptr().addr()) / size_of::<Ticket>();
+        failed.lock().push((index, error));
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
         if self.get().shares.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // SAFETY: this was the last share of the box that `send` leaked.
-            unsafe { Box::from_raw(self.0.as_ptr()) }.report();
+            // SAFETY: this was the last share of the box that `first` leaked.
+            unsafe { Box::from_raw(self.owner()) }.report();
         }
     }
 }
@@ -169,7 +267,7 @@ impl IntoOpaque for Share {
     }
 
     unsafe fn from_ptr(pointer: *mut c_void) -> Self {
-        // SAFETY: `send` is the only way to produce, and gives every record this pointer.
+        // SAFETY: `send` is the only way to produce, and gives every record its ticket's address.
         Self(unsafe { NonNull::new_unchecked(pointer.cast()) })
     }
 }
@@ -178,9 +276,8 @@ impl ProducerContext for Symptoms {
     type DeliveryOpaque = Share;
 
     fn delivery(&self, result: &DeliveryResult<'_>, share: Share) {
-        if let Err((error, message)) = result {
-            let code = error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown);
-            share.fail(place(message.payload().unwrap_or_default()), code);
+        if let Err((error, _)) = result {
+            share.fail(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown));
         }
     }
 }

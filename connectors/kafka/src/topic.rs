@@ -14,6 +14,7 @@ use crate::admin::{Admin, Settings};
 use crate::cluster::without_value;
 use crate::native::Producer;
 use crate::rotation::Rotation;
+use crate::screen::Screen;
 use crate::watch::{Symptoms, watch};
 use crate::{Cluster, TopicError};
 
@@ -37,7 +38,7 @@ pub struct TopicOptions {
     pub create_with: Option<&'static [(&'static str, &'static str)]>,
     /// The largest record to send. By default, the largest that the topic is sure to accept.
     pub max_record_size: Option<usize>,
-    /// Whether records will have keys. A compacted topic takes no others.
+    /// Whether records will have keys. Only then is their order guarded, and a compacted topic of use.
     pub keyed: bool,
 }
 
@@ -48,6 +49,7 @@ pub struct Topic(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) name: String,
     max_record_size: usize,
+    pub(crate) screen: Screen,
     pub(crate) memory: Pool,
     pub(crate) rotation: Mutex<Rotation>,
     pub(crate) symptoms: Symptoms,
@@ -136,14 +138,22 @@ impl Opener {
         let message_limit =
             limit.max(max_record_size.saturating_add(BATCH_OVERHEAD)).clamp(CLIENT_LIMITS.0, CLIENT_LIMITS.1);
         let sizing = [message_limit, limit.clamp(1, LARGEST_BATCH)].map(|bytes| bytes.to_string());
-        let config =
-            cluster.producer_config([("message.max.bytes", &*sizing[0]), ("batch.size", &*sizing[1])]);
+        // A refused request then ends the producer, so that no later record overtakes those in it.
+        let gapless = ("enable.gapless.guarantee", if keyed { "true" } else { "false" });
+        let config = cluster.producer_config([
+            ("message.max.bytes", &*sizing[0]),
+            ("batch.size", &*sizing[1]),
+            gapless,
+        ]);
         let mut one_by_one = config.clone();
-        one_by_one.set("batch.num.messages", "1");
+        one_by_one.set("batch.num.messages", "1").set(gapless.0, "false");
         let [batching, isolating] =
             [config, one_by_one].map(|config| Slot { config, producer: Mutex::default() });
         let rotation = Mutex::new(Rotation::new(partitions));
-        let topic = Shared { name, max_record_size, memory, rotation, symptoms, health, batching, isolating };
+        let max_size = max_record_size.max(limit.saturating_sub(BATCH_OVERHEAD));
+        let screen = Screen { topic: name.clone(), max_size, settings };
+        let topic =
+            Shared { name, max_record_size, screen, memory, rotation, symptoms, health, batching, isolating };
         topic.producer(&topic.batching).map_err(client_error)?;
         topic.health.working();
         Ok((Topic(Arc::new(topic)), admin))

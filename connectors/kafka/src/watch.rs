@@ -30,14 +30,14 @@ struct Seen {
 }
 
 /// A batch on its way, until this is dropped.
-pub(crate) struct Pending<'a>(&'a Symptoms);
+pub(crate) struct Pending(Symptoms);
 
 impl Symptoms {
-    pub(crate) fn pending(&self) -> Pending<'_> {
+    pub(crate) fn pending(&self) -> Pending {
         let mut seen = self.0.lock();
         seen.in_flight += 1;
         seen.last_progress.get_or_insert_with(Instant::now);
-        Pending(self)
+        Pending(self.clone())
     }
 
     pub(crate) fn note(&self, error: String) {
@@ -59,7 +59,7 @@ impl Symptoms {
     }
 }
 
-impl Drop for Pending<'_> {
+impl Drop for Pending {
     fn drop(&mut self) {
         let mut seen = self.0.0.lock();
         seen.in_flight -= 1;

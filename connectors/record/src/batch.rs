@@ -175,7 +175,8 @@ impl RecordBatch {
             output.extend_from_slice(record);
             true
         });
-        Self { original: self.original.map(|original| Box::new(original.copied())), ..copy }
+        let original = self.original.map(|original| Box::new(original.copied()));
+        Self { original, labels: self.labels.as_ref().map(Labels::copied), ..copy }
     }
 
     fn derive(&self, buffer: Bytes, spans: Vec<Span>, indexes: &[usize]) -> Self {

@@ -20,11 +20,17 @@ struct Store {
 }
 
 impl Store {
+    #[inline]
     fn get(&self, range: &Range<u32>) -> &[u8] {
         &self.buffer[range.start as usize..range.end as usize]
     }
 
-    fn put(&mut self, bytes: &[u8]) -> Range<u32> {
+    /// Names and many values repeat from record to record, so the last record's place is tried first.
+    #[inline]
+    fn put(&mut self, bytes: &[u8], last: Place) -> Range<u32> {
+        if let Some(same) = last.filter(|last| self.get(last) == bytes) {
+            return same;
+        }
         let start = self.buffer.len() as u32;
         self.buffer.extend_from_slice(bytes);
         start..u32::try_from(self.buffer.len()).expect("a batch's labels are smaller than 4 GiB")
@@ -44,9 +50,25 @@ impl Labels {
         self.rows.iter().map(|row| Label { store: &self.store, row })
     }
 
+    /// The label of the record at `index`.
+    #[inline]
+    pub fn get(&self, index: usize) -> Label<'_> {
+        Label { store: &self.store, row: &self.rows[index] }
+    }
+
     /// The bytes that they keep in memory.
     pub fn size(&self) -> usize {
         self.store.buffer.len() + size_of_val(&self.store.headers[..]) + size_of_val(&self.rows[..])
+    }
+
+    /// The same labels in a buffer that holds no others.
+    pub(crate) fn copied(&self) -> Self {
+        let mut copy = LabelsBuilder::default();
+        for label in self.iter() {
+            label.headers().for_each(|(name, value)| copy.header(name, value));
+            copy.push(label.key(), label.timestamp());
+        }
+        copy.finish()
     }
 
     pub(crate) fn select(&self, indexes: &[usize]) -> Self {
@@ -81,6 +103,13 @@ impl<'a> Label<'a> {
         let headers = self.store.headers[start as usize..end as usize].iter();
         headers.map(|(name, value)| (self.store.get(name), value.as_ref().map(|value| self.store.get(value))))
     }
+
+    /// The bytes of the key and headers, with `per_header` more for each header.
+    pub fn size(self, per_header: usize) -> usize {
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let headers = self.headers().map(|(name, value)| name.len() + length(value) + per_header);
+        length(self.key()) + headers.sum::<usize>()
+    }
 }
 
 /// Makes [`Labels`], record by record: its headers, then [`push`](Self::push).
@@ -93,14 +122,19 @@ pub struct LabelsBuilder {
 impl LabelsBuilder {
     /// Adds a header to the record that is pushed next.
     pub fn header(&mut self, name: &[u8], value: Option<&[u8]>) {
-        let header = (self.store.put(name), value.map(|value| self.store.put(value)));
+        let count = self.rows.last().map_or(0, |row| row.headers.len());
+        let (last_name, last_value) =
+            self.store.headers.get(self.store.headers.len() - count).cloned().unzip();
+        let header =
+            (self.store.put(name, last_name), value.map(|value| self.store.put(value, last_value.flatten())));
         self.store.headers.push(header);
     }
 
     /// Ends a record's label.
     pub fn push(&mut self, key: Option<&[u8]>, timestamp: Option<i64>) {
         let headers = self.rows.last().map_or(0, |row| row.headers.end)..self.store.headers.len() as u32;
-        self.rows.push(Row { key: key.map(|key| self.store.put(key)), timestamp, headers });
+        let last_key = self.rows.last().and_then(|row| row.key.clone());
+        self.rows.push(Row { key: key.map(|key| self.store.put(key, last_key)), timestamp, headers });
     }
 
     /// The labels pushed.
