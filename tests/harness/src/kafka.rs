@@ -6,7 +6,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, AlterConfig, NewTopic, ResourceS
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::BorrowedMessage;
+use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
 use crate::{PATIENCE, block_on, unique_name, wait_until};
@@ -140,11 +140,22 @@ impl Topic {
 
     /// Passes the value of every record now in the topic to `visit`.
     pub fn for_each(&self, mut visit: impl FnMut(&[u8])) {
+        self.read(|record| visit(record.payload().unwrap_or_default()));
+    }
+
+    /// Every record, in order within each partition.
+    pub fn records(&self) -> Vec<TopicRecord> {
+        let mut records = Vec::new();
+        self.read(|record| records.push(TopicRecord::from(record)));
+        records
+    }
+
+    fn read(&self, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
         let mut reader = self.reader();
         let mut last_progress = Instant::now();
         while !reader.at_end.iter().all(|at_end| *at_end) {
             if let Some(record) = reader.poll(Duration::from_millis(100)) {
-                visit(record.payload().unwrap_or_default());
+                visit(&record);
                 last_progress = Instant::now();
             }
             assert!(last_progress.elapsed() < PATIENCE, "cannot read {} to its end", self.name);
@@ -164,6 +175,35 @@ impl Drop for Topic {
         if self.delete_on_drop {
             let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(5)));
             let _ = block_on(self.kafka.admin().delete_topics(&[&self.name], &options));
+        }
+    }
+}
+
+/// All of a record, with its bytes as text.
+#[derive(Clone, Debug)]
+pub struct TopicRecord {
+    /// Where it is stored.
+    pub partition: i32,
+    /// Its key, unless that is null.
+    pub key: Option<String>,
+    /// Its value, unless that is null.
+    pub value: Option<String>,
+    /// Milliseconds since 1970.
+    pub timestamp: Option<i64>,
+    /// Names and values, in order.
+    pub headers: Vec<(String, Option<String>)>,
+}
+
+impl From<&BorrowedMessage<'_>> for TopicRecord {
+    fn from(record: &BorrowedMessage<'_>) -> Self {
+        let text = |bytes: Option<&[u8]>| bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let headers = record.headers().into_iter().flat_map(|headers| headers.iter());
+        Self {
+            partition: record.partition(),
+            key: text(record.key()),
+            value: text(record.payload()),
+            timestamp: record.timestamp().to_millis(),
+            headers: headers.map(|header| (header.key.to_owned(), text(header.value))).collect(),
         }
     }
 }

@@ -38,7 +38,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::PrivateBroker;
 pub use bucket::{Bucket, Object};
-pub use kafka::{Kafka, Topic, TopicReader};
+pub use kafka::{Kafka, Topic, TopicReader, TopicRecord};
 pub use pipeline_file::PipelineFile;
 pub use process::Process;
 pub use queue::{Depth, Queue};

@@ -1,0 +1,135 @@
+//! `select` and `drop`: copying a record, less the stretches that are cut out of it.
+
+use super::{Fault, Field};
+use crate::InvalidSetting;
+use crate::json::cursor::{Cursor, Kind, SyntaxError};
+
+/// What is done to a value and to the members that are named below it.
+#[derive(Debug, Default)]
+pub(super) struct Projection {
+    /// All of it is kept that is not dropped.
+    selected: bool,
+    /// It, or something inside it, is selected.
+    wanted: bool,
+    dropped: bool,
+    members: Vec<(String, Projection)>,
+}
+
+impl Projection {
+    /// Gives nothing if every record would stay as it is.
+    pub(super) fn new(select: &[Field], drop: &[Field]) -> Result<Option<Self>, InvalidSetting> {
+        let mut root = Self { selected: select.is_empty(), ..Self::default() };
+        for field in select {
+            let path = path("select", field)?;
+            (0..=path.len()).for_each(|depth| root.at(&path[..depth]).wanted = true);
+            root.at(path).selected = true;
+        }
+        for field in drop {
+            root.at(path("drop", field)?).dropped = true;
+        }
+        if root.dropped {
+            return Err(InvalidSetting("`drop` cannot remove all of `value`; name fields inside it".into()));
+        }
+        Ok((!root.selected || !drop.is_empty()).then_some(root))
+    }
+
+    fn at(&mut self, path: &[String]) -> &mut Self {
+        let [name, rest @ ..] = path else { return self };
+        let at = self.members.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            self.members.push((name.clone(), Self::default()));
+            self.members.len() - 1
+        });
+        self.members[at].1.at(rest)
+    }
+
+    /// Appends what is left of `record`. After a fault, what was appended is of no use.
+    pub(super) fn write(&self, record: &[u8], output: &mut Vec<u8>) -> Result<(), Fault> {
+        let mut copier = Copier { record, cursor: Cursor::new(record), copied: 0, output };
+        let kept =
+            copier.value(Some(self), self.selected).and_then(|kept| copier.cursor.end().map(|()| kept));
+        if !kept.map_err(|error| Fault::not_json(if self.selected { "`drop`" } else { "`select`" }, error))? {
+            return Err(Fault::bad_field(
+                "the record is no JSON object, so it has no fields to `select`".into(),
+            ));
+        }
+        copier.cut(record.len(), record.len());
+        Ok(())
+    }
+}
+
+fn path<'a>(setting: &str, field: &'a Field) -> Result<&'a [String], InvalidSetting> {
+    field.refuse_optional().map_err(InvalidSetting)?;
+    field.value_path().ok_or_else(|| {
+        InvalidSetting(format!(
+            "`{setting}` cannot take `{field}`; it takes names inside the record, such as `value.items.price`, \
+             which apply to every item of an array on the way"
+        ))
+    })
+}
+
+struct Copier<'a> {
+    record: &'a [u8],
+    cursor: Cursor<'a>,
+    /// All before this has been copied or cut.
+    copied: usize,
+    output: &'a mut Vec<u8>,
+}
+
+impl Copier<'_> {
+    #[inline]
+    fn cut(&mut self, start: usize, end: usize) {
+        self.output.extend_from_slice(&self.record[self.copied..start]);
+        self.copied = end;
+    }
+
+    /// Takes the next value, and says whether it stays. If not, nothing has been cut from it.
+    #[inline]
+    fn value(&mut self, rule: Option<&Projection>, inside_selected: bool) -> Result<bool, SyntaxError> {
+        let Some(rule) = rule else { return self.cursor.skip().map(|_| inside_selected) };
+        let selected = inside_selected || rule.selected;
+        let stays = !rule.dropped && (selected || rule.wanted);
+        match self.cursor.peek()? {
+            kind @ (Kind::Object | Kind::Array) if stays && !rule.members.is_empty() => {
+                self.container(kind, rule, selected).map(|()| true)
+            }
+            kind => self.cursor.skip().map(|_| stays && (selected || kind == Kind::Null)),
+        }
+    }
+
+    fn container(&mut self, kind: Kind, rule: &Projection, selected: bool) -> Result<(), SyntaxError> {
+        if kind == Kind::Object { self.cursor.enter_object() } else { self.cursor.enter_array() }?;
+        let (mut last_end, mut any_stays) = (None, false);
+        while let Some((start, rule)) = self.next_entry(kind, rule)? {
+            // An entry goes with the comma before it, or while none has stayed, with the one after it.
+            if let Some(last_end) = last_end.filter(|_| !any_stays) {
+                self.cut(last_end, start);
+            }
+            if self.value(rule, selected)? {
+                any_stays = true;
+            } else {
+                self.cut(last_end.filter(|_| any_stays).unwrap_or(start), self.cursor.offset());
+            }
+            last_end = Some(self.cursor.offset());
+        }
+        Ok(())
+    }
+
+    /// Where the next member or item starts, and its rule. An array's rule is that of each item.
+    #[inline]
+    fn next_entry<'r>(
+        &mut self,
+        kind: Kind,
+        rule: &'r Projection,
+    ) -> Result<Option<(usize, Option<&'r Projection>)>, SyntaxError> {
+        if kind == Kind::Object {
+            return Ok(self.cursor.next_key()?.map(|key| {
+                let member = rule.members.iter().find(|(name, _)| key.is(name.as_bytes()));
+                (key.quoted().as_ptr().addr() - self.record.as_ptr().addr(), member.map(|(_, rule)| rule))
+            }));
+        }
+        if !self.cursor.next_item()? {
+            return Ok(None);
+        }
+        self.cursor.peek().map(|_| Some((self.cursor.offset(), Some(rule))))
+    }
+}

@@ -1,0 +1,165 @@
+//! Filtering, projecting and labelling whole batches.
+
+use std::sync::Arc;
+
+use sluicebox_record::{Cause, Decoded, LabelsBuilder, ObjectId, RecordBatch, Rejection};
+
+use super::condition::Test;
+use super::labeller::Labeller;
+use super::lookup::{Lookup, Record, Row};
+use super::projection::Projection;
+use super::{Condition, Fault, Field, field};
+use crate::InvalidSetting;
+
+/// What is done to each record between reading and producing it.
+#[derive(Clone, Debug, Default)]
+pub struct ShapeOptions {
+    /// Only records that pass are kept.
+    pub condition: Option<Condition>,
+    /// If there are any, only these fields are kept.
+    pub select: Vec<Field>,
+    /// These fields are removed.
+    pub drop: Vec<Field>,
+    /// Where the key comes from.
+    pub key: Option<Field>,
+    /// Where the timestamp comes from.
+    pub timestamp: Option<Field>,
+    /// Headers' names, and where their values come from.
+    pub headers: Vec<(String, Field)>,
+    /// Whether headers say where each record came from.
+    pub provenance: bool,
+}
+
+/// [`ShapeOptions`], ready to be applied. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Shaper(Arc<Plan>);
+
+#[derive(Debug)]
+struct Plan {
+    lookup: Lookup,
+    test: Option<Test>,
+    projection: Option<Projection>,
+    labeller: Option<Labeller>,
+}
+
+impl Shaper {
+    /// For records that arrive without labels, as an object's do, so the fields `key`, `header.x` and
+    /// `timestamp` are refused. Gives nothing if the options change no record.
+    pub fn new(options: ShapeOptions) -> Result<Option<Self>, InvalidSetting> {
+        let shaper = Self::for_labelled(options)?;
+        match shaper.iter().flat_map(|shaper| shaper.0.lookup.fields()).find(|field| field.is_in_label()) {
+            Some(field) => Err(field::only_from_kafka(&field.to_string())),
+            None => Ok(shaper),
+        }
+    }
+
+    /// Like [`new`](Self::new), for records that may arrive with labels.
+    pub fn for_labelled(mut options: ShapeOptions) -> Result<Option<Self>, InvalidSetting> {
+        let mut lookup = Lookup::default();
+        // The condition's fields come first, because it has numbered its slots from 0.
+        let test = options.condition.take().map(|Condition { fields, test }| {
+            for field in fields {
+                lookup.add(field);
+            }
+            test
+        });
+        let labeller = Labeller::new(&options, &mut lookup)?;
+        let projection = Projection::new(&options.select, &options.drop)?;
+        let changes_any = test.is_some() || labeller.is_some() || projection.is_some();
+        Ok(changes_any.then(|| Self(Arc::new(Plan { lookup, test, projection, labeller }))))
+    }
+
+    /// What becomes of one element of `object`, in the object's order.
+    pub fn apply(&self, element: Decoded, object: &ObjectId) -> Vec<Decoded> {
+        match element {
+            Ok(batch) => self.shape(batch, object),
+            // Input that never became a record may hold any field anywhere.
+            Err(rejection) if self.0.projection.is_some() => vec![Err(Rejection { data: None, ..rejection })],
+            Err(rejection) => vec![Err(rejection)],
+        }
+    }
+
+    /// Takes out of a rejection's bytes what `select` and `drop` remove, or else all of them.
+    pub fn redact(&self, rejection: Rejection) -> Rejection {
+        let Some(projection) = &self.0.projection else { return rejection };
+        let was_read =
+            matches!(rejection.cause, Cause::BadField | Cause::SchemaMismatch | Cause::RecordRefused);
+        let record =
+            rejection.data.as_ref().filter(|data| was_read && data.trim_ascii_start().starts_with(b"{"));
+        let data = record.and_then(|record| {
+            let mut rest = Vec::new();
+            projection.write(record, &mut rest).ok().map(|()| rest.into())
+        });
+        Rejection { data, ..rejection }
+    }
+
+    fn shape(&self, batch: RecordBatch, object: &ObjectId) -> Vec<Decoded> {
+        let mut pass = Pass {
+            shaper: self,
+            row: self.0.lookup.row(),
+            labels: LabelsBuilder::default(),
+            scratch: Vec::new(),
+            kept: Vec::with_capacity(batch.len()),
+            rejections: Vec::new(),
+        };
+        let mut records =
+            batch.records().enumerate().map(|(index, bytes)| Record { bytes, batch: &batch, index, object });
+        let rewritten = if self.0.projection.is_some() {
+            Some(batch.rewrite(|_, output| records.next().is_some_and(|record| pass.keeps(record, output))))
+        } else {
+            records.by_ref().for_each(|record| _ = pass.keeps(record, &mut Vec::new()));
+            None
+        };
+        drop(records);
+        let Pass { labels, kept, rejections, .. } = pass;
+        let shaped =
+            rewritten.unwrap_or_else(|| if kept.len() == batch.len() { batch } else { batch.retain(kept) });
+        let shaped = if self.0.labeller.is_some() { shaped.with_labels(labels.finish()) } else { shaped };
+        shaped.interleave(rejections)
+    }
+}
+
+/// One batch being shaped. A rejected record is kept too, to hold the place of its rejection.
+struct Pass<'a> {
+    shaper: &'a Shaper,
+    row: Row<'a>,
+    labels: LabelsBuilder,
+    scratch: Vec<u8>,
+    kept: Vec<usize>,
+    rejections: Vec<(usize, Rejection)>,
+}
+
+impl<'a> Pass<'a> {
+    #[inline]
+    fn keeps(&mut self, record: Record<'a>, output: &mut Vec<u8>) -> bool {
+        match self.shape(record, output) {
+            Ok(false) => return false,
+            Ok(true) => {}
+            Err(Fault { cause, message }) => {
+                let rejection = self.shaper.redact(record.batch.reject(record.index, cause, message));
+                self.rejections.push((self.kept.len(), rejection));
+                self.labels.push(None, None);
+            }
+        }
+        self.kept.push(record.index);
+        true
+    }
+
+    #[inline]
+    fn shape(&mut self, record: Record<'a>, output: &mut Vec<u8>) -> Result<bool, Fault> {
+        let Plan { test, projection, labeller, .. } = &*self.shaper.0;
+        self.row.read(record);
+        if let Some(test) = test
+            && !test.passes(&self.row)?
+        {
+            return Ok(false);
+        }
+        if let Some(projection) = projection {
+            projection.write(record.bytes, output)?;
+        }
+        if let Some(labeller) = labeller {
+            labeller.label(record, &self.row, &mut self.labels, &mut self.scratch)?;
+        }
+        Ok(true)
+    }
+}
