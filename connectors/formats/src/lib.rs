@@ -16,6 +16,7 @@ mod fields;
 mod framing;
 mod json;
 mod object;
+mod output;
 mod parquet;
 mod reader;
 mod settings;
@@ -29,6 +30,9 @@ pub use fields::{Condition, Field, ShapeOptions, Shaper};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;
 pub use object::records;
+pub use output::{
+    FileEncoder, FileKind, Group, Output, OutputCodec, OutputFormat, OutputSettings, PartitionTerm, Rows,
+};
 pub use reader::RandomAccess;
 pub use settings::{Format, LengthPrefix, ReadSettings};
 pub use text::{Encoding, LinePattern, LogFormat, TextMode, lines};

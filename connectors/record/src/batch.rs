@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::{Cause, Labels, Position, Rejection, Reservation};
+use crate::{Cause, Labels, Position, Rejection, Reservation, TopicPartition};
 
 /// What a format yields: good records, or input that it could not turn into one.
 pub type Decoded = Result<RecordBatch, Rejection>;
@@ -37,6 +37,7 @@ pub struct RecordBatch {
     origin: Position,
     skipped: u64,
     member: Option<Arc<str>>,
+    partition: Option<TopicPartition>,
     schema: Option<Arc<str>>,
     labels: Option<Labels>,
     original: Option<Box<RecordBatch>>,
@@ -46,7 +47,17 @@ impl RecordBatch {
     /// The records at `spans` of `buffer`, whose first byte is at `origin` in its object. `skipped`
     /// counts blank lines among them.
     pub fn new(buffer: Bytes, spans: Vec<Span>, origin: Position, skipped: u64) -> Self {
-        Self { buffer, spans, origin, skipped, member: None, schema: None, labels: None, original: None }
+        Self {
+            buffer,
+            spans,
+            origin,
+            skipped,
+            member: None,
+            partition: None,
+            schema: None,
+            labels: None,
+            original: None,
+        }
     }
 
     /// A batch of one record that comes from no object.
@@ -96,6 +107,11 @@ impl RecordBatch {
         self.member.as_deref()
     }
 
+    /// The partition that the records were consumed from.
+    pub fn partition(&self) -> Option<&TopicPartition> {
+        self.partition.as_ref()
+    }
+
     /// The Avro schema, as JSON, that the records' file gives them.
     pub fn schema(&self) -> Option<&Arc<str>> {
         self.schema.as_ref()
@@ -114,6 +130,11 @@ impl RecordBatch {
     /// Notes that the records are inside `member`, around any member that they name already.
     pub fn inside(self, member: &Arc<str>) -> Self {
         Self { member: Some(crate::rejection::nest(member, self.member.as_deref())), ..self }
+    }
+
+    /// Sets the [`partition`](Self::partition).
+    pub fn with_partition(self, partition: TopicPartition) -> Self {
+        Self { partition: Some(partition), ..self }
     }
 
     /// Sets the [`schema`](Self::schema).
@@ -182,6 +203,7 @@ impl RecordBatch {
     fn derive(&self, buffer: Bytes, spans: Vec<Span>, indexes: &[usize]) -> Self {
         Self {
             member: self.member.clone(),
+            partition: self.partition.clone(),
             schema: self.schema.clone(),
             labels: self.labels.as_ref().map(|labels| labels.select(indexes)),
             ..Self::new(buffer, spans, self.origin, self.skipped)

@@ -1,0 +1,30 @@
+//! The element of a stream from a partition of a log.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Decoded;
+
+/// One partition of a topic.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TopicPartition {
+    /// The topic's name.
+    pub topic: Arc<str>,
+    /// The partition's number.
+    pub partition: i32,
+}
+
+impl fmt::Display for TopicPartition {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", self.topic, self.partition)
+    }
+}
+
+/// A stretch of a partition. The `offset` of a record's [`Position`](crate::Position) is its offset in the log.
+#[derive(Clone, Debug)]
+pub struct Consumed {
+    /// What it holds, in order. Filters, compaction and transaction markers may leave nothing.
+    pub records: Vec<Decoded>,
+    /// Where the next stretch starts.
+    pub next_offset: u64,
+}
