@@ -83,24 +83,31 @@ impl Object {
             (Format::Avro, _) => return Err(unsupported("the object is not an Avro container file")),
             (Format::Parquet, _) => return Err(unsupported("the object is not a Parquet file")),
             (_, Some(magic)) => return Err(unsupported(magic.problem())),
-            (Format::Auto, None) => self.open_text(&self.by_name, head),
-            (format, None) => self.open_text(format, head),
+            (Format::Auto, None) => self.open_text(&self.by_name, head)?,
+            (format, None) => self.open_text(format, head)?,
         })
     }
 
-    fn open_text(&self, format: &Format, head: &[u8]) -> Records {
-        let limit = self.limit;
+    fn open_text(&self, format: &Format, head: &[u8]) -> Result<Records, Rejection> {
+        let (limit, encoding) = (self.limit, self.settings.encoding);
+        if encoding.is_none() && matches!(format, Format::Csv(_) | Format::Text(_) | Format::Log(_)) {
+            text::refuse_unmarked_utf16(head)?;
+        }
         let reader = match format {
             Format::Json(path) => json::reader(path.clone(), limit),
             Format::CloudTrail => json::cloudtrail(limit),
             Format::CloudWatchLogs => json::cloudwatch_logs(limit),
             Format::Csv(options) => csv::reader(options, limit),
-            Format::Delimited(delimiter) => binary::delimited(delimiter, limit),
+            // Bytes of any kind may happen to start like a byte order mark.
+            Format::Delimited(delimiter) if encoding.is_none() => {
+                return Ok(binary::delimited(delimiter, limit));
+            }
+            Format::Delimited(delimiter) => binary::delimited_text(delimiter, limit),
             Format::Text(mode) => text::mode_reader(mode, limit),
             Format::Log(log) => text::log_reader(*log, limit),
             _ => Box::new(Lines::new(limit)),
         };
-        text::decoded(reader, self.settings.encoding, head)
+        text::decoded(reader, encoding, head)
     }
 }
 

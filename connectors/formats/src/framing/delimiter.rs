@@ -30,7 +30,7 @@ impl Framing<Delimiter> {
     /// If `delimiter` is empty.
     pub fn delimiter(delimiter: impl AsRef<[u8]>, max_size: usize) -> Self {
         assert!(!delimiter.as_ref().is_empty(), "a delimiter needs at least 1 byte");
-        Self::new(Delimiter { finder: Finder::new(&delimiter).into_owned(), searched: 0 }, max_size)
+        Self::new(Delimiter::new(delimiter.as_ref()), max_size)
     }
 
     /// Emits what follows the last delimiter as a frame, instead of failing.
@@ -39,16 +39,28 @@ impl Framing<Delimiter> {
     }
 }
 
+impl Delimiter {
+    pub(crate) fn new(delimiter: &[u8]) -> Self {
+        Self { finder: Finder::new(delimiter).into_owned(), searched: 0 }
+    }
+
+    /// No delimiter counts that starts in the next frame's first `length` bytes, which have come.
+    pub(crate) fn start_after(&mut self, length: usize) {
+        self.searched = length;
+    }
+}
+
 impl Rule for Delimiter {
     const NAME: &'static str = "delimiter_framing";
 
+    #[inline]
     fn scan(&mut self, bytes: &[u8]) -> Result<Scan, &'static str> {
         let trailer = self.finder.needle().len();
         if let Some(found) = self.finder.find(&bytes[self.searched..]) {
             return Ok(Scan::End { length: std::mem::take(&mut self.searched) + found, trailer });
         }
         // The last bytes may be the start of a delimiter.
-        self.searched = bytes.len().saturating_sub(trailer - 1);
+        self.searched = bytes.len().saturating_sub(trailer - 1).max(self.searched);
         Ok(Scan::Partial { seen: self.searched, at_least: self.searched })
     }
 

@@ -1,13 +1,18 @@
 //! Frames that say how long they are.
 
 use super::{Framing, Rule, Scan};
+use crate::LengthPrefix;
+
+/// The most bytes that a varint of 64 bits has.
+const LONGEST_VARINT: usize = 10;
 
 /// The rule of [`Framing::length_field`].
 #[derive(Clone, Debug)]
 pub struct LengthField {
     offset: usize,
-    width: usize,
-    big_endian: bool,
+    prefix: LengthPrefix,
+    /// The size of the last header that was read.
+    header: usize,
     /// What is left of the current frame, once its header has been read.
     length: Option<usize>,
 }
@@ -34,26 +39,45 @@ impl Framing<LengthField> {
             offset.checked_add(width).is_some_and(|header| header <= max_size),
             "the header exceeds the maximum"
         );
-        Self::new(LengthField { offset, width, big_endian: false, length: None }, max_size)
+        Self::new(LengthField::new(offset, LengthPrefix::LittleEndian(width)), max_size)
     }
 
     /// Reads the field with its most significant byte first.
     pub fn big_endian(mut self) -> Self {
-        self.rule.big_endian = true;
+        if let LengthPrefix::LittleEndian(width) = self.rule.prefix {
+            self.rule.prefix = LengthPrefix::BigEndian(width);
+        }
         self
     }
 }
 
 impl LengthField {
-    fn announced(&self, bytes: &[u8]) -> Option<usize> {
-        let header = self.offset + self.width;
-        let field = bytes.get(self.offset..header)?.iter();
-        let append = |value: usize, &byte: &u8| value << 8 | usize::from(byte);
-        Some(header.saturating_add(if self.big_endian {
-            field.fold(0, append)
-        } else {
-            field.rfold(0, append)
-        }))
+    pub(crate) fn new(offset: usize, prefix: LengthPrefix) -> Self {
+        Self { offset, prefix, header: 0, length: None }
+    }
+
+    pub(crate) fn header_size(&self) -> usize {
+        self.header
+    }
+
+    /// The frame's length with its header, once that has come.
+    fn announced(&mut self, bytes: &[u8]) -> Result<Option<usize>, &'static str> {
+        let field = bytes.get(self.offset..).unwrap_or_default();
+        let (width, base) = match self.prefix {
+            LengthPrefix::BigEndian(width) | LengthPrefix::LittleEndian(width) => (width.max(1), 256),
+            LengthPrefix::Varint => match field.iter().take(LONGEST_VARINT).position(|&byte| byte < 128) {
+                Some(last) => (last + 1, 128),
+                None if field.len() < LONGEST_VARINT => return Ok(None),
+                None => return Err("its length is no varint"),
+            },
+        };
+        let Some(digits) = field.get(..width) else { return Ok(None) };
+        let append = |value: usize, &byte: &u8| value.saturating_mul(base) | usize::from(byte) & (base - 1);
+        self.header = self.offset + width;
+        Ok(Some(self.header.saturating_add(match self.prefix {
+            LengthPrefix::BigEndian(_) => digits.iter().fold(0, append),
+            _ => digits.iter().rfold(0, append),
+        })))
     }
 }
 
@@ -61,7 +85,8 @@ impl Rule for LengthField {
     const NAME: &'static str = "length_field_framing";
 
     fn scan(&mut self, bytes: &[u8]) -> Result<Scan, &'static str> {
-        Ok(match self.length.take().or_else(|| self.announced(bytes)) {
+        let length = if self.length.is_some() { self.length.take() } else { self.announced(bytes)? };
+        Ok(match length {
             None => Scan::Partial { seen: 0, at_least: 0 },
             Some(length) if length <= bytes.len() => Scan::End { length, trailer: 0 },
             Some(length) => {

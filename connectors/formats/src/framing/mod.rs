@@ -1,12 +1,15 @@
 //! Cutting a stream of bytes into frames, for graphs of one's own.
 
+mod cutter;
 mod delimiter;
 mod json;
 mod length_field;
+mod spans;
 
 use std::mem;
 
 use bytes::{Buf, Bytes};
+pub(crate) use cutter::{Cutter, Piece, RecordRule};
 pub use delimiter::Delimiter;
 pub use json::JsonObjects;
 pub use length_field::LengthField;

@@ -2,20 +2,28 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+/// The most bytes that one byte of text becomes.
+pub(crate) const LONGEST_ESCAPE: usize = 6;
 const SECONDS_A_DAY: i128 = 86_400;
 
 /// Appends `text`, which is UTF-8, as a string.
 #[inline]
-pub(crate) fn string(output: &mut Vec<u8>, mut text: &[u8]) {
+pub(crate) fn string(output: &mut Vec<u8>, text: &[u8]) {
     output.reserve(text.len() + 2);
     output.push(b'"');
+    string_contents(output, text);
+    output.push(b'"');
+}
+
+/// Appends `text` as it is spelled between a string's quotes.
+#[inline]
+pub(crate) fn string_contents(output: &mut Vec<u8>, mut text: &[u8]) {
     while let Some(at) = find_special(text) {
         output.extend_from_slice(&text[..at]);
         escape(output, text[at]);
         text = &text[at + 1..];
     }
     output.extend_from_slice(text);
-    output.push(b'"');
 }
 
 /// The first quote, backslash or control character, looked for eight bytes at a time.

@@ -1,15 +1,19 @@
 //! Every format is a [`Reader`]. Readers nest inside each other, and one stage drives the outermost.
 
+mod bridge;
 mod chain;
 mod limit;
+mod output;
 mod spool;
 mod stage;
 
 use std::ops::Range;
 
+pub(crate) use bridge::Scanner;
 use bytes::{Bytes, BytesMut};
 pub(crate) use chain::Chain;
 pub(crate) use limit::Limit;
+pub(crate) use output::Output;
 use sluicebox_record::{Decoded, Rejection};
 pub(crate) use spool::Spool;
 pub use stage::RandomAccess;

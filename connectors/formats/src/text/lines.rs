@@ -7,9 +7,9 @@ use memchr::{memchr, memchr_iter};
 use sluicebox_engine::Flow;
 use sluicebox_record::{Account, BatchBuilder, Decoded, Position, RecordBatch, Rejection, Span};
 
+use super::UTF8_BOM as BOM;
 use crate::reader::{self, Input, Limit, Reader, Step};
 
-const BOM: &[u8] = b"\xEF\xBB\xBF";
 /// Keeps the offsets within a batch far from overflow.
 const MAX_BATCH_BYTES: usize = 1 << 20;
 /// An unfinished line up to this size needs no reservation of its own.

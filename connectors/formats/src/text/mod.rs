@@ -1,35 +1,24 @@
 //! Text: its encodings, its lines, and the records that are picked from them.
 
+mod by_line;
+mod encoding;
 mod lines;
+mod logs;
+mod markers;
+mod members;
+mod pattern;
+mod tags;
 
+pub use encoding::Encoding;
+pub(crate) use encoding::{UTF8_BOM, decoded, invalid_utf8, refuse_unmarked_utf16, unmarked_utf16};
 pub(crate) use lines::Lines;
 pub use lines::lines;
+pub(crate) use logs::reader as log_reader;
+pub(crate) use members::{Snippet, unique_names};
+use memchr::memchr_iter;
+pub use pattern::LinePattern;
 
 use crate::reader::{Limit, Records};
-
-/// A text encoding, parsed from a label such as `windows-1252`.
-#[derive(Clone, Copy, Debug)]
-pub struct Encoding;
-
-impl std::str::FromStr for Encoding {
-    type Err = crate::InvalidSetting;
-
-    fn from_str(_: &str) -> Result<Self, Self::Err> {
-        todo!()
-    }
-}
-
-/// A regular expression that a whole line has to match.
-#[derive(Clone, Debug)]
-pub struct LinePattern;
-
-impl std::str::FromStr for LinePattern {
-    type Err = crate::InvalidSetting;
-
-    fn from_str(_: &str) -> Result<Self, Self::Err> {
-        todo!()
-    }
-}
 
 /// How records are picked out of text. What lies outside them is skipped.
 #[derive(Clone, Debug)]
@@ -69,14 +58,18 @@ pub enum LogFormat {
     S3Access,
 }
 
-pub(crate) fn decoded(reader: Records, _: Option<Encoding>, _head: &[u8]) -> Records {
-    reader
+pub(crate) fn mode_reader(mode: &TextMode, limit: Limit) -> Records {
+    match mode {
+        TextMode::Regex(pattern) => by_line::reader(pattern.clone(), limit),
+        TextMode::StartEndLine { start, end, trim, last_end_missing } => {
+            by_line::reader(markers::Markers::new(start, end, *trim, *last_end_missing, limit), limit)
+        }
+        TextMode::StartEndTag { start, end } => tags::reader(start, end, limit),
+    }
 }
 
-pub(crate) fn mode_reader(_: &TextMode, _: Limit) -> Records {
-    todo!()
-}
-
-pub(crate) fn log_reader(_: LogFormat, _: Limit) -> Records {
-    todo!()
+/// How many lines end in `bytes`, in LF, CRLF or a lone CR.
+pub(crate) fn count_line_ends(bytes: &[u8]) -> u64 {
+    let lone_returns = memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
+    (memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
 }

@@ -1,0 +1,95 @@
+//! Telling a title from the header below it.
+//!
+//! Skipping a row loses it, so the first row is the header unless there is evidence against that.
+
+use super::shape::{Shape, most, usual_width};
+
+/// Which row is the header.
+#[derive(Clone, Copy)]
+pub(super) struct Header {
+    pub(super) index: usize,
+    /// If not, the first row might be just as well.
+    pub(super) is_sure: bool,
+}
+
+impl Header {
+    pub(super) const FIRST: Self = Self { index: 0, is_sure: true };
+
+    pub(super) fn find(rows: &[Shape]) -> Self {
+        let table = Table::new(rows);
+        let fullest = rows.iter().filter(|row| table.spans(row)).map(|row| row.used).max().unwrap_or(0);
+        let is_narrow = |shape: &Shape| {
+            (shape.row.cells < table.width && !table.spans(shape)) || (shape.used == 2 && fullest > 2)
+        };
+        let below_details = rows.iter().position(|row| !table.is_note(row) && !is_narrow(row));
+        let below_notes = rows.iter().position(|row| !table.is_note(row));
+        let mut candidates = [below_details, below_notes].into_iter().flatten().filter(|&index| index > 0);
+        let judge = |index| Some(Self { index, is_sure: table.is_header(index)? });
+        candidates.find_map(judge).unwrap_or(Self::FIRST)
+    }
+}
+
+struct Table<'a> {
+    rows: &'a [Shape],
+    width: usize,
+    /// The width without the columns at the end that are always empty.
+    filled: usize,
+    is_prose: bool,
+}
+
+impl<'a> Table<'a> {
+    fn new(rows: &'a [Shape]) -> Self {
+        let width = usual_width(rows);
+        let usual = rows.iter().filter(|shape| shape.row.cells == width);
+        let filled = usual.clone().map(|shape| shape.row.filled).max().unwrap_or(width);
+        let is_prose = usual.rev().take(2).all(|shape| shape.is_prose);
+        Self { rows, width, filled, is_prose }
+    }
+
+    fn spans(&self, shape: &Shape) -> bool {
+        shape.row.cells >= self.filled && shape.row.filled <= self.width
+    }
+
+    /// Whether the row is one piece of text, even if that holds the delimiter.
+    fn is_note(&self, shape: &Shape) -> bool {
+        shape.used <= 1 || (shape.is_prose && !self.is_prose) || (shape.is_remark && !self.spans(shape))
+    }
+
+    /// Whether the row at `index` is surely the header. `None` if it is surely not.
+    fn is_header(&self, index: usize) -> Option<bool> {
+        let (above, header, below) = (&self.rows[..index], &self.rows[index], &self.rows[index + 1..]);
+        let has_gap = self.rows[1..=index].iter().any(|row| row.after_gap);
+        if most(below, |row| !self.spans(row)) {
+            return None;
+        }
+        if header.values > 0 {
+            return (has_gap && above.iter().all(|row| row.used <= 1)).then_some(false);
+        }
+        let heads_values = most(below, |row| row.values + row.years > 0 && row.pattern != header.pattern);
+        let could_be_names = |row: &Shape| !self.is_note(row) && !row.is_remark && row.values == 0;
+        if let Some(rival) = above.iter().position(could_be_names) {
+            return self.outranks(rival, index, heads_values);
+        }
+        let is_remarked = above[0].is_remark && above.iter().all(|row| row.is_remark || row.used <= 1);
+        if has_gap || heads_values || (is_remarked && (above[0].is_phrase || !self.spans(&above[0]))) {
+            return Some(true);
+        }
+        if !most(below, |row| row.used > 1) {
+            return None;
+        }
+        match above.iter().find(|row| self.spans(row)) {
+            Some(padded) if padded.used > 1 || padded.starts_empty => None,
+            Some(padded) => Some(padded.is_phrase),
+            None => Some(!header.is_prose && (below.len() >= index || header.used > 2)),
+        }
+    }
+
+    /// Like [`is_header`](Self::is_header), when an earlier row has several cells that may be names.
+    fn outranks(&self, rival: usize, index: usize, heads_values: bool) -> Option<bool> {
+        let has_rows = self.rows[rival + 1..index].iter().any(|row| !self.is_note(row));
+        if self.rows[index].after_gap && heads_values {
+            return Some(!has_rows);
+        }
+        (!self.spans(&self.rows[rival]) && !has_rows && index + 1 < self.rows.len()).then_some(false)
+    }
+}

@@ -1,0 +1,86 @@
+//! Taking the values off a log line, and spelling them in JSON.
+
+use memchr::{memchr, memchr_iter};
+
+use crate::json::write;
+
+pub(super) struct Values<'a> {
+    rest: Option<&'a [u8]>,
+    separator: u8,
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn new(line: &'a [u8], separator: u8) -> Self {
+        Self { rest: Some(line), separator }
+    }
+
+    /// The next value, without its quotes or brackets. At least `unquoted` values without quotes follow.
+    #[inline]
+    pub(super) fn next(&mut self, unquoted: usize) -> Result<Option<&'a [u8]>, &'static str> {
+        let Some(mut rest) = self.rest else { return Ok(None) };
+        let by_spaces = self.separator == b' ';
+        while by_spaces && let [b' ', later @ ..] = rest {
+            rest = later;
+        }
+        let (value, end) = match rest {
+            [b'"', inside @ ..] if by_spaces => {
+                let length = closing_quote(inside, unquoted).ok_or("a quote is not closed")?;
+                (&inside[..length], length + 2)
+            }
+            [b'[', inside @ ..] if by_spaces && let Some(length) = time_length(inside) => {
+                (&inside[..length], length + 2)
+            }
+            _ => {
+                let length = memchr(self.separator, rest).unwrap_or(rest.len());
+                (&rest[..length], length)
+            }
+        };
+        self.rest = rest.get(end + 1..);
+        Ok(Some(value))
+    }
+}
+
+/// The length of `06/Feb/2019:00:00:38 +0000`, which has a space in it, as opposed to an IPv6 address.
+fn time_length(inside: &[u8]) -> Option<usize> {
+    let length = memchr(b']', &inside[..inside.len().min(40)])?;
+    (inside.get(2) == Some(&b'/') && matches!(inside.get(length + 1), None | Some(b' '))).then_some(length)
+}
+
+/// Clients' quotes are logged bare, so a quote closes its value only if what follows it fits: the
+/// line's end, or a space and then unquoted values up to the next opening quote.
+#[inline]
+fn closing_quote(inside: &[u8], unquoted: usize) -> Option<usize> {
+    let mut quotes = memchr_iter(b'"', inside);
+    let mut quote = quotes.next()?;
+    for next in quotes {
+        let between = &inside[quote + 1..next];
+        let is_spaced = between.starts_with(b" ") && between.ends_with(b" ");
+        if is_spaced && between.iter().filter(|&&byte| byte == b' ').nth(unquoted).is_some() {
+            return Some(quote);
+        }
+        quote = next;
+    }
+    matches!(inside.get(quote + 1), None | Some(b' ')).then_some(quote)
+}
+
+#[inline]
+pub(super) fn write_text(output: &mut Vec<u8>, value: &[u8]) {
+    if value == b"-" { output.extend_from_slice(b"null") } else { write::string(output, value) }
+}
+
+/// Keeps every digit but leading zeros, which JSON forbids. Says whether `value` was a number.
+#[inline]
+pub(super) fn write_number(output: &mut Vec<u8>, value: &[u8]) -> bool {
+    let mut digits = value.strip_prefix(b"-").unwrap_or(value);
+    if digits.is_empty() {
+        output.extend_from_slice(b"null");
+        return true;
+    }
+    output.extend((digits.len() < value.len()).then_some(b'-'));
+    while let [b'0', b'0'..=b'9', ..] = digits {
+        digits = &digits[1..];
+    }
+    output.extend_from_slice(digits);
+    let is_whole = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    digits.splitn(2, |&byte| byte == b'.').all(is_whole)
+}
