@@ -96,6 +96,11 @@ impl RecordBatch {
         self.spans.iter().map(move |span| &buffer[span.range()])
     }
 
+    /// The bytes of the record at `index`.
+    pub fn record(&self, index: usize) -> &[u8] {
+        &self.buffer[self.spans[index].range()]
+    }
+
     /// Where the record at `index` starts in its object, or in its archive member.
     pub fn position(&self, index: usize) -> Position {
         let Span { line, offset, .. } = self.spans[index];

@@ -61,7 +61,7 @@ impl<'a> Cursor<'a> {
     /// Moves to the next member's value, or out of the object.
     #[inline]
     pub(crate) fn next_key(&mut self) -> Parsed<Option<Text<'a>>> {
-        if !self.has_more(b'}', "a comma or a closing brace")? {
+        if !self.has_more(true)? {
             return Ok(None);
         }
         let key = self.string()?;
@@ -77,7 +77,7 @@ impl<'a> Cursor<'a> {
     /// Moves to the next item, or out of the array with `false`.
     #[inline]
     pub(crate) fn next_item(&mut self) -> Parsed<bool> {
-        self.has_more(b']', "a comma or a closing bracket")
+        self.has_more(false)
     }
 
     #[inline]
@@ -113,38 +113,14 @@ impl<'a> Cursor<'a> {
     /// Checks the next value and gives it as it is written.
     #[inline]
     pub(crate) fn skip(&mut self) -> Parsed<&'a [u8]> {
-        let kind = self.peek()?;
-        let start = self.at;
-        match kind {
-            Kind::String => drop(self.string()?),
-            Kind::Number => drop(self.number()?),
-            Kind::Boolean => drop(self.boolean()?),
-            Kind::Null => self.null()?,
-            Kind::Object | Kind::Array => self.skip_nested()?,
-        }
-        Ok(&self.bytes[start..self.at])
+        self.next_byte();
+        Ok(self.up_to(token::value_end(self.bytes, self.at, self.depth)?.0))
     }
 
     /// Checks that only whitespace is left.
     #[inline]
     pub(crate) fn end(&mut self) -> Parsed<()> {
         self.next_byte().map_or(Ok(()), |_| Err(self.expected("nothing after the value")))
-    }
-
-    fn skip_nested(&mut self) -> Parsed<()> {
-        let (outside, mut is_object) = (self.depth, [false; MAX_NESTING + 1]);
-        loop {
-            match self.peek()? {
-                Kind::Object => is_object[self.enter_object().map(|()| self.depth)?] = true,
-                Kind::Array => is_object[self.enter_array().map(|()| self.depth)?] = false,
-                _ => drop(self.skip()?),
-            }
-            while !(if is_object[self.depth] { self.next_key()?.is_some() } else { self.next_item()? }) {
-                if self.depth == outside {
-                    return Ok(());
-                }
-            }
-        }
     }
 
     #[inline]
@@ -158,14 +134,14 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn has_more(&mut self, closer: u8, what: &'static str) -> Parsed<bool> {
+    fn has_more(&mut self, in_object: bool) -> Parsed<bool> {
         let first = std::mem::take(&mut self.first);
-        if self.next_byte() == Some(closer) {
+        if self.next_byte() == Some(token::closer(in_object)) {
             (self.at, self.depth) = (self.at + 1, self.depth.saturating_sub(1));
             return Ok(false);
         }
         if !first {
-            self.take(b',', what)?;
+            self.take(b',', token::after_value(in_object))?;
         }
         Ok(true)
     }

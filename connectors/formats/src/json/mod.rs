@@ -1,32 +1,46 @@
-//! JSON.
+//! JSON: reading streams of it, walking one value, and writing it.
 
+mod cloudwatch;
 pub(crate) mod cursor;
+mod layout;
+mod output;
 pub(crate) mod path;
+mod reader;
+mod recovery;
+mod scanner;
+mod source;
+mod target;
 mod token;
+mod walk;
+mod window;
 pub(crate) mod write;
+
+use cloudwatch::CloudWatchLogs;
+use path::Segment;
+use reader::JsonReader;
+pub use target::JsonPath;
+use target::{Array, Target};
 
 use crate::reader::{Limit, Records};
 
-/// The way to an array inside each top-level value, such as `data.items`.
-#[derive(Clone, Debug)]
-pub struct JsonPath;
-
-impl std::str::FromStr for JsonPath {
-    type Err = crate::InvalidSetting;
-
-    fn from_str(_: &str) -> Result<Self, Self::Err> {
-        todo!()
-    }
+pub(crate) fn reader(path: Option<JsonPath>, limit: Limit) -> Records {
+    Box::new(JsonReader::new(path.map_or(Target::ValuesOrItems, |path| path.0), limit))
 }
 
-pub(crate) fn reader(_: Option<JsonPath>, _: Limit) -> Records {
-    todo!()
+pub(crate) fn cloudtrail(limit: Limit) -> Records {
+    let missing = "a JSON value is no CloudTrail file with an array at `Records`; \
+                   set `format` to \"json\" to read other JSON";
+    let array = Array {
+        path: vec![Segment::Name("Records".into())],
+        missing: missing.into(),
+        excused_by: &["digestStartTime", "digestEndTime", "digestS3Bucket", "digestS3Object"],
+    };
+    Box::new(JsonReader::new(Target::Items(array), limit))
 }
 
-pub(crate) fn cloudtrail(_: Limit) -> Records {
-    todo!()
+pub(crate) fn cloudwatch_logs(limit: Limit) -> Records {
+    Box::new(CloudWatchLogs::new(limit))
 }
 
-pub(crate) fn cloudwatch_logs(_: Limit) -> Records {
-    todo!()
-}
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,7 @@
-//! Where JSON's tokens end. Each function is given the offset of its token's first byte.
+//! Where JSON's tokens and values end, in text that is all at hand. Each function is given the offset
+//! of the first byte.
+
+use sluicebox_record::Cause;
 
 use super::write::find_special;
 use crate::MAX_NESTING;
@@ -31,10 +34,10 @@ impl SyntaxError {
         Self { problem, offset: offset.min(bytes.len()) }
     }
 
-    pub(crate) fn cause(self) -> sluicebox_record::Cause {
+    pub(crate) fn cause(self) -> Cause {
         match self.problem {
-            Problem::TooDeep => sluicebox_record::Cause::TooDeep,
-            _ => sluicebox_record::Cause::Malformed,
+            Problem::TooDeep => Cause::TooDeep,
+            _ => Cause::Malformed,
         }
     }
 }
@@ -44,8 +47,125 @@ pub(super) fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
 }
 
-/// Also tells whether the string has escapes.
+/// Whether `byte` may be part of a number or a word.
 #[inline]
+pub(super) fn is_bare(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')
+}
+
+/// Which of the open values are objects, a bit for each.
+#[derive(Default)]
+pub(super) struct Nesting {
+    objects: [u64; MAX_NESTING.div_ceil(64)],
+    pub(super) depth: usize,
+}
+
+impl Nesting {
+    #[inline]
+    pub(super) fn push(&mut self, is_object: bool) {
+        if let Some(word) = self.objects.get_mut(self.depth / 64) {
+            *word = *word << 1 | u64::from(is_object);
+        }
+        self.depth += 1;
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) {
+        self.depth -= 1;
+        if let Some(word) = self.objects.get_mut(self.depth / 64) {
+            *word >>= 1;
+        }
+    }
+
+    /// Unknown at the top, and beyond the limit of nesting.
+    #[inline]
+    pub(super) fn in_object(&self) -> Option<bool> {
+        self.objects.get(self.depth.wrapping_sub(1) / 64).map(|word| word & 1 == 1)
+    }
+}
+
+/// Checks a value that is `depth` levels down. Also tells whether there is a line break in it.
+pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(usize, bool), SyntaxError> {
+    let (mut nesting, mut broken) = (Nesting::default(), false);
+    loop {
+        match significant(bytes, &mut at, &mut broken) {
+            b'"' => at = string_end(bytes, at)?.0,
+            b'{' | b'[' if depth + nesting.depth >= MAX_NESTING => {
+                return Err(SyntaxError { problem: Problem::TooDeep, offset: at });
+            }
+            opener @ (b'{' | b'[') => {
+                at += 1;
+                if significant(bytes, &mut at, &mut broken) != closer(opener == b'{') {
+                    nesting.push(opener == b'{');
+                    if opener == b'{' {
+                        at = key_end(bytes, at, &mut broken)?;
+                    }
+                    continue;
+                }
+                at += 1;
+            }
+            _ => at = bare_end(bytes, at)?,
+        }
+        loop {
+            let Some(in_object) = nesting.in_object() else { return Ok((at, broken)) };
+            match significant(bytes, &mut at, &mut broken) {
+                b',' => break at = if in_object { key_end(bytes, at + 1, &mut broken)? } else { at + 1 },
+                byte if byte == closer(in_object) => nesting.pop(),
+                _ => return Err(SyntaxError::expected(after_value(in_object), bytes, at)),
+            }
+            at += 1;
+        }
+    }
+}
+
+#[inline]
+pub(super) fn closer(of_object: bool) -> u8 {
+    if of_object { b'}' } else { b']' }
+}
+
+/// What is expected after a member or an item.
+pub(super) fn after_value(in_object: bool) -> &'static str {
+    if in_object { "a comma or a closing brace" } else { "a comma or a closing bracket" }
+}
+
+/// Moves to the next byte that is not whitespace, and gives it. The end gives 0.
+#[inline(always)]
+fn significant(bytes: &[u8], at: &mut usize, broken: &mut bool) -> u8 {
+    loop {
+        match bytes.get(*at) {
+            Some(&byte) if byte > b' ' || !is_space(byte) => return byte,
+            Some(&space) => (*at, *broken) = (*at + 1, *broken | (space == b'\n')),
+            None => return 0,
+        }
+    }
+}
+
+/// The end of the colon after a key.
+#[inline(always)]
+fn key_end(bytes: &[u8], mut at: usize, broken: &mut bool) -> Result<usize, SyntaxError> {
+    if significant(bytes, &mut at, broken) != b'"' {
+        return Err(SyntaxError::expected("a key in quotes", bytes, at));
+    }
+    at = string_end(bytes, at)?.0;
+    if significant(bytes, &mut at, broken) != b':' {
+        return Err(SyntaxError::expected("a colon", bytes, at));
+    }
+    Ok(at + 1)
+}
+
+/// The end of a number or a word.
+#[inline]
+pub(super) fn bare_end(bytes: &[u8], at: usize) -> Result<usize, SyntaxError> {
+    match bytes.get(at) {
+        Some(b'-' | b'0'..=b'9') => number_end(bytes, at),
+        Some(b't') => word_end(bytes, at, b"true"),
+        Some(b'f') => word_end(bytes, at, b"false"),
+        _ => word_end(bytes, at, b"null"),
+    }
+}
+
+/// Also tells whether the string has escapes.
+#[inline(always)]
 pub(super) fn string_end(bytes: &[u8], mut at: usize) -> Result<(usize, bool), SyntaxError> {
     let mut escaped = false;
     at += 1;
@@ -59,9 +179,13 @@ pub(super) fn string_end(bytes: &[u8], mut at: usize) -> Result<(usize, bool), S
     }
 }
 
+pub(super) fn is_short_escape(letter: u8) -> bool {
+    matches!(letter, b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't')
+}
+
 fn escape_end(bytes: &[u8], at: usize) -> Result<usize, SyntaxError> {
     match bytes.get(at + 1) {
-        Some(b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't') => Ok(at + 2),
+        Some(&letter) if is_short_escape(letter) => Ok(at + 2),
         Some(b'u') => match (at + 2..at + 6).find(|&at| !bytes.get(at).is_some_and(u8::is_ascii_hexdigit)) {
             Some(at) => Err(SyntaxError::expected("a hexadecimal digit", bytes, at)),
             None => Ok(at + 6),

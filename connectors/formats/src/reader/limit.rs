@@ -9,12 +9,19 @@ const LONGEST_RECORD: usize = 1 << 30;
 pub(crate) struct Limit {
     accepted: usize,
     bytes: usize,
+    room: usize,
 }
 
 impl Limit {
     pub(crate) fn new(max_size: usize, memory: &Account) -> Self {
         let accepted = max_size.min(LONGEST_RECORD);
-        Self { accepted, bytes: accepted.min(memory.capacity() / 2) }
+        let room = LONGEST_RECORD.min(memory.capacity() / 2);
+        Self { accepted, bytes: accepted.min(room), room }
+    }
+
+    /// What memory alone allows, for input that is held but is not sent as it is.
+    pub(crate) fn of_memory(self) -> Self {
+        Self { accepted: LONGEST_RECORD, bytes: self.room, ..self }
     }
 
     #[inline]
