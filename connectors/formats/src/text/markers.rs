@@ -89,7 +89,7 @@ impl LineFormat for Markers {
         }
         let Some(position) = self.open.take() else { return };
         let message =
-            "the object ends before the record's end line; if that is as meant, set `last_end_missing`";
+            "the object ends before the record's end line; to accept that, set `last_end_line_missing`";
         let data = self.is_held().then(|| Bytes::copy_from_slice(output.batch.pending()));
         output.batch.abandon();
         let rejection = Rejection::new(Cause::Malformed, message).at(position);

@@ -96,10 +96,16 @@ pub fn read_with(name: &str, settings: &ReadSettings, object: &[u8], chunk: usiz
 /// Reads `object` whole and in pieces of several sizes, and demands one result.
 #[track_caller]
 pub fn read(format: &Format, object: impl AsRef<[u8]>) -> Read {
-    let (settings, object) = (format.clone().into(), object.as_ref());
-    let whole = read_with("object", &settings, object, usize::MAX);
+    read_as(&format.clone().into(), object)
+}
+
+/// Like [`read`], with other settings than the defaults.
+#[track_caller]
+pub fn read_as(settings: &ReadSettings, object: impl AsRef<[u8]>) -> Read {
+    let object = object.as_ref();
+    let whole = read_with("object", settings, object, usize::MAX);
     for chunk in [1, 7, 1000].into_iter().filter(|chunk| object.len() / chunk < 20_000) {
-        assert_eq!(read_with("object", &settings, object, chunk), whole, "in chunks of {chunk}");
+        assert_eq!(read_with("object", settings, object, chunk), whole, "in chunks of {chunk}");
     }
     whole
 }
