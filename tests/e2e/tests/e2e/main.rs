@@ -8,6 +8,7 @@ mod configuration;
 mod cp;
 mod dead_letters;
 mod downloads;
+mod labels;
 mod leases;
 mod library;
 mod lines;
