@@ -20,13 +20,17 @@ const CP_EXAMPLES: &str = "Examples:
   sluicebox cp orders.csv kafka://localhost:9092/orders --key value.id --validate object
   sluicebox cp s3://trail/AWSLogs/ kafka://localhost:9092/trail --format cloudtrail --provenance
   sluicebox cp exports/ kafka://localhost:9092/rows --include '*.parquet' --encode avro \\
-    --set schema_registry.url=http://localhost:8081";
+    --set schema_registry.url=http://localhost:8081
+  sluicebox cp kafka://localhost:9092/logs s3://lake/raw --format parquet --partition-by value.region,time:hour
+  sluicebox cp kafka://localhost:9092/orders s3://backup/prod --envelope
+  sluicebox cp s3://backup/prod kafka://localhost:9092/orders --envelope --topic orders --until 2027-01-02T14:00Z";
 
 const CAT_EXAMPLES: &str = "Examples:
   sluicebox cat s3://drops/2027/01/02/ | head
   sluicebox cat orders.csv --encoding windows-1252
   sluicebox cat s3://lb-logs/AWSLogs/ --format alb --where 'value.elb_status_code >= 500'
-  sluicebox cat orders.xml --start-tag '<order>' --end-tag '</order>' --envelope";
+  sluicebox cat orders.xml --start-tag '<order>' --end-tag '</order>' --envelope
+  sluicebox cat kafka://localhost:9092/orders --start 2027-01-02 --envelope";
 
 /// Moves data between S3 and Kafka.
 #[derive(Parser)]
@@ -47,10 +51,10 @@ pub(crate) enum Command {
     /// Copy the records at FROM to TO, then exit
     #[command(after_help = format!("{CP_EXAMPLES}\n\n{STATUS}"))]
     Cp {
-        /// s3://bucket/prefix, a file, a folder, or - for standard input
+        /// s3://bucket/prefix, kafka://host:port/topic, a file, a folder, or - for standard input
         #[arg(value_hint = ValueHint::AnyPath)]
         from: String,
-        /// kafka://host:port/topic
+        /// kafka://host:port/topic; or, from Kafka, s3://bucket/prefix or a folder
         to: String,
         /// Show no progress and no summary
         #[arg(short, long)]
@@ -59,7 +63,7 @@ pub(crate) enum Command {
     /// Print the records at FROM, one a line
     #[command(after_help = format!("{CAT_EXAMPLES}\n\n{STATUS}"))]
     Cat {
-        /// s3://bucket/prefix, a file, a folder, or - for standard input
+        /// s3://bucket/prefix, kafka://host:port/topic, a file, a folder, or - for standard input
         #[arg(value_hint = ValueHint::AnyPath)]
         from: String,
         /// Print each record as JSON, with its key, headers and position
@@ -92,5 +96,8 @@ pub(crate) fn parse() -> (Command, Vec<Argument>) {
     let flags = Flags::new();
     let matches = with_flags(&flags).get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    (arguments.command, matches.subcommand().map(|(_, matches)| flags.read(matches)).unwrap_or_default())
+    (
+        arguments.command,
+        matches.subcommand().map(|(name, matches)| flags.read(name, matches)).unwrap_or_default(),
+    )
 }

@@ -4,10 +4,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use sluicebox_graphs::{Argument, Kind, OptionInfo, catalogue};
 
-/// Options that get flags: their table, what `--set` calls it, their heading, and their names.
+/// The options of one table that get flags. A flag in two groups sets whichever option the job has.
 struct Group {
     table: &'static str,
-    prefix: &'static str,
     heading: &'static str,
     names: &'static str,
     for_cat: bool,
@@ -16,80 +15,76 @@ struct Group {
 const GROUPS: &[Group] = &[
     Group {
         table: "pipelines.source.sqs",
-        prefix: "source.",
-        heading: "Reading",
+        heading: "Reading objects",
         names: "format compression encoding include exclude path delimiter header_line columns length_prefix regex \
                 start_line end_line trim start_tag end_tag max_record_size validate max_bad_records role",
         for_cat: true,
     },
-    Group { table: "pipelines", prefix: "", heading: "Records", names: "where select drop", for_cat: true },
+    Group {
+        table: "pipelines.source.kafka",
+        heading: "Reading topics",
+        names: "start decode decode_key",
+        for_cat: true,
+    },
+    Group { table: "pipelines", heading: "Records", names: "where select drop", for_cat: true },
     Group {
         table: "pipelines.sink.kafka",
-        prefix: "sink.",
         heading: "Records",
         names: "key timestamp headers provenance",
         for_cat: true,
     },
     Group {
         table: "pipelines.sink.kafka",
-        prefix: "sink.",
         heading: "Into Kafka",
         names: "create_topic encode subject schema_file",
         for_cat: false,
     },
+    Group { table: "pipelines", heading: "Into Kafka", names: "dead_letter", for_cat: false },
     Group {
-        table: "pipelines",
-        prefix: "",
-        heading: "Into Kafka",
-        names: "delivery dead_letter",
+        table: "pipelines.sink.s3",
+        heading: "Writing files",
+        names: "format compression envelope partition_by time_zone storage_class role",
         for_cat: false,
     },
-    Group { table: "", prefix: "", heading: "Other", names: "memory", for_cat: true },
+    Group { table: "pipelines", heading: "Other", names: "delivery", for_cat: false },
+    Group { table: "", heading: "Other", names: "memory", for_cat: true },
 ];
 
-pub(crate) struct Flags(Vec<(&'static Group, OptionInfo)>);
+pub(crate) struct Flags(Vec<OptionInfo>);
 
 impl Flags {
     pub(crate) fn new() -> Self {
-        let catalogue = catalogue();
-        let named =
-            GROUPS.iter().flat_map(|group| group.names.split_whitespace().map(move |name| (group, name)));
-        let find = |(group, name): (&'static Group, &str)| {
-            let option = catalogue.iter().find(|option| option.table == group.table && option.name == name);
-            (group, option.expect("each flag names an option").clone())
-        };
-        Self(named.map(find).collect())
+        Self(catalogue())
     }
 
     pub(crate) fn add_to(&self, command: Command) -> Command {
-        let is_cp = match command.get_name() {
-            "cp" => true,
-            "cat" => false,
-            _ => return command,
-        };
+        let flags = self.of(command.get_name());
+        if flags.is_empty() {
+            return command;
+        }
         let set =
             Arg::new("set").long("set").value_name("NAME=VALUE").action(ArgAction::Append).value_parser(pair);
-        let help = "Set any option of the pipeline file, such as source.after=delete or kafka.properties.linger.ms=5";
-        let flags = self.0.iter().filter(|(group, _)| is_cp || group.for_cat);
-        let flags = flags.map(|(group, option)| flag(option).help_heading(group.heading));
+        let help =
+            "Set any option of the pipeline file, such as source.after=delete or sink.flush.size=64MiB";
+        let flags = flags.iter().map(|(heading, option)| flag(option).help_heading(*heading));
         command.args(flags).arg(set.help(help).help_heading("Other")).args_override_self(true)
     }
 
-    pub(crate) fn read(&self, matches: &ArgMatches) -> Vec<Argument> {
+    pub(crate) fn read(&self, command: &str, matches: &ArgMatches) -> Vec<Argument> {
         let values =
             |id: &str| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten().cloned();
         let pairs = |id: &str| {
             matches.try_get_many::<(String, String)>(id).ok().flatten().into_iter().flatten().cloned()
         };
         let mut arguments = Vec::new();
-        for (group, OptionInfo { name, .. }) in &self.0 {
-            let argument = |entry: String, value| Argument {
+        for (_, OptionInfo { name, .. }) in self.of(command) {
+            let argument = |name_set, value| Argument {
                 label: format!("--{}", name.replace('_', "-")),
-                name: format!("{}{name}{entry}", group.prefix),
+                name: name_set,
                 value,
             };
-            arguments.extend(values(name).map(|value| argument(String::new(), value)));
-            arguments.extend(pairs(name).map(|(entry, value)| argument(format!(".{entry}"), value)));
+            arguments.extend(values(&name).map(|value| argument(name.clone(), value)));
+            arguments.extend(pairs(&name).map(|(entry, value)| argument(format!("{name}.{entry}"), value)));
         }
         arguments.extend(pairs("set").map(|(name, value)| Argument {
             label: format!("--set {name}"),
@@ -97,6 +92,30 @@ impl Flags {
             value,
         }));
         arguments
+    }
+
+    /// Each flag of `command`, under its heading.
+    fn of(&self, command: &str) -> Vec<(&'static str, OptionInfo)> {
+        let mut flags = Vec::<(&str, OptionInfo)>::new();
+        for group in GROUPS.iter().filter(|group| command == "cp" || (command == "cat" && group.for_cat)) {
+            for name in group.names.split_whitespace() {
+                let option = self.0.iter().find(|option| option.table == group.table && option.name == name);
+                let option = option.expect("each flag names an option");
+                match flags.iter_mut().find(|(_, flag)| flag.name == name) {
+                    Some((_, flag)) => merge(flag, option, group.heading),
+                    None => flags.push((group.heading, option.clone())),
+                }
+            }
+        }
+        flags
+    }
+}
+
+fn merge(flag: &mut OptionInfo, other: &OptionInfo, heading: &str) {
+    flag.help += &format!("\n{heading}: {}", other.help);
+    if let (Kind::Choice(choices), Kind::Choice(others)) = (&mut flag.kind, &other.kind) {
+        let new = Vec::from_iter(others.iter().filter(|choice| !choices.contains(choice)).cloned());
+        choices.extend(new);
     }
 }
 

@@ -35,20 +35,21 @@ struct Show {
 
 impl Show {
     async fn run(&self, config: JobConfig, stop: impl Future<Output = ()>) -> Result<(), Failure> {
-        let bar = if self.bar { progress::bar() } else { ProgressBar::hidden() };
+        let bar = if self.bar { ProgressBar::no_length() } else { ProgressBar::hidden() };
         logs::for_person(bar.clone())?;
         let (budget, start) = (memory::settle(&config.process), Instant::now());
-        let mut job = Job::new(config, budget)?;
-        let counters = job.counters();
-        let following = self.bar.then(|| tokio::spawn(progress::follow(bar.clone(), job.progress())));
+        let job = Job::new(config, budget)?.measured(self.bar);
+        let progress = job.progress();
+        let following = self.bar.then(|| tokio::spawn(progress::follow(bar.clone(), progress.clone())));
         let outcome = job.run(stop).await;
         following.inspect(|task| task.abort());
         bar.finish_and_clear();
 
+        let counters = &progress.counters;
         let began = matches!(outcome, Ok(()) | Err(RunError::Interrupted)) || counters.records_read.get() > 0;
         let has_dead_letters = counters.dead_letters.get() > 0;
         if began && (self.summary || has_dead_letters) {
-            let _ = writeln!(io::stderr(), "{}", progress::summary(&counters, self.verb, start.elapsed()));
+            let _ = writeln!(io::stderr(), "{}", progress::summary(&progress, self.verb, start.elapsed()));
         }
         outcome?;
         if has_dead_letters { Err(Failure::DeadLetters) } else { Ok(()) }

@@ -23,7 +23,7 @@ impl Counter {
 pub struct Counters {
     /// Queue messages received.
     pub messages: Counter,
-    /// Objects read to their end.
+    /// Objects read to their end, or written.
     pub objects: Counter,
     /// Objects that `include` or `exclude` passed over.
     pub objects_excluded: Counter,
@@ -39,7 +39,7 @@ pub struct Counters {
     pub records_filtered: Counter,
     /// Records that became dead letters.
     pub records_dead_lettered: Counter,
-    /// Input that is no record and no fault, such as blank lines.
+    /// Input that is no record and no fault, such as blank lines, or tombstones outside an envelope.
     pub skipped: Counter,
     /// Dead letters for records, objects and messages together.
     pub dead_letters: Counter,

@@ -4,6 +4,7 @@
 //! stop. A [`Job`] is the same work on a prefix or a folder, and ends. The graph from a queue is in
 //! `ingest`, and the one for each object in `copy`.
 
+mod archive;
 mod bounded;
 mod config;
 mod copy;

@@ -11,6 +11,7 @@ use sluicebox_record::{Budget, Health, MIB};
 use tokio::time::{Instant, interval_at, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::archive::Archiver;
 use crate::config::Pipeline;
 use crate::copy::Setting;
 use crate::ingest::Ingest;
@@ -55,10 +56,8 @@ impl Worker {
     pub fn new(config: Config, memory: usize) -> Result<Self, RunError> {
         let threads = cores();
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
-        let pipelines = config
-            .pipelines
-            .iter()
-            .map(|pipeline| (Health::new(&pipeline.plan.name), CancellationToken::new()));
+        let pipelines =
+            config.pipelines.iter().map(|pipeline| (Health::new(pipeline.name()), CancellationToken::new()));
         Ok(Self {
             budget: Budget::new(memory),
             readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },
@@ -95,17 +94,31 @@ impl Worker {
         health: &Health,
         started: &CancellationToken,
     ) -> Result<(), RunError> {
-        let (name, stopping) = (&pipeline.plan.name, &self.readiness.stopping);
+        let (name, stopping) = (pipeline.name(), &self.readiness.stopping);
         let (budget, health, workers) = (self.budget.clone(), health.clone(), self.workers.clone());
-        let setting = Setting { budget, health, workers, counters: Arc::default(), attended: false };
-        let connect = Ingest::connect(pipeline, &setting);
-        let Some(ingest) = stopping.run_until_cancelled(connect).await.transpose()?.map(Arc::new) else {
-            return Ok(());
+        let setting = Setting {
+            budget,
+            health,
+            workers,
+            counters: Arc::default(),
+            total: Arc::default(),
+            attended: false,
         };
         let deadline = CancellationToken::new();
-        let (outcome, control) = ingest.graph(deadline.clone()).run_controlled(&self.control);
+        let connect = async {
+            Ok::<_, RunError>(match pipeline {
+                Pipeline::Ingest(plan) => {
+                    Arc::new(Ingest::connect(plan, &setting).await?).graph(deadline.clone())
+                }
+                Pipeline::Archive(plan) => {
+                    Arc::new(Archiver::connect(plan, &setting).await?).graph(deadline.clone())
+                }
+            })
+        };
+        let Some(graph) = stopping.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+        let (outcome, control) = graph.run_controlled(&self.control);
         started.cancel();
-        tracing::info!(pipeline = name, queue = pipeline.queue, "pipeline started");
+        tracing::info!(pipeline = name, "pipeline started");
 
         let finish = async {
             let outcome = outcome.await;
@@ -121,7 +134,7 @@ impl Worker {
             tracing::info!(pipeline = name, "draining");
             control.drain();
             sleep(self.config.process.drain_timeout).await;
-            tracing::warn!(pipeline = name, "the drain timed out; handing unfinished messages back");
+            tracing::warn!(pipeline = name, "the drain timed out; handing unfinished work back");
             deadline.cancel();
             sleep(LAST_REQUESTS).await;
         };

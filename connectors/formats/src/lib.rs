@@ -34,7 +34,7 @@ pub use output::{
     FileEncoder, FileKind, Group, Output, OutputCodec, OutputFormat, OutputSettings, PartitionTerm, Rows,
 };
 pub use reader::RandomAccess;
-pub use settings::{Format, LengthPrefix, ReadSettings};
+pub use settings::{Decode, Format, LengthPrefix, ReadSettings};
 pub use text::{Encoding, LinePattern, LogFormat, TextMode, lines};
 
 /// How deep arrays, objects and records may be nested in one value.

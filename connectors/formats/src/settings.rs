@@ -66,3 +66,21 @@ impl From<Format> for ReadSettings {
         Self { format, decompress: true, encoding: None, max_record_size: usize::MAX, keep_original: false }
     }
 }
+
+/// What the keys or the values of a topic hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decode {
+    /// Whatever each one is: in the wire format of a Schema Registry that is set, JSON, text or bytes.
+    #[default]
+    Auto,
+    /// Bytes that are not looked into.
+    Bytes,
+    /// UTF-8 text, even if it looks like JSON.
+    String,
+    /// JSON.
+    Json,
+    /// Avro in a Schema Registry's wire format.
+    Avro,
+    /// Protocol Buffers in that wire format.
+    Protobuf,
+}

@@ -5,6 +5,7 @@
 
 mod admin;
 mod cluster;
+mod consumer;
 mod deliver;
 mod error;
 mod flow;
@@ -17,6 +18,7 @@ mod topic;
 mod watch;
 
 pub use cluster::{Cluster, check_property};
+pub use consumer::{InvalidStart, Start, Topics};
 pub use error::{PropertyError, TopicError};
 pub use flow::Delivered;
 pub use topic::{Topic, TopicOptions};

@@ -12,6 +12,7 @@ mod labels;
 mod object;
 mod pool;
 mod rejection;
+mod time;
 
 pub use backoff::Backoff;
 pub use batch::{Decoded, RecordBatch, Span};
@@ -24,3 +25,4 @@ pub use labels::{Label, Labels, LabelsBuilder};
 pub use object::ObjectId;
 pub use pool::{Account, Pool, Reservation};
 pub use rejection::{Cause, Position, Rejection};
+pub use time::parse_time;

@@ -1,42 +1,44 @@
-//! A job that ends: the objects under a prefix or in a folder, to Kafka or to standard output.
+//! A job that ends: objects to Kafka, topics to files, or either to standard output.
 
 mod listing;
+mod objects;
+mod topics;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::FutureExt;
-use listing::{Found, Listing};
-use sluicebox_aws::Aws;
-use sluicebox_engine::{Completion, Keep, Materializer, RunnableGraph, Sink, StreamError};
-use sluicebox_record::{Budget, Health, ObjectId, Rejection};
-use tokio::sync::oneshot;
-use tokio::time::{sleep, timeout};
+use sluicebox_engine::{Completion, Materializer, RunnableGraph, StreamError};
+use sluicebox_record::{Budget, Health};
+use tokio::time::timeout;
 
-use crate::config::Objects;
-use crate::copy::{self, Copier, Origin, Route, Routed, Setting, Store, Stores, Turn};
+use crate::archive::Archiver;
+use crate::config::Task;
+use crate::copy::Setting;
 use crate::{Counters, JobConfig, RunError, worker};
 
-/// Until it has answered once, a cluster's address is more likely wrong than the cluster down.
+/// Until it has answered once, a service's address is more likely wrong than the service down.
 const FIRST_CONTACT: Duration = Duration::from_secs(20);
-/// The budget limits downloads further.
-const DOWNLOADS: usize = 512;
-/// Printed objects wait for their turn with their first bytes fetched.
-const FETCHED_AHEAD: usize = 32;
 
-/// How far a job is. Clones share it.
-#[derive(Clone, Default)]
+/// How far a job is: in bytes of objects, or in records of topics.
+#[derive(Clone)]
 pub struct Progress {
     /// What it has done.
     pub counters: Arc<Counters>,
-    total_bytes: Arc<OnceLock<u64>>,
+    /// Whether it reads topics.
+    pub in_records: bool,
+    total: Arc<OnceLock<u64>>,
 }
 
 impl Progress {
-    /// What `bytes_read` will come to, once that is known.
-    pub fn total_bytes(&self) -> Option<u64> {
-        self.total_bytes.get().copied()
+    /// How much has been read.
+    pub fn done(&self) -> u64 {
+        if self.in_records { self.counters.records_read.get() } else { self.counters.bytes_read.get() }
+    }
+
+    /// What that will come to at most, once it is known.
+    pub fn total(&self) -> Option<u64> {
+        self.total.get().copied()
     }
 }
 
@@ -45,12 +47,7 @@ pub struct Job {
     config: JobConfig,
     setting: Setting,
     control: Materializer,
-    progress: Option<Progress>,
-}
-
-enum Work {
-    Copy(Arc<Route>, Store),
-    Reject(ObjectId, Rejection),
+    measured: bool,
 }
 
 impl Job {
@@ -58,116 +55,58 @@ impl Job {
     pub fn new(config: JobConfig, memory: usize) -> Result<Self, RunError> {
         let setting = Setting {
             budget: Budget::new(memory),
-            health: Health::new(&config.plan.name),
+            health: Health::new(config.name),
             workers: Materializer::new("worker", worker::cores())?,
             counters: Arc::default(),
+            total: Arc::default(),
             attended: true,
         };
-        Ok(Self { config, setting, control: Materializer::new("control", 1)?, progress: None })
+        Ok(Self { config, setting, control: Materializer::new("control", 1)?, measured: false })
     }
 
-    /// What the job has done, now and later.
-    pub fn counters(&self) -> Arc<Counters> {
-        self.setting.counters.clone()
+    /// Whether the job finds its total even if that takes a second listing.
+    pub fn measured(self, measured: bool) -> Self {
+        Self { measured, ..self }
     }
 
-    /// Has the job find its total size as well, which takes a second listing.
-    pub fn progress(&mut self) -> Progress {
-        let counters = self.counters();
-        self.progress.get_or_insert_with(|| Progress { counters, ..Progress::default() }).clone()
+    /// How far the job is, now and later.
+    pub fn progress(&self) -> Progress {
+        let Setting { counters, total, .. } = self.setting.clone();
+        Progress { counters, total, in_records: !matches!(self.config.task, Task::Objects(..)) }
     }
 
-    /// Runs to the end, or until `stop` is ready and the objects in hand are done. Bad input is no
-    /// error: it is counted, and logged as warnings. Nor is a reader that closes standard output.
+    /// Runs to the end, or until `stop` is ready and the work in hand is done. Bad input is no error:
+    /// it is counted, and logged as warnings. Nor is a reader that closes standard output.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let mut stop = std::pin::pin!(stop);
-        let (copier, listing) = tokio::select! {
-            connected = self.connect() => connected?,
+        let unreachable = |_| RunError::Unreachable(self.setting.health.problems().join("; "));
+        let graph = tokio::select! {
+            connected = timeout(FIRST_CONTACT, self.connect()) => connected.map_err(unreachable)??,
             () = &mut stop => return Err(RunError::Interrupted),
         };
-        let (mut outcome, control) = self.graph(copier, &listing).run_controlled(&self.control);
-        if let Some(progress) = &self.progress {
-            listing.measure(&self.config.plan, &progress.total_bytes, &self.control);
-        }
+        let (mut outcome, control) = graph.run_controlled(&self.control);
         tokio::select! {
-            outcome = &mut outcome => return outcome.map(drop).or_else(explain),
+            outcome = &mut outcome => return outcome.or_else(explain),
             () = stop => control.drain(),
         }
-        tokio::select! {
-            _ = outcome => {}
-            () = sleep(self.config.process.drain_timeout) => {}
-        }
+        let _ = timeout(self.config.process.drain_timeout, outcome).await;
         Err(RunError::Interrupted)
     }
 
-    async fn connect(&self) -> Result<(Arc<Copier>, Listing), RunError> {
-        let JobConfig { from, plan, envelope, .. } = &self.config;
-        let (stores, listing) = match from {
-            Objects::S3(prefix) => {
-                let aws = Aws::load_anywhere(plan.role.as_deref()).await;
-                let stores = copy::stores(plan, &aws, &self.setting).await?;
-                let listing = Listing::S3(stores[&plan.role].clone(), prefix.clone());
-                (stores, listing)
-            }
-            Objects::Local(path) => (Stores::new(), Listing::local(path, plan)?),
-        };
-        let connect = timeout(FIRST_CONTACT, Copier::connect(plan, &stores, *envelope, &self.setting));
-        let copier =
-            connect.await.map_err(|_| RunError::Unreachable(self.setting.health.problems().join("; ")))??;
-        Ok((Arc::new(copier), listing))
-    }
-
-    fn graph(&self, copier: Arc<Copier>, listing: &Listing) -> RunnableGraph<Completion<()>> {
-        let in_order = self.config.plan.kafka.is_none();
-        let breadth = match listing {
-            Listing::S3(..) if in_order => FETCHED_AHEAD,
-            Listing::S3(..) => DOWNLOADS,
-            Listing::Local(_) if in_order => 1,
-            // Each waits for its last acknowledgement, and holds a chunk that no pool knows of.
-            Listing::Local(_) => FETCHED_AHEAD,
-        };
-        let (admitting, mut last) = (copier.clone(), None::<Turn>);
-        listing
-            .source()
-            .map_async(1, move |found| admit(admitting.clone(), found))
-            .collect(|work| work)
-            .try_map_async_unordered(breadth, move |work| {
-                let (done, next) = oneshot::channel::<()>();
-                let turn = in_order.then(|| last.replace(next.map(drop).boxed().shared())).flatten();
-                let copier = copier.clone();
-                async move {
-                    let outcome = perform(&copier, work, turn.clone()).await;
-                    // An empty object ends without having waited.
-                    futures::future::OptionFuture::from(turn).await;
-                    drop(done);
-                    outcome
+    async fn connect(&self) -> Result<RunnableGraph<Completion<()>>, RunError> {
+        let (setting, envelope) = (&self.setting, self.config.envelope);
+        match &self.config.task {
+            Task::Objects(from, plan) => {
+                let (copier, listing) = objects::connect(from, plan, envelope, setting).await?;
+                if self.measured {
+                    listing.measure(plan, &setting.total, &self.control);
                 }
-            })
-            .to_mat(Sink::ignore(), Keep::right)
-    }
-}
-
-async fn admit(copier: Arc<Copier>, found: Found) -> Option<Work> {
-    let (object, key) = found.names();
-    match (copier.route(&object, &key), found) {
-        (Routed::Ignored, _) => None,
-        (Routed::Nowhere(rejection), _) => Some(Work::Reject(object, rejection)),
-        (Routed::To(route), Found::Local(file)) => Some(Work::Copy(route, Store::Local(file))),
-        (Routed::To(route), Found::S3(object)) => {
-            let download = route.admit(object).await;
-            Some(Work::Copy(route, Store::S3(download)))
+                Ok(objects::graph(copier, &listing, plan.kafka.is_none()))
+            }
+            Task::Archive(plan) => Ok(Arc::new(Archiver::connect(plan, setting).await?).bounded()),
+            Task::PrintTopics(plan) => topics::print(plan, envelope, setting).await,
         }
     }
-}
-
-async fn perform(copier: &Arc<Copier>, work: Work, turn: Option<Turn>) -> Result<(), StreamError> {
-    match work {
-        Work::Copy(route, store) => {
-            drop(copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?)
-        }
-        Work::Reject(object, rejection) => copier.dead_letters.reject(Some(object), rejection).await,
-    }
-    Ok(())
 }
 
 fn explain(error: StreamError) -> Result<(), RunError> {

@@ -1,6 +1,8 @@
 //! From the options of a Kafka sink to its settings.
 
 use std::fs;
+use std::ops::Range;
+use std::path::PathBuf;
 
 use sluicebox_formats::check_avro_schema;
 use sluicebox_kafka::{Cluster, check_property};
@@ -8,7 +10,7 @@ use sluicebox_record::Health;
 use sluicebox_schema_registry::Registry;
 
 use super::error::Problem;
-use super::options::{Encode, KafkaOptions, KafkaSink, RegistryOptions};
+use super::options::{Encode, File, KafkaOptions, KafkaSink, RegistryOptions};
 use super::values::{At, TopicName};
 
 /// What all routes into Kafka share.
@@ -32,9 +34,16 @@ pub(crate) struct AvroTarget {
 pub(super) struct Shared {
     pub(super) kafka: KafkaOptions,
     pub(super) registry: Option<RegistryOptions>,
+    pub(super) scratch: (Option<PathBuf>, Option<usize>),
 }
 
 impl Shared {
+    /// Takes them out of `file`.
+    pub(super) fn of<Source, Sink>(file: &mut File<Source, Sink>) -> Self {
+        let scratch = (file.scratch.take(), file.scratch_size.take().map(|size| size.0));
+        Self { kafka: std::mem::take(&mut file.kafka), registry: file.schema_registry.take(), scratch }
+    }
+
     pub(super) fn target(
         &self,
         sink: &KafkaSink,
@@ -42,7 +51,7 @@ impl Shared {
     ) -> Result<KafkaTarget, Problem> {
         let own = KafkaOptions { brokers: sink.brokers.clone(), properties: sink.properties.clone() };
         Ok(KafkaTarget {
-            cluster: self.cluster(&own, &sink.topic)?,
+            cluster: self.cluster(&own, sink.topic.span())?,
             create_topic: sink.create_topic,
             dead_letter_topic: dead_letter_topic(dead_letter, &sink.topic)?,
             avro: self.avro(sink)?,
@@ -50,10 +59,10 @@ impl Shared {
     }
 
     /// Own brokers replace the shared section; own properties alone add to it.
-    pub(super) fn cluster<T>(&self, own: &KafkaOptions, place: &At<T>) -> Result<Cluster, Problem> {
+    pub(super) fn cluster(&self, own: &KafkaOptions, place: Range<usize>) -> Result<Cluster, Problem> {
         let sections: &[_] = if own.brokers.is_some() { &[own] } else { &[&self.kafka, own] };
         let Some(brokers) = &sections[0].brokers else {
-            return Err(Problem::at(
+            return Err(Problem::in_span(
                 place,
                 "there are no brokers; add `brokers = \"host:9092\"` under `[kafka]`",
             ));
@@ -66,12 +75,12 @@ impl Shared {
     }
 
     /// The registry, for the option at `place` that needs it.
-    pub(super) fn registry<T>(
+    pub(super) fn registry(
         &self,
-        place: &At<T>,
+        place: Range<usize>,
     ) -> Result<sluicebox_schema_registry::RegistryOptions, Problem> {
         let Some(RegistryOptions { url, username, password, token }) = &self.registry else {
-            return Err(Problem::at(place, "this needs a Schema Registry; set `schema_registry.url`"));
+            return Err(Problem::in_span(place, "this needs a Schema Registry; set `schema_registry.url`"));
         };
         let [username, password, token] = [username, password, token].map(Clone::clone);
         let options =
@@ -110,7 +119,7 @@ impl Shared {
             check_avro_schema(text).map_err(|error| Problem::in_span(place.clone(), error))?;
         }
         let (subject, schema) = (sink.subject.as_deref().cloned(), schema.map(|(text, _)| text));
-        Ok(Some(AvroTarget { registry: self.registry(encode)?, subject, schema }))
+        Ok(Some(AvroTarget { registry: self.registry(encode.span())?, subject, schema }))
     }
 }
 

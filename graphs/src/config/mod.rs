@@ -1,9 +1,11 @@
 //! The pipeline file, and the arguments that stand for one.
 
-mod arguments;
+mod archive;
 mod catalogue;
 mod error;
+mod flags;
 mod format;
+mod job;
 mod kafka;
 mod options;
 mod plan;
@@ -13,13 +15,16 @@ mod values;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-pub(crate) use arguments::Objects;
-pub use arguments::{Argument, JobConfig};
+pub(crate) use archive::{ArchivePlan, ConsumePlan};
 pub use catalogue::{Kind, OptionInfo, catalogue, json_schema};
 pub use error::ConfigError;
 use error::Problem;
+pub use flags::Argument;
+pub use job::JobConfig;
+pub(crate) use job::{Objects, Task};
 pub(crate) use kafka::KafkaTarget;
 use kafka::Shared;
+pub(crate) use options::Encryption;
 use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOptions};
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
@@ -27,6 +32,7 @@ use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
 use sluicebox_s3::{ReadOptions, VendorShape};
 use toml::de::{DeTable, Deserializer};
+pub(crate) use values::Place;
 
 const DEFAULT_MEMORY: usize = 256 * MIB;
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
@@ -49,7 +55,13 @@ pub struct Process {
 }
 
 #[derive(Debug)]
-pub(crate) struct Pipeline {
+pub(crate) enum Pipeline {
+    Ingest(Box<IngestPlan>),
+    Archive(Box<ArchivePlan>),
+}
+
+#[derive(Debug)]
+pub(crate) struct IngestPlan {
     pub(crate) queue: String,
     pub(crate) shape: Option<VendorShape>,
     pub(crate) plan: Plan,
@@ -67,14 +79,14 @@ impl Config {
         parse().map_err(|problem: Problem| problem.locate(text))
     }
 
-    fn check(file: File) -> Result<Self, Problem> {
+    fn check(mut file: File) -> Result<Self, Problem> {
         let process = Process::check(&file)?;
         if file.pipelines.is_empty() {
             return Err(Problem::whole(
                 "there is no pipeline; add a `[pipelines.NAME]` with a `source` and a `sink`",
             ));
         }
-        let shared = Shared { kafka: file.kafka, registry: file.schema_registry };
+        let shared = Shared::of(&mut file);
         let pipelines =
             file.pipelines.into_iter().map(|(name, options)| Pipeline::check(&name, options, &shared));
         Ok(Self { http: file.http, process, pipelines: pipelines.collect::<Result<_, _>>()? })
@@ -102,18 +114,41 @@ impl Process {
 }
 
 impl Pipeline {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Ingest(ingest) => &ingest.plan.name,
+            Self::Archive(archive) => &archive.consume.name,
+        }
+    }
+
     fn check(
         name: &str,
         options: PipelineOptions<SourceOptions, SinkOptions>,
         shared: &Shared,
     ) -> Result<Self, Problem> {
-        let (SourceOptions::Sqs(source), SinkOptions::Kafka(sink), pipeline) = options.split();
+        match options.split() {
+            (SourceOptions::Sqs(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Ingest(
+                IngestPlan::check(name, Tables { source: *source, sink: *sink, pipeline }, shared)?.into(),
+            )),
+            (SourceOptions::Kafka(source), SinkOptions::S3(sink), pipeline) => Ok(Self::Archive(
+                shared.archive(shared.consume(name, &source, &pipeline)?, &sink, &pipeline)?.into(),
+            )),
+            _ => Err(Problem::whole(format!(
+                "pipeline `{name}` has to go from `sqs` to `kafka`, or from `kafka` to `s3`"
+            ))),
+        }
+    }
+}
+
+impl IngestPlan {
+    fn check(name: &str, tables: Tables, shared: &Shared) -> Result<Self, Problem> {
+        let Tables { source, sink, pipeline } = &tables;
         let missing =
             || Problem::whole(format!("`queue` is missing from the source of pipeline `{name}`; add it"));
         let queue = source.queue.as_ref().ok_or_else(missing)?.0.clone();
         let shape = source.notification.as_deref().map(vendor_shape);
-        let kafka = shared.target(&sink, pipeline.dead_letter.as_ref())?;
-        let mut plan = Tables { source, sink, pipeline }.plan(name, Some(kafka))?;
+        let kafka = shared.target(sink, pipeline.dead_letter.as_ref())?;
+        let mut plan = tables.plan(name, Some(kafka))?;
         plan.s3.access_denied_after =
             plan.s3.access_denied_after.or(ReadOptions::default().access_denied_after);
         Ok(Self { queue, shape, plan })

@@ -7,7 +7,7 @@ mod origin;
 mod print;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use dead_letters::DeadLetters;
 pub(crate) use origin::{Origin, Store, Turn};
@@ -34,6 +34,8 @@ pub(crate) struct Setting {
     /// Where objects' graphs run, away from any heartbeats.
     pub(crate) workers: Materializer,
     pub(crate) counters: Arc<Counters>,
+    /// A bounded job's size, once it is known: in bytes of objects, or in records of topics.
+    pub(crate) total: Arc<OnceLock<u64>>,
     /// Whether a person waits for the job.
     pub(crate) attended: bool,
 }
@@ -101,7 +103,7 @@ impl Copier {
         envelope: bool,
         setting: &Setting,
     ) -> Result<Self, RunError> {
-        let Setting { budget, health, workers, counters, attended } = setting.clone();
+        let Setting { budget, health, workers, counters, attended, .. } = setting.clone();
         let avro = plan.kafka.as_ref().and_then(|kafka| kafka.avro.as_ref());
         let registry = avro.map(|avro| Registry::new(avro.registry.clone(), &health)).transpose()?;
         let (mut topics, mut routes) = (HashMap::new(), Vec::new());

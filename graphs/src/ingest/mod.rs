@@ -11,7 +11,7 @@ use sluicebox_sqs::Queue;
 use tokio_util::sync::CancellationToken;
 
 use crate::RunError;
-use crate::config::Pipeline;
+use crate::config::IngestPlan;
 use crate::copy::{self, Copier, Setting};
 
 /// The budget limits the objects being read; this also bounds those that are parked.
@@ -27,7 +27,7 @@ pub(crate) struct Ingest {
 impl Ingest {
     /// Waits for as long as Kafka is out of reach.
     pub(crate) async fn connect(
-        Pipeline { queue, shape, plan }: &Pipeline,
+        IngestPlan { queue, shape, plan }: &IngestPlan,
         setting: &Setting,
     ) -> Result<Self, RunError> {
         let aws = Aws::load(sluicebox_sqs::region_of(queue), plan.role.as_deref()).await?;

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use sluicebox_record::{RecordBatch, Rejection};
 
-use crate::InvalidSetting;
+use crate::{Decode, InvalidSetting};
 
 /// What files are written as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -77,6 +77,10 @@ pub struct OutputSettings {
     pub bare_folders: bool,
     /// The zone of times in folders' names, if not UTC.
     pub time_zone: Option<String>,
+    /// What the values hold. Those of a Schema Registry have become JSON.
+    pub decode: Decode,
+    /// What the keys hold.
+    pub decode_key: Decode,
 }
 
 /// Settings that have been checked. Clones share what has been learnt about schemas.

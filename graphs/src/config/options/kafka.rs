@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicebox_formats::Field;
+use sluicebox_kafka::Start;
 
-use crate::config::values::{At, Brokers, Parsed, Property, TopicName};
+use crate::config::values::{At, Brokers, List, Parsed, Property, TopicName};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `brokers`")]
@@ -67,6 +68,40 @@ pub(crate) struct KafkaSink {
     /// Added to the properties of `[kafka]`.
     #[serde(default)]
     pub(crate) properties: BTreeMap<String, At<Property>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KafkaSource {
+    /// The topics.
+    pub(crate) topics: Option<At<List<TopicName>>>,
+    /// Instead of `topics`: a regular expression for whole names. Topics that appear later are found.
+    pub(crate) topic_pattern: Option<At<String>>,
+    /// The consumer group in which workers share the partitions. Default: `sluicebox-` and the pipeline's name.
+    pub(crate) group: Option<String>,
+    /// Where to start in a partition that has no position yet: `earliest`, `latest`, a time, or
+    /// `group:NAME`. Default: `earliest`.
+    pub(crate) start: Option<Parsed<Start>>,
+    /// What the values hold. `avro` and `protobuf` need `[schema_registry]`. Default: `auto`.
+    pub(crate) decode: Option<At<DecodeName>>,
+    /// What the keys hold. Default: `auto`.
+    pub(crate) decode_key: Option<At<DecodeName>>,
+    /// This source's own cluster. It replaces all of `[kafka]`.
+    pub(crate) brokers: Option<Brokers>,
+    /// Added to the properties of `[kafka]`.
+    #[serde(default)]
+    pub(crate) properties: BTreeMap<String, At<Property>>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum DecodeName {
+    Auto,
+    Bytes,
+    String,
+    Json,
+    Avro,
+    Protobuf,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]

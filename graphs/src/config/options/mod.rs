@@ -1,6 +1,7 @@
 //! Every option, as it is written. The reference page, the JSON Schema and the flags of `cp` and `cat`
 //! are made from these structs, so their doc comments are the manual's text.
 
+mod files;
 mod kafka;
 mod objects;
 mod reading;
@@ -9,7 +10,8 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub(crate) use kafka::{Encode, KafkaOptions, KafkaSink, RegistryOptions};
+pub(crate) use files::{Codec, Encryption, FileFormat, S3Sink};
+pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions};
 pub(crate) use objects::{AfterKind, NotificationOptions, ObjectSource, RouteOptions};
 pub(crate) use reading::{Compression, FormatName, Reading, Validate};
 use schemars::JsonSchema;
@@ -31,9 +33,10 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
     /// Where `/healthz` and `/readyz` answer. If the default port is taken, the worker runs without
     /// them. Default: `127.0.0.1:9464`.
     pub(super) http: Option<SocketAddr>,
-    /// A folder for spilled data. Reading objects spills nothing.
-    #[serde(rename = "scratch")]
-    _scratch: Option<PathBuf>,
+    /// The folder where open files go when memory is full. Default: the system's temporary folder.
+    pub(super) scratch: Option<PathBuf>,
+    /// How much of `scratch` may be filled. Beyond it, files are closed early.
+    pub(super) scratch_size: Option<Size>,
     /// The cluster of every source and sink that names none of its own.
     #[serde(default)]
     pub(super) kafka: KafkaOptions,
@@ -51,9 +54,9 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) source: Source,
     /// Where they go.
     pub(super) sink: Sink,
-    /// What is promised. Default: `at-least-once`, the only mode into Kafka.
+    /// What is promised. Default: `exactly-once` into S3; `at-least-once`, the only mode, into Kafka.
     pub(super) delivery: Option<At<Delivery>>,
-    /// The topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
+    /// Into Kafka: the topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
     /// message with any bad input is left to the queue's redrive policy, and each redelivery repeats
     /// its good records. Default: the sink's topic and `.dead-letter`.
     pub(super) dead_letter: Option<At<TopicName>>,
@@ -77,14 +80,16 @@ pub(super) enum Delivery {
 #[serde(rename_all = "kebab-case")]
 #[schemars(tag = "type")]
 pub(super) enum SourceOptions {
-    Sqs(ObjectSource),
+    Sqs(Box<ObjectSource>),
+    Kafka(Box<KafkaSource>),
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(tag = "type")]
 pub(super) enum SinkOptions {
-    Kafka(KafkaSink),
+    Kafka(Box<KafkaSink>),
+    S3(Box<S3Sink>),
 }
 
 impl<Source, Sink> PipelineOptions<Source, Sink> {

@@ -12,7 +12,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-pub(crate) use syntax::{Brokers, Delimiter, Interval, Prefix, Property, QueueUrl, RoleArn, Size, TopicName};
+pub(crate) use syntax::{
+    Brokers, Delimiter, Interval, Place, Prefix, Property, QueueUrl, RoleArn, Size, TopicName,
+};
 use toml::Spanned;
 
 /// A value, and its place in the file.

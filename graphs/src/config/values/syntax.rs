@@ -1,5 +1,6 @@
 //! Values with a syntax of their own. Each error shows a right one.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use bytesize::ByteSize;
 use jiff::{Span, SpanRelativeTo};
 use serde::Deserialize;
 use sluicebox_formats::LengthPrefix;
+use sluicebox_s3::Location;
 use toml::Value;
 
 #[derive(Clone, Deserialize)]
@@ -176,5 +178,27 @@ impl FromStr for Prefix {
             "u64" => order(8),
             _ => return Err("expected \"varint\", or a width and byte order such as \"u32be\" or \"u16le\""),
         }))
+    }
+}
+
+/// Where files are written.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Place {
+    Bucket(Location),
+    Folder(PathBuf),
+}
+
+impl FromStr for Place {
+    type Err = &'static str;
+
+    fn from_str(url: &str) -> Result<Self, Self::Err> {
+        const EXPECTED: &str = "expected \"s3://bucket/prefix\" or a local folder";
+        match url.split_once("://") {
+            Some(("s3", _)) => url.parse().map(Self::Bucket).map_err(|_| EXPECTED),
+            Some(("file", path)) => Ok(Self::Folder(path.into())),
+            // `s3:/bucket` is a slip, not a folder.
+            None if !matches!(url, "" | "-") && !url.starts_with("s3:") => Ok(Self::Folder(url.into())),
+            _ => Err(EXPECTED),
+        }
     }
 }

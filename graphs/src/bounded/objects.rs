@@ -1,0 +1,94 @@
+//! The graph for the objects under a prefix or in a folder.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use sluicebox_aws::Aws;
+use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, StreamError};
+use sluicebox_record::{ObjectId, Rejection};
+use tokio::sync::oneshot;
+
+use super::listing::{Found, Listing};
+use crate::RunError;
+use crate::config::{Objects, Plan};
+use crate::copy::{self, Copier, Origin, Route, Routed, Setting, Store, Stores, Turn};
+
+/// The budget limits downloads further.
+const DOWNLOADS: usize = 512;
+/// Printed objects wait for their turn with their first bytes fetched.
+const FETCHED_AHEAD: usize = 32;
+
+enum Work {
+    Copy(Arc<Route>, Store),
+    Reject(ObjectId, Rejection),
+}
+
+pub(super) async fn connect(
+    from: &Objects,
+    plan: &Plan,
+    envelope: bool,
+    setting: &Setting,
+) -> Result<(Arc<Copier>, Listing), RunError> {
+    let (stores, listing) = match from {
+        Objects::S3(prefix) => {
+            let aws = Aws::load_anywhere(plan.role.as_deref()).await;
+            let stores = copy::stores(plan, &aws, setting).await?;
+            let listing = Listing::S3(stores[&plan.role].clone(), prefix.clone());
+            (stores, listing)
+        }
+        Objects::Local(path) => (Stores::new(), Listing::local(path, plan)?),
+    };
+    Ok((Arc::new(Copier::connect(plan, &stores, envelope, setting).await?), listing))
+}
+
+/// Several objects are copied at once, but `in_order` they deliver one after the other.
+pub(super) fn graph(copier: Arc<Copier>, listing: &Listing, in_order: bool) -> RunnableGraph<Completion<()>> {
+    let breadth = match listing {
+        Listing::S3(..) if in_order => FETCHED_AHEAD,
+        Listing::S3(..) => DOWNLOADS,
+        Listing::Local(_) if in_order => 1,
+        // Each waits for its last acknowledgement, and holds a chunk that no pool knows of.
+        Listing::Local(_) => FETCHED_AHEAD,
+    };
+    let (admitting, mut last) = (copier.clone(), None::<Turn>);
+    listing
+        .source()
+        .map_async(1, move |found| admit(admitting.clone(), found))
+        .collect(|work| work)
+        .try_map_async_unordered(breadth, move |work| {
+            let (done, next) = oneshot::channel::<()>();
+            let turn = in_order.then(|| last.replace(next.map(drop).boxed().shared())).flatten();
+            let copier = copier.clone();
+            async move {
+                let outcome = perform(&copier, work, turn.clone()).await;
+                // An empty object ends without having waited.
+                futures::future::OptionFuture::from(turn).await;
+                drop(done);
+                outcome
+            }
+        })
+        .to_mat(Sink::ignore(), Keep::right)
+}
+
+async fn admit(copier: Arc<Copier>, found: Found) -> Option<Work> {
+    let (object, key) = found.names();
+    match (copier.route(&object, &key), found) {
+        (Routed::Ignored, _) => None,
+        (Routed::Nowhere(rejection), _) => Some(Work::Reject(object, rejection)),
+        (Routed::To(route), Found::Local(file)) => Some(Work::Copy(route, Store::Local(file))),
+        (Routed::To(route), Found::S3(object)) => {
+            let download = route.admit(object).await;
+            Some(Work::Copy(route, Store::S3(download)))
+        }
+    }
+}
+
+async fn perform(copier: &Arc<Copier>, work: Work, turn: Option<Turn>) -> Result<(), StreamError> {
+    match work {
+        Work::Copy(route, store) => {
+            drop(copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?)
+        }
+        Work::Reject(object, rejection) => copier.dead_letters.reject(Some(object), rejection).await,
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! From a pipeline's options to the plan for consuming topics and writing files.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sluicebox_formats::{Decode, Output, OutputCodec, OutputFormat, OutputSettings, ShapeOptions, Shaper};
+use sluicebox_kafka::{Cluster, Start, Topics};
+use sluicebox_record::MIB;
+use sluicebox_schema_registry::RegistryOptions;
+
+use super::error::Problem;
+use super::kafka::Shared;
+use super::options::{
+    Codec, DecodeName, Delivery, Encryption, FileFormat, KafkaOptions, KafkaSource, PipelineOptions, S3Sink,
+};
+use super::values::{At, Place};
+
+const DEFAULT_SIZE: usize = 128 * MIB;
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
+
+/// Which records are consumed, and what is done to them.
+#[derive(Clone, Debug)]
+pub(crate) struct ConsumePlan {
+    pub(crate) name: String,
+    pub(crate) cluster: Cluster,
+    pub(crate) topics: Topics,
+    pub(crate) group: String,
+    pub(crate) start: Start,
+    pub(crate) decode: Decode,
+    pub(crate) decode_key: Decode,
+    pub(crate) registry: Option<RegistryOptions>,
+    pub(crate) shaper: Option<Shaper>,
+}
+
+/// Which files those records become, and where.
+#[derive(Clone, Debug)]
+pub(crate) struct ArchivePlan {
+    pub(crate) consume: ConsumePlan,
+    pub(crate) place: Place,
+    pub(crate) output: Output,
+    pub(crate) envelope: bool,
+    pub(crate) exactly_once: bool,
+    pub(crate) flush_size: usize,
+    pub(crate) flush_interval: Duration,
+    pub(crate) flush_count: Option<u64>,
+    pub(crate) role: Option<String>,
+    pub(crate) encryption: Option<Encryption>,
+    pub(crate) kms_key: Option<String>,
+    pub(crate) storage_class: Option<String>,
+    /// The folder, unless it is the system's temporary one, and how much of it the process may fill.
+    pub(crate) scratch: (Option<PathBuf>, Option<usize>),
+}
+
+impl Shared {
+    pub(super) fn consume(
+        &self,
+        name: &str,
+        source: &KafkaSource,
+        pipeline: &PipelineOptions<(), ()>,
+    ) -> Result<ConsumePlan, Problem> {
+        let (topics, place) = match (&source.topics, &source.topic_pattern) {
+            (Some(names), None) if !names.0.is_empty() => {
+                (Topics::Named(names.0.iter().map(|name| name.0.clone()).collect()), names.span())
+            }
+            (None, Some(pattern)) => (Topics::Matching(String::clone(pattern)), pattern.span()),
+            (Some(_), Some(pattern)) => {
+                return Err(Problem::at(pattern, "set `topics` or `topic_pattern`, not both"));
+            }
+            _ => {
+                return Err(Problem::whole(format!(
+                    "the source of pipeline `{name}` needs `topics` or `topic_pattern`"
+                )));
+            }
+        };
+        if let Some(dead_letter) = &pipeline.dead_letter {
+            return Err(Problem::at(
+                dead_letter,
+                "dead letters from Kafka are files beside the data; remove `dead_letter`",
+            ));
+        }
+        let decodings = [&source.decode, &source.decode_key].into_iter().flatten();
+        let mut by_schema =
+            decodings.filter(|name| matches!(***name, DecodeName::Avro | DecodeName::Protobuf));
+        let wanted =
+            by_schema.next().map(At::span).or(self.registry.as_ref().map(|registry| registry.url.span()));
+        let own = KafkaOptions { brokers: source.brokers.clone(), properties: source.properties.clone() };
+        let shape = ShapeOptions {
+            condition: pipeline.condition.as_ref().map(|it| it.0.clone()),
+            select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
+            drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
+            ..ShapeOptions::default()
+        };
+        Ok(ConsumePlan {
+            name: name.to_owned(),
+            cluster: self.cluster(&own, place)?,
+            topics,
+            group: source.group.clone().unwrap_or_else(|| format!("sluicebox-{name}")),
+            start: source.start.as_ref().map(|start| start.0.clone()).unwrap_or_default(),
+            decode: decode(&source.decode),
+            decode_key: decode(&source.decode_key),
+            registry: wanted.map(|place| self.registry(place)).transpose()?,
+            shaper: Shaper::new(shape).map_err(Problem::whole)?,
+        })
+    }
+
+    pub(super) fn archive(
+        &self,
+        consume: ConsumePlan,
+        sink: &S3Sink,
+        pipeline: &PipelineOptions<(), ()>,
+    ) -> Result<ArchivePlan, Problem> {
+        let of_s3 = [sink.role.as_ref().map(At::span), sink.encryption.as_ref().map(At::span)];
+        let mut of_s3 =
+            of_s3.into_iter().flatten().chain(sink.kms_key.iter().chain(&sink.storage_class).map(At::span));
+        if let (Place::Folder(_), Some(place)) = (&sink.url.0, of_s3.next()) {
+            return Err(Problem::in_span(place, "this option is for S3, and the files go to a local folder"));
+        }
+        let encryption =
+            sink.encryption.as_deref().copied().or(sink.kms_key.as_ref().map(|_| Encryption::Kms));
+        if let (Some(Encryption::Aes256), Some(key)) = (encryption, &sink.kms_key) {
+            return Err(Problem::at(key, "`kms_key` needs `encryption = \"kms\"`"));
+        }
+        if let Some(interval) = sink.flush.interval.as_ref().filter(|interval| interval.0.is_zero()) {
+            return Err(Problem::at(interval, "expected a duration above zero"));
+        }
+        let settings = OutputSettings {
+            format: format(sink)?,
+            codec: sink.compression.as_deref().copied().map(codec),
+            level: sink.compression_level,
+            envelope: sink.envelope,
+            partition_by: sink.partition_by.as_ref().map(|terms| terms.values()).unwrap_or_default(),
+            bare_folders: sink.hive == Some(false),
+            time_zone: sink.time_zone.clone(),
+            decode: consume.decode,
+            decode_key: consume.decode_key,
+        };
+        let wrong = |error| Problem::whole(format!("the sink of pipeline `{}`: {error}", consume.name));
+        Ok(ArchivePlan {
+            place: sink.url.0.clone(),
+            output: Output::new(settings).map_err(wrong)?,
+            envelope: sink.envelope,
+            exactly_once: pipeline.delivery.as_deref() != Some(&Delivery::AtLeastOnce),
+            flush_size: sink.flush.size.as_ref().map_or(DEFAULT_SIZE, |size| size.0),
+            flush_interval: sink.flush.interval.as_ref().map_or(DEFAULT_INTERVAL, |interval| interval.0),
+            flush_count: sink.flush.count.map(u64::from),
+            role: sink.role.as_ref().map(|role| role.0.clone()),
+            encryption,
+            kms_key: sink.kms_key.as_deref().cloned(),
+            storage_class: sink.storage_class.as_deref().map(|class| class.to_uppercase().replace('-', "_")),
+            scratch: self.scratch.clone(),
+            consume,
+        })
+    }
+}
+
+fn format(sink: &S3Sink) -> Result<OutputFormat, Problem> {
+    let name = sink.format.as_deref().copied().unwrap_or(FileFormat::Json);
+    if let Some(option) = sink.header.as_ref().or(sink.excel.as_ref()).filter(|_| name != FileFormat::Csv) {
+        return Err(Problem::at(option, "this option needs `format = \"csv\"`"));
+    }
+    Ok(match name {
+        FileFormat::Json => OutputFormat::Json,
+        FileFormat::Avro => OutputFormat::Avro,
+        FileFormat::Parquet => OutputFormat::Parquet,
+        FileFormat::Csv => OutputFormat::Csv {
+            header: sink.header.as_deref() != Some(&false),
+            excel: sink.excel.as_deref() == Some(&true),
+        },
+        FileFormat::Text => OutputFormat::Text,
+        FileFormat::Bytes => OutputFormat::Bytes,
+    })
+}
+
+fn codec(name: Codec) -> OutputCodec {
+    match name {
+        Codec::None => OutputCodec::None,
+        Codec::Gzip => OutputCodec::Gzip,
+        Codec::Zstd => OutputCodec::Zstd,
+        Codec::Snappy => OutputCodec::Snappy,
+        Codec::Lz4 => OutputCodec::Lz4,
+        Codec::Deflate => OutputCodec::Deflate,
+        Codec::Bzip2 => OutputCodec::Bzip2,
+        Codec::Xz => OutputCodec::Xz,
+        Codec::Brotli => OutputCodec::Brotli,
+    }
+}
+
+fn decode(name: &Option<At<DecodeName>>) -> Decode {
+    match name.as_deref() {
+        None | Some(DecodeName::Auto) => Decode::Auto,
+        Some(DecodeName::Bytes) => Decode::Bytes,
+        Some(DecodeName::String) => Decode::String,
+        Some(DecodeName::Json) => Decode::Json,
+        Some(DecodeName::Avro) => Decode::Avro,
+        Some(DecodeName::Protobuf) => Decode::Protobuf,
+    }
+}
