@@ -31,7 +31,8 @@ pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;
 pub use object::records;
 pub use output::{
-    FileEncoder, FileKind, Group, Output, OutputCodec, OutputFormat, OutputSettings, PartitionTerm, Rows,
+    FileEncoder, FileKind, Group, Output, OutputCodec, OutputFormat, OutputSettings, PartitionTerm, RowEnd,
+    Rows,
 };
 pub use reader::RandomAccess;
 pub use settings::{Decode, Format, LengthPrefix, ReadSettings};

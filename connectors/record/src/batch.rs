@@ -265,6 +265,8 @@ impl RecordBatch {
     pub fn reject(&self, index: usize, cause: Cause, message: String) -> Rejection {
         let data = self.buffer.slice(self.spans[index].range());
         let rejection = Rejection::new(cause, message).at(self.position(index)).with_data(data);
-        Rejection { member: self.member.clone(), ..rejection }
+        let labels = self.labels.as_ref().filter(|_| self.partition.is_some());
+        let key = labels.and_then(|labels| labels.get(index).key()).map(Box::from);
+        Rejection { member: self.member.clone(), key, ..rejection }
     }
 }

@@ -12,6 +12,7 @@ mod labels;
 mod object;
 mod pool;
 mod rejection;
+mod store;
 mod time;
 
 pub use backoff::Backoff;
@@ -25,4 +26,5 @@ pub use labels::{Label, Labels, LabelsBuilder};
 pub use object::ObjectId;
 pub use pool::{Account, Pool, Reservation};
 pub use rejection::{Cause, Position, Rejection};
+pub use store::{Attempt, Description, Fingerprint, Precondition, Store, StoreError, Upload};
 pub use time::parse_time;

@@ -89,6 +89,8 @@ pub struct Rejection {
     pub size: Option<u64>,
     /// The rejected bytes, if they are at hand.
     pub data: Option<Bytes>,
+    /// The key of a consumed record, unless it is null.
+    pub key: Option<Box<[u8]>>,
 }
 
 impl Rejection {
@@ -102,6 +104,7 @@ impl Rejection {
             whole_object: false,
             size: None,
             data: None,
+            key: None,
         }
     }
 

@@ -105,12 +105,20 @@ pub struct Group {
     pub folder: String,
     /// Rows of different kinds cannot share a file.
     pub kind: FileKind,
-    /// In a form that only a [`FileEncoder`] reads. Groups of one kind may be joined end to end.
+    /// In a form that only a [`FileEncoder`] reads. Rows of one kind may be cut apart at their
+    /// `ends`, and joined end to end.
     pub rows: Vec<u8>,
-    /// How many there are.
-    pub count: u64,
-    /// The offsets of the first and the last.
-    pub offsets: (u64, u64),
+    /// One for each row.
+    pub ends: Vec<RowEnd>,
+}
+
+/// What lets a file be cut after any row, at an exact count or size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RowEnd {
+    /// The record's offset in its partition.
+    pub offset: u64,
+    /// Where the row ends in its group's `rows`.
+    pub end: usize,
 }
 
 /// A format, and what else its rows have in common, such as a schema.
@@ -132,21 +140,15 @@ impl Output {
         false
     }
 
-    /// Sorts `batch`, which arrived at `now`. No group has more than `most` rows: a file's further
-    /// rows follow in further groups.
-    pub fn rows(&self, batch: &RecordBatch, _now: Timestamp, most: u64) -> Rows {
-        let records = Vec::from_iter(batch.records().enumerate());
-        let group = |records: &[(usize, &[u8])]| Group {
-            folder: String::new(),
-            kind: FileKind,
-            rows: records.iter().flat_map(|(_, record)| record.iter().chain(b"\n")).copied().collect(),
-            count: records.len() as u64,
-            offsets: (
-                batch.position(records[0].0).offset,
-                batch.position(records[records.len() - 1].0).offset,
-            ),
-        };
-        Rows { groups: records.chunks(most as usize).map(group).collect(), ..Rows::default() }
+    /// Sorts `batch`, which arrived at `now`.
+    pub fn rows(&self, batch: &RecordBatch, _now: Timestamp) -> Rows {
+        let mut group = Group { folder: String::new(), kind: FileKind, rows: Vec::new(), ends: Vec::new() };
+        for (index, record) in batch.records().enumerate() {
+            group.rows.extend_from_slice(record);
+            group.rows.push(b'\n');
+            group.ends.push(RowEnd { offset: batch.position(index).offset, end: group.rows.len() });
+        }
+        Rows { groups: vec![group], ..Rows::default() }
     }
 }
 
@@ -171,7 +173,7 @@ impl FileKind {
         block
     }
 
-    /// Whether each row is a file. Each group then has one.
+    /// Whether each row is a file. Whoever keeps the files cuts the groups.
     pub fn is_single(&self) -> bool {
         false
     }
@@ -189,6 +191,12 @@ impl FileEncoder {
     pub fn block(&mut self, rows: &[u8], _count: u64, output: &mut Vec<u8>) -> bool {
         output.extend_from_slice(rows);
         true
+    }
+
+    /// About how many bytes [`finish`](Self::finish) would append now, such as a footer. They count
+    /// towards the file's size.
+    pub fn closing_size(&self) -> usize {
+        0
     }
 
     /// Appends the file's last bytes.
