@@ -7,8 +7,10 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 use sluicebox_harness::{AwsEndpoints, PipelineFile, Scratch, Worker, free_port};
 
+use crate::packing::Packing;
+
 /// One of the programs that are compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum Contender {
     Sluicebox,
     Pekko,
@@ -16,10 +18,25 @@ pub enum Contender {
     Floor,
 }
 
+/// What a contender is to do.
+#[derive(Clone, Copy)]
+pub struct Task {
+    /// Peers have settings for each workload; Sluicebox runs at its defaults.
+    pub workload: &'static str,
+    pub packing: Packing,
+    /// Whether each record's key is its `user`.
+    pub keyed: bool,
+}
+
+impl Task {
+    pub const fn new(workload: &'static str, packing: Packing) -> Self {
+        Self { workload, packing, keyed: false }
+    }
+}
+
 /// What a contender is to connect.
 pub struct Job<'a> {
-    /// Peers have settings for each workload; Sluicebox runs at its defaults.
-    pub workload: &'a str,
+    pub task: Task,
     pub aws: &'a AwsEndpoints,
     pub queue_url: &'a str,
     pub brokers: &'a str,
@@ -49,8 +66,15 @@ impl Contender {
 
 fn sluicebox(job: &Job, dir: &Scratch) -> Result<Command> {
     let file = dir.path().join("pipeline.toml");
+    let format = match job.task.packing {
+        Packing::CloudTrail => "format = 'cloudtrail'",
+        Packing::Xml => "format = 'start-end-tag'\nstart_tag = '<event>'\nend_tag = '</event>'",
+        _ => "",
+    };
     let pipeline = PipelineFile::new(job.brokers, job.queue_url, job.topic)
-        .top(&format!("http = \"127.0.0.1:{}\"", free_port()?));
+        .top(&format!("http = \"127.0.0.1:{}\"", free_port()?))
+        .source(format)
+        .sink(if job.task.keyed { "key = 'value.user'" } else { "" });
     std::fs::write(&file, pipeline.text())?;
     let mut command = Worker::command(job.aws);
     command.arg("run").arg(file);
@@ -69,7 +93,17 @@ pub fn peer_command(name: &str) -> Result<Command> {
 fn java_peer(name: &str, job: &Job) -> Result<Command> {
     let mut command = peer_command(name)?;
     job.aws.apply_to(&mut command);
-    command.arg(job.workload).envs([
+    let format = match job.task.packing {
+        Packing::Plain | Packing::Gzip | Packing::Zstd | Packing::Short | Packing::Long => "lines",
+        Packing::Csv => "csv",
+        Packing::CloudTrail => "cloudtrail",
+        Packing::Xml => "xml",
+        Packing::Avro => "avro",
+        Packing::Parquet => "parquet",
+    };
+    command.envs(job.task.keyed.then_some(("KEY_FIELD", "user")));
+    command.arg(job.task.workload).envs([
+        ("FORMAT", format),
         ("QUEUE_URL", job.queue_url),
         ("KAFKA_BROKERS", job.brokers),
         ("TOPIC", job.topic),

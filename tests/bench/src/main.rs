@@ -6,11 +6,13 @@ mod dataset;
 mod drain;
 mod floor;
 mod meter;
+mod packing;
 mod rig;
 mod sample;
 mod store;
 mod table;
 mod target;
+mod varint;
 mod warm_up;
 mod workloads;
 
@@ -29,7 +31,7 @@ use crate::workloads::{Scale, Workload};
 To profile the measured part of each run, set SLUICEBOX_BENCH_ATTACH to a command that takes a \
 process id last and ends on SIGINT, such as `perf record -g -o perf.data -p`.")]
 struct Options {
-    /// ingest, small, huge (huge-plain and huge-gzip), latency or engine (engine-maps and its siblings) [default: all]
+    /// ingest, small, huge (huge-plain and huge-gzip), latency, formats or engine (formats-csv, engine-maps and their siblings) [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// How many runs of each contender to take the median of
@@ -60,7 +62,7 @@ fn main() -> Result<ExitCode> {
 /// Alternates the contenders, so that a drift in the machine's speed touches them alike. Gives
 /// their medians, and whether every run counted.
 fn compete(workload: &Workload, options: &Options) -> (Results, bool) {
-    let trial = (workload.prepare)(Scale(options.scale));
+    let mut trial = (workload.prepare)(Scale(options.scale));
     let mut runs: Vec<(Contender, Vec<Sample>)> = (workload.contenders.iter())
         .filter(|it| options.only.is_empty() || options.only.contains(it))
         .map(|contender| (*contender, Vec::new()))

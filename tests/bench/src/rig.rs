@@ -8,19 +8,20 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
 use sluicebox_harness::{Process, Queue, Scratch, Services, Topic, block_on, holds_within};
 
-use crate::contender::{Contender, Job};
+use crate::contender::{Contender, Job, Task};
 use crate::dataset::Dataset;
 use crate::meter::Meter;
 use crate::sample::Sample;
 
-const PARTITIONS: i32 = 8;
+pub const PARTITIONS: i32 = 8;
 /// The default of SQS.
 const VISIBILITY_SECONDS: u32 = 30;
 const LONGEST_RUN: Duration = Duration::from_secs(30 * 60);
 
-/// Everything that one run sets up. Dropping it kills the process and deletes the rest.
+/// Everything that a run needs. Dropping it kills the process and deletes the rest.
 pub struct Rig {
     pub contender: Contender,
+    task: Task,
     pub process: Process,
     pub queue: Queue,
     pub topic: Topic,
@@ -31,7 +32,7 @@ pub struct Rig {
 
 impl Rig {
     /// Starts the contender and waits until it receives.
-    pub fn start(contender: Contender, workload: &str, s3_fault: Option<Fault>) -> Result<Self> {
+    pub fn start(contender: Contender, task: Task, s3_fault: Option<Fault>) -> Result<Self> {
         let services = Services::from_env();
         let queue = services.queue(VISIBILITY_SECONDS);
         let topic = services.kafka.topic(PARTITIONS);
@@ -43,7 +44,7 @@ impl Rig {
             proxy
         });
         let job = Job {
-            workload,
+            task,
             aws: &aws,
             queue_url: &queue.url,
             brokers: &services.kafka.brokers,
@@ -52,6 +53,7 @@ impl Rig {
         let dir = Scratch::new("bench");
         let mut rig = Self {
             contender,
+            task,
             process: Process::spawn(&mut contender.command(&job, &dir)?, &dir.path().join("log")),
             _dead_letters: topic.dead_letter_topic(),
             queue,
@@ -93,12 +95,17 @@ impl Rig {
         meter.stop(&self.process, &self.topic, work)
     }
 
-    /// Stops the process, and fails unless the topic holds the dataset's lines and nothing else.
+    /// Stops the process, then does as [`Self::verify`].
     pub fn stop_and_verify(mut self, dataset: &Dataset) -> Result<()> {
         self.process.signal("TERM");
         let status = self.process.wait();
         ensure!(status.success() || self.contender.is_peer(), "SIGTERM ended it with {status}");
-        let tally = dataset.tally().read(&self.topic);
+        self.verify(dataset)
+    }
+
+    /// Fails unless the topic holds the dataset's records and nothing else.
+    pub fn verify(&self, dataset: &Dataset) -> Result<()> {
+        let tally = dataset.tally().keyed_by_user(self.task.keyed).read(&self.topic);
         ensure!(tally.lost == 0 && tally.foreign == 0, "{tally}");
         if tally.duplicates > 0 {
             eprintln!("  {tally}");

@@ -6,7 +6,8 @@ use anyhow::Result;
 use sluicebox_harness::Process;
 
 use crate::cpu::ProcessCpu;
-use crate::dataset::{Dataset, Packing};
+use crate::dataset::Dataset;
+use crate::packing::Packing;
 use crate::rig::Rig;
 
 /// A round is quiet if the compiler takes no more than this share of its CPU time.

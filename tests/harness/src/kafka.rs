@@ -150,7 +150,7 @@ impl Topic {
         records
     }
 
-    fn read(&self, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
+    pub(crate) fn read(&self, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
         let mut reader = self.reader();
         let mut last_progress = Instant::now();
         while !reader.at_end.iter().all(|at_end| *at_end) {

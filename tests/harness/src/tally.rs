@@ -2,12 +2,17 @@
 
 use std::fmt;
 
-use crate::{Topic, logs};
+use rdkafka::Message;
+
+use crate::Topic;
+use crate::logs::{self, Shape};
 
 /// Compares records, byte for byte, with the generated lines that should have arrived.
 pub struct Tally {
     /// For each object, for each line, whether it has arrived.
     arrived: Vec<Vec<bool>>,
+    shape: Shape,
+    keyed_by_user: bool,
     expected_line: Vec<u8>,
     /// Lines that have not arrived.
     pub lost: u64,
@@ -25,10 +30,22 @@ impl Tally {
         Self {
             lost: arrived.iter().map(|lines| lines.len() as u64).sum(),
             arrived,
+            shape: Shape::Line,
+            keyed_by_user: false,
             expected_line: Vec::new(),
             duplicates: 0,
             foreign: 0,
         }
+    }
+
+    /// Expects the lines in this shape.
+    pub fn of(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// Whether [`read`](Self::read) counts a record as foreign unless its key is its `user`.
+    pub fn keyed_by_user(self, keyed_by_user: bool) -> Self {
+        Self { keyed_by_user, ..self }
     }
 
     /// Counts one record.
@@ -41,16 +58,19 @@ impl Tally {
     }
 
     fn slot(&mut self, value: &[u8]) -> Option<&mut bool> {
-        let (object, line) = logs::identify(value)?;
+        let (object, line) = self.shape.identify(value)?;
         self.expected_line.clear();
-        logs::write_line(object, line, &mut self.expected_line);
+        self.shape.write(object, line, &mut self.expected_line);
         let slot = self.arrived.get_mut(object as usize)?.get_mut(line as usize)?;
         (value == self.expected_line).then_some(slot)
     }
 
     /// Counts every record now in `topic`.
     pub fn read(mut self, topic: &Topic) -> Self {
-        topic.for_each(|value| self.add(value));
+        topic.read(|record| match record.payload().unwrap_or_default() {
+            value if self.keyed_by_user && record.key() != logs::user(value) => self.foreign += 1,
+            value => self.add(value),
+        });
         self
     }
 

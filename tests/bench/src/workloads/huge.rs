@@ -4,9 +4,10 @@ use sluicebox_harness::logs;
 use sluicebox_harness::proxy::Fault;
 
 use super::{Scale, Trial, Workload, ingest};
-use crate::contender::Contender;
-use crate::dataset::{Dataset, Packing};
+use crate::contender::{Contender, Task};
+use crate::dataset::Dataset;
 use crate::drain::Drain;
+use crate::packing::Packing;
 use crate::sample::Metric;
 use crate::target::Target;
 
@@ -28,11 +29,11 @@ fn prepare(scale: Scale, packing: Packing) -> Trial {
     let bytes_per_thousand_lines = logs::lines(0, 1000).len() as u64;
     let lines = scale.of((UNPACKED_BYTES * 1000 / bytes_per_thousand_lines) as u32);
     let drain = Drain {
-        workload: "huge",
+        task: Task::new("huge", packing),
         backlog: Dataset::new(1, lines, packing),
         work: lines.into(),
         warm_up: ingest::warm_up(packing),
         s3_fault: Some(Fault::RateCap(BYTES_PER_SECOND)),
     };
-    Box::new(move |contender| drain.run(contender))
+    drain.trial()
 }

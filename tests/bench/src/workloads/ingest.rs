@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Scale, Trial, Workload};
-use crate::contender::Contender;
-use crate::dataset::{Dataset, Packing};
+use crate::contender::{Contender, Task};
+use crate::dataset::Dataset;
 use crate::drain::Drain;
-use crate::floor;
+use crate::packing::Packing;
 use crate::sample::Metric;
 use crate::target::{Baseline, Target};
 use crate::warm_up::WarmUp;
@@ -34,14 +34,11 @@ pub fn warm_up(packing: Packing) -> WarmUp {
 fn prepare(scale: Scale) -> Trial {
     let backlog = Dataset::new(scale.of(OBJECTS), LINES_PER_OBJECT, Packing::Gzip);
     let drain = Drain {
-        workload: WORKLOAD.name,
+        task: Task::new(WORKLOAD.name, Packing::Gzip),
         work: backlog.records() as f64,
         backlog,
         warm_up: warm_up(Packing::Gzip),
         s3_fault: None,
     };
-    Box::new(move |contender| match contender {
-        Contender::Floor => floor::run(&drain.backlog),
-        worker => drain.run(worker),
-    })
+    drain.trial()
 }

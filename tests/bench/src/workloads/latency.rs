@@ -8,8 +8,9 @@ use rdkafka::Message;
 use sluicebox_harness::{PATIENCE, Queue, TopicReader, logs};
 
 use super::{Scale, Trial, Workload, small};
-use crate::contender::Contender;
-use crate::dataset::{Dataset, Packing};
+use crate::contender::{Contender, Task};
+use crate::dataset::Dataset;
+use crate::packing::Packing;
 use crate::rig::Rig;
 use crate::sample::{Metric, Sample, percentile};
 use crate::target::Target;
@@ -34,7 +35,7 @@ fn prepare(scale: Scale) -> Trial {
 }
 
 fn run(contender: Contender, dataset: &Dataset) -> Result<Sample> {
-    let mut rig = Rig::start(contender, WORKLOAD.name, None)?;
+    let mut rig = Rig::start(contender, Task::new(WORKLOAD.name, Packing::Plain), None)?;
     small::WARM_UP.run(&mut rig)?;
     let mut seconds = Vec::new();
     let mut sample = rig.measure(dataset.objects.len() as f64, |rig| {

@@ -1,6 +1,7 @@
 //! The workloads, one a file. To add one, write its file and name it in [`ALL`].
 
 mod engine;
+mod formats;
 mod huge;
 mod ingest;
 mod latency;
@@ -18,6 +19,15 @@ const ALL: &[Workload] = &[
     huge::PLAIN,
     huge::GZIP,
     latency::WORKLOAD,
+    formats::CSV,
+    formats::CLOUDTRAIL,
+    formats::AVRO,
+    formats::PARQUET,
+    formats::XML,
+    formats::ZSTD,
+    formats::SHORT,
+    formats::LONG,
+    formats::KEYED,
     engine::MAPS,
     engine::INLINED,
     engine::BROADCAST,
@@ -29,7 +39,7 @@ const ALL: &[Workload] = &[
 ];
 
 /// One run of one contender. It fails if the run does not count.
-pub type Trial = Box<dyn Fn(Contender) -> Result<Sample>>;
+pub type Trial = Box<dyn FnMut(Contender) -> Result<Sample>>;
 
 /// A job, who does it, and how well Sluicebox has to.
 pub struct Workload {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use sluicebox_harness::proxy::Fault;
 
 use super::{Scale, Trial, Workload};
-use crate::contender::Contender;
-use crate::dataset::{Dataset, Packing};
+use crate::contender::{Contender, Task};
+use crate::dataset::Dataset;
 use crate::drain::Drain;
+use crate::packing::Packing;
 use crate::sample::Metric;
 use crate::target::Target;
 use crate::warm_up::WarmUp;
@@ -36,11 +37,11 @@ pub const WORKLOAD: Workload = Workload {
 fn prepare(scale: Scale) -> Trial {
     let objects = scale.of(OBJECTS);
     let drain = Drain {
-        workload: WORKLOAD.name,
+        task: Task::new(WORKLOAD.name, Packing::Plain),
         backlog: Dataset::new(objects, LINES_PER_OBJECT, Packing::Plain),
         work: objects.into(),
         warm_up: WARM_UP,
         s3_fault: Some(Fault::Delay(S3_DELAY)),
     };
-    Box::new(move |contender| drain.run(contender))
+    drain.trial()
 }

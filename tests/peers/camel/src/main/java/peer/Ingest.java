@@ -1,15 +1,14 @@
 package peer;
 
-import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.InputStreamReader;
-import java.nio.charset.StandardCharsets;
-import java.util.zip.GZIPInputStream;
+import java.util.function.Function;
 import org.apache.camel.Exchange;
 import org.apache.camel.builder.RouteBuilder;
 import org.apache.camel.component.aws2.s3.AWS2S3Constants;
+import org.apache.camel.component.kafka.KafkaConstants;
 import org.apache.camel.main.Main;
+import org.apache.camel.support.DefaultMessage;
 import org.apache.camel.support.SynchronizationAdapter;
 import org.apache.camel.util.IOHelper;
 import software.amazon.awssdk.core.checksums.ResponseChecksumValidation;
@@ -17,10 +16,11 @@ import software.amazon.awssdk.http.apache5.Apache5HttpClient;
 import software.amazon.awssdk.services.s3.S3Client;
 import software.amazon.awssdk.services.sqs.SqsClient;
 
-/** SQS notifications to S3 objects to lines to Kafka, at least once, on Apache Camel. */
+/** SQS notifications to S3 objects to records to Kafka, at least once, on Apache Camel. */
 public final class Ingest extends RouteBuilder {
   private static final String OBJECT = "object";
   private static final int CONNECTIONS = 256;
+  private static final Reading READING = Reading.fromEnvironment();
 
   /** Runs until killed, with the settings of the workload that the one argument names. */
   public static void main(String[] args) throws InterruptedException {
@@ -52,7 +52,7 @@ public final class Ingest extends RouteBuilder {
         .body(String.class, ObjectName::allIn)
         .process(Ingest::nameObject)
         .to("aws2-s3:notified?amazonS3Client=#s3&operation=getObject")
-        .process(Ingest::readLines)
+        .process(Ingest::readRecords)
         .to("kafka:{{env:TOPIC}}?lingerMs={{linger}}");
   }
 
@@ -64,25 +64,32 @@ public final class Ingest extends RouteBuilder {
     message.setHeader(AWS2S3Constants.KEY, object.key());
   }
 
-  /** The producer sends each element of an iterator, which spares an exchange for every line. */
-  private static void readLines(Exchange exchange) throws IOException {
+  /** The producer sends each element of an iterator, which spares an exchange for every record. */
+  private static void readRecords(Exchange exchange) throws IOException {
     var message = exchange.getMessage();
-    InputStream bytes = message.getBody(InputStream.class);
-    if (exchange.getProperty(OBJECT, ObjectName.class).isGzip()) {
-      bytes = new GZIPInputStream(bytes, 64 << 10);
-    }
-    var text = new BufferedReader(new InputStreamReader(bytes, StandardCharsets.UTF_8));
-    exchange.getExchangeExtension().addOnCompletion(closing(text));
+    var object = exchange.getProperty(OBJECT, ObjectName.class);
+    InputStream bytes = READING.unpack(object, message.getBody(InputStream.class));
+    exchange.getExchangeExtension().addOnCompletion(closing(bytes));
     // Otherwise the headers of SQS and S3 would be copied to every record.
     message.getHeaders().clear();
-    message.setBody(text.lines().iterator());
+    message.setBody(READING.records(bytes).iterator(READING.isKeyed() ? keying(exchange) : it -> it));
   }
 
-  private static SynchronizationAdapter closing(BufferedReader text) {
+  /** A key needs a message. One serves all records, because each is sent before the next is read. */
+  private static Function<byte[], Object> keying(Exchange exchange) {
+    var keyed = new DefaultMessage(exchange);
+    return record -> {
+      keyed.setBody(record);
+      keyed.setHeader(KafkaConstants.KEY, READING.key(record));
+      return keyed;
+    };
+  }
+
+  private static SynchronizationAdapter closing(InputStream bytes) {
     return new SynchronizationAdapter() {
       @Override
       public void onDone(Exchange exchange) {
-        IOHelper.close(text);
+        IOHelper.close(bytes);
       }
     };
   }

@@ -31,4 +31,8 @@ record ObjectName(String bucket, String key) {
   boolean isGzip() {
     return key.endsWith(".gz");
   }
+
+  boolean isZstd() {
+    return key.endsWith(".zst");
+  }
 }

@@ -12,25 +12,20 @@ import org.apache.pekko.kafka.ProducerMessage;
 import org.apache.pekko.kafka.ProducerMessage.Envelope;
 import org.apache.pekko.kafka.ProducerSettings;
 import org.apache.pekko.kafka.javadsl.Producer;
-import org.apache.pekko.stream.connectors.s3.javadsl.S3;
-import org.apache.pekko.stream.javadsl.Compression;
-import org.apache.pekko.stream.javadsl.Framing;
-import org.apache.pekko.stream.javadsl.FramingTruncation;
 import org.apache.pekko.stream.javadsl.Source;
-import org.apache.pekko.util.ByteString;
 import software.amazon.awssdk.services.sqs.model.Message;
 
-/** SQS notifications to S3 objects to lines to Kafka, at least once, on Pekko Connectors. */
+/** SQS notifications to S3 objects to records to Kafka, at least once, on Pekko Connectors. */
 public final class Ingest {
-  private static final ByteString NEWLINE = ByteString.fromString("\n");
-  private static final int MAX_LINE_BYTES = 1 << 20;
-
   private final Config settings;
   private final String topic;
+  private final Reading reading = Reading.fromEnvironment();
+  private final Downloads downloads;
 
   private Ingest(Config settings) {
     this.settings = settings;
     this.topic = settings.getString("topic");
+    this.downloads = new Downloads(settings, reading);
   }
 
   /** Runs until killed, with the settings of the workload that the one argument names. */
@@ -63,28 +58,17 @@ public final class Ingest {
       Message message) {
     Envelope<byte[], byte[], List<Message>> last = ProducerMessage.passThrough(List.of(message));
     return ObjectName.allIn(message.body()).stream()
-        .map(this::lines)
+        .map(downloads::records)
         .reduce(Source::concatLazy)
         .orElseGet(Source::empty)
-        .grouped(settings.getInt("lines-per-envelope"))
         .map(this::envelope)
         .concatLazy(Source.single(last));
   }
 
-  private Source<ByteString, NotUsed> lines(ObjectName object) {
-    Source<ByteString, ?> bytes = S3.getObject(object.bucket(), object.key());
-    if (object.isGzip()) {
-      bytes = bytes.via(Compression.gzipDecompress(settings.getBytes("gunzip-chunk").intValue()));
-    }
-    return bytes
-        .via(Framing.delimiter(NEWLINE, MAX_LINE_BYTES, FramingTruncation.ALLOW))
-        .mapMaterializedValue(metadata -> NotUsed.getInstance());
-  }
-
-  private Envelope<byte[], byte[], List<Message>> envelope(List<ByteString> lines) {
-    var records = new ArrayList<ProducerRecord<byte[], byte[]>>(lines.size());
-    for (ByteString line : lines) {
-      records.add(new ProducerRecord<>(topic, line.toArrayUnsafe()));
+  private Envelope<byte[], byte[], List<Message>> envelope(List<byte[]> values) {
+    var records = new ArrayList<ProducerRecord<byte[], byte[]>>(values.size());
+    for (byte[] value : values) {
+      records.add(new ProducerRecord<>(topic, reading.isKeyed() ? reading.key(value) : null, value));
     }
     return ProducerMessage.multi(records, List.of());
   }
