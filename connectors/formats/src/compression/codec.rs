@@ -11,6 +11,8 @@ pub(super) const HEADER: usize = 18;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Codec {
     Gzip,
+    /// Without a header, as in a zip archive. It cannot be recognised.
+    Deflate,
     Zstd,
     Bzip2,
     Xz,
@@ -40,6 +42,7 @@ impl Codec {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Gzip => "gzip",
+            Self::Deflate => "deflate",
             Self::Zstd | Self::Skippable(_) => "zstd",
             Self::Bzip2 => "bzip2",
             Self::Xz => "xz",
@@ -51,7 +54,7 @@ impl Codec {
     /// What the decoder holds from the start. xz and snappy ask for more as they go.
     pub(super) fn memory(self, head: &[u8]) -> usize {
         match self {
-            Self::Gzip => gzip::WINDOW + (64 << 10),
+            Self::Gzip | Self::Deflate => gzip::WINDOW + (64 << 10),
             Self::Xz | Self::Snappy(_) | Self::Skippable(_) => 64 << 10,
             Self::Zstd => zstd_window(head).unwrap_or(0).saturating_add(MIB / 2),
             Self::Bzip2 => 4 * MIB,

@@ -42,7 +42,8 @@ impl Progress {
 
 pub(super) fn new(codec: Codec) -> io::Result<Box<dyn Decoder>> {
     Ok(match codec {
-        Codec::Gzip => Box::new(Gzip::new()),
+        Codec::Gzip => Box::new(Gzip::new(sirocco::Format::Gzip)),
+        Codec::Deflate => Box::new(Gzip::new(sirocco::Format::Deflate)),
         // The budget has approved the window already.
         Codec::Zstd => Box::new(Streaming(ZstdDecoder::new_with_params(&[DParameter::window_log_max(31)]))),
         Codec::Bzip2 => Box::new(Streaming(BzDecoder::new())),

@@ -22,9 +22,9 @@ pub(super) struct Gzip {
 }
 
 impl Gzip {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(format: Format) -> Self {
         Self {
-            decoder: inflate::Decoder::new(Format::Gzip),
+            decoder: inflate::Decoder::new(format),
             window: vec![0; FIRST_WINDOW],
             filled: 0,
             passed: 0,

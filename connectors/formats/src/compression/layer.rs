@@ -31,7 +31,7 @@ enum State {
 }
 
 #[derive(Default)]
-pub(super) struct Layer {
+pub(crate) struct Layer {
     state: State,
     too_deep: bool,
     consumed: u64,
@@ -45,6 +45,13 @@ pub(super) struct Layer {
 impl Layer {
     pub(super) fn new(too_deep: bool) -> Self {
         Self { too_deep, ..Self::default() }
+    }
+
+    /// For deflate data that has no header.
+    pub(crate) fn deflate() -> Self {
+        let mut layer = Self { state: State::Reserved(Codec::Deflate), ..Self::default() };
+        layer.deferred = layer.grow(Codec::Deflate.memory(&[])).map(Ok);
+        layer
     }
 
     /// Whether the bytes turned out not to be compressed.

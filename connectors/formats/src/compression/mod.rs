@@ -12,6 +12,7 @@ use sluicebox_engine::Flow;
 use sluicebox_record::Account;
 
 use crate::reader;
+pub(crate) use layer::Layer;
 pub(crate) use layers::Layers;
 
 /// How many layers of compression, one inside the other, are removed.

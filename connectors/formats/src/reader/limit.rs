@@ -1,6 +1,6 @@
 //! How large a record may be.
 
-use sluicebox_record::{Account, Budget, Cause, Rejection};
+use sluicebox_record::{Account, Budget, Cause, MIB, Rejection};
 
 const LONGEST_RECORD: usize = 1 << 30;
 
@@ -9,24 +9,33 @@ const LONGEST_RECORD: usize = 1 << 30;
 pub(crate) struct Limit {
     accepted: usize,
     bytes: usize,
-    room: usize,
+    memory: usize,
 }
 
 impl Limit {
     pub(crate) fn new(max_size: usize, memory: &Account) -> Self {
         let accepted = max_size.min(LONGEST_RECORD);
-        let room = LONGEST_RECORD.min(memory.capacity() / 2);
-        Self { accepted, bytes: accepted.min(room), room }
+        Self { accepted, bytes: accepted.min(memory.capacity() / 2), memory: memory.capacity() }
     }
 
     /// What memory alone allows, for input that is held but is not sent as it is.
     pub(crate) fn of_memory(self) -> Self {
-        Self { accepted: LONGEST_RECORD, bytes: self.room, ..self }
+        Self { accepted: LONGEST_RECORD, bytes: LONGEST_RECORD.min(self.memory / 2), ..self }
     }
 
     #[inline]
     pub(crate) fn bytes(self) -> usize {
         self.bytes
+    }
+
+    /// The most that an object's readers can hold together.
+    pub(crate) fn memory(self) -> usize {
+        self.memory
+    }
+
+    /// Refuses `bytes` as the stage would, for a reader that can go on with another part of its object.
+    pub(crate) fn check_memory(self, bytes: usize, purpose: &str) -> Result<(), Rejection> {
+        if bytes > self.memory { Err(lack_of_memory(bytes, purpose)) } else { Ok(()) }
     }
 
     /// The rejection of `what`, such as "a line", which has `size` bytes.
@@ -39,4 +48,9 @@ impl Limit {
         };
         Rejection { size: Some(size), ..Rejection::new(cause, format!("{what} of {size} bytes {problem}")) }
     }
+}
+
+pub(super) fn lack_of_memory(bytes: usize, purpose: &str) -> Rejection {
+    let message = format!("{purpose} needs {} MiB; {}", bytes.div_ceil(MIB), Budget::advice(bytes));
+    Rejection::new(Cause::NeedsMemory, message)
 }

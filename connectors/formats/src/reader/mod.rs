@@ -4,6 +4,7 @@ mod bridge;
 mod chain;
 mod limit;
 mod output;
+mod ranges;
 mod spool;
 mod stage;
 
@@ -14,6 +15,7 @@ use bytes::{Bytes, BytesMut};
 pub(crate) use chain::Chain;
 pub(crate) use limit::Limit;
 pub(crate) use output::Output;
+pub(crate) use ranges::{Ranges, Stop};
 use sluicebox_record::{Decoded, Rejection};
 pub(crate) use spool::Spool;
 pub use stage::RandomAccess;

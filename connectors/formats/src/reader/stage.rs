@@ -7,8 +7,9 @@ use std::task::Poll;
 use bytes::Bytes;
 use futures::stream::{LocalBoxStream, StreamExt};
 use sluicebox_engine::{CancelCause, Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
-use sluicebox_record::{Account, Budget, Cause, MIB, Rejection, Reservation};
+use sluicebox_record::{Account, Rejection, Reservation};
 
+use super::limit::lack_of_memory;
 use super::{Input, Reader, Step};
 
 /// Any range of an object's bytes, for the formats that are read from their end.
@@ -121,9 +122,7 @@ impl<R: Reader> Drive<R> {
         }
         let required = self.memory.required().saturating_add(more);
         if required > self.memory.capacity() {
-            let message =
-                format!("{purpose} needs {} MiB; {}", required.div_ceil(MIB), Budget::advice(required));
-            return self.reject(Rejection::new(Cause::NeedsMemory, message), ctx);
+            return self.reject(lack_of_memory(required, purpose), ctx);
         }
         (self.reserved, self.waiting) = (total, true);
         let memory = self.memory.clone();
