@@ -64,7 +64,11 @@ impl<'a> Cursor<'a> {
         if !self.has_more(true)? {
             return Ok(None);
         }
-        let key = self.string()?;
+        if self.next_byte() != Some(b'"') {
+            return Err(self.expected("a key in quotes"));
+        }
+        let (end, escaped) = token::key_end(self.bytes, self.at)?;
+        let key = Text { quoted: self.up_to(end), escaped };
         self.take(b':', "a colon")?;
         Ok(Some(key))
     }

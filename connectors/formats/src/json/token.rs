@@ -3,7 +3,7 @@
 
 use sluicebox_record::Cause;
 
-use super::write::find_special;
+use super::write::{find_special, find_special_in_word, is_special};
 use crate::MAX_NESTING;
 
 /// Why text is not JSON.
@@ -98,7 +98,7 @@ pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(us
                 if significant(bytes, &mut at, &mut broken) != closer(opener == b'{') {
                     nesting.push(opener == b'{');
                     if opener == b'{' {
-                        at = key_end(bytes, at, &mut broken)?;
+                        at = colon_end(bytes, at, &mut broken)?;
                     }
                     continue;
                 }
@@ -109,7 +109,7 @@ pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(us
         loop {
             let Some(in_object) = nesting.in_object() else { return Ok((at, broken)) };
             match significant(bytes, &mut at, &mut broken) {
-                b',' => break at = if in_object { key_end(bytes, at + 1, &mut broken)? } else { at + 1 },
+                b',' => break at = if in_object { colon_end(bytes, at + 1, &mut broken)? } else { at + 1 },
                 byte if byte == closer(in_object) => nesting.pop(),
                 _ => return Err(SyntaxError::expected(after_value(in_object), bytes, at)),
             }
@@ -140,13 +140,13 @@ fn significant(bytes: &[u8], at: &mut usize, broken: &mut bool) -> u8 {
     }
 }
 
-/// The end of the colon after a key.
+/// Moves over a key and its colon.
 #[inline(always)]
-fn key_end(bytes: &[u8], mut at: usize, broken: &mut bool) -> Result<usize, SyntaxError> {
+fn colon_end(bytes: &[u8], mut at: usize, broken: &mut bool) -> Result<usize, SyntaxError> {
     if significant(bytes, &mut at, broken) != b'"' {
         return Err(SyntaxError::expected("a key in quotes", bytes, at));
     }
-    at = string_end(bytes, at)?.0;
+    at = key_end(bytes, at)?.0;
     if significant(bytes, &mut at, broken) != b':' {
         return Err(SyntaxError::expected("a colon", bytes, at));
     }
@@ -166,17 +166,54 @@ pub(super) fn bare_end(bytes: &[u8], at: usize) -> Result<usize, SyntaxError> {
 
 /// Also tells whether the string has escapes.
 #[inline(always)]
-pub(super) fn string_end(bytes: &[u8], mut at: usize) -> Result<(usize, bool), SyntaxError> {
+pub(super) fn string_end(bytes: &[u8], at: usize) -> Result<(usize, bool), SyntaxError> {
+    quoted_end(bytes, at, find_special_in_word)
+}
+
+/// Like [`string_end`]. Keys repeat from record to record, so a branch for each byte is predicted, and
+/// the processor runs ahead instead of waiting for a length to be worked out.
+#[inline(always)]
+pub(super) fn key_end(bytes: &[u8], at: usize) -> Result<(usize, bool), SyntaxError> {
+    static SPECIAL: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = is_special(byte as u8);
+            byte += 1;
+        }
+        table
+    };
+    quoted_end(bytes, at, |word| word.iter().position(|&byte| SPECIAL[usize::from(byte)]))
+}
+
+#[inline(always)]
+fn quoted_end(
+    bytes: &[u8],
+    mut at: usize,
+    find: impl Fn([u8; 8]) -> Option<usize>,
+) -> Result<(usize, bool), SyntaxError> {
     let mut escaped = false;
     at += 1;
     loop {
-        at = find_special(&bytes[at..]).map_or(bytes.len(), |found| at + found);
+        at = loop {
+            let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::as_array) else {
+                break search_tail(bytes, at);
+            };
+            match find(*word) {
+                Some(found) => break at + found,
+                None => at += 8,
+            }
+        };
         match bytes.get(at) {
             Some(b'"') => return Ok((at + 1, escaped)),
             Some(b'\\') => (at, escaped) = (escape_end(bytes, at)?, true),
             _ => return Err(SyntaxError::expected("a closing quote", bytes, at)),
         }
     }
+}
+
+#[cold]
+fn search_tail(bytes: &[u8], at: usize) -> usize {
+    find_special(&bytes[at..]).map_or(bytes.len(), |found| at + found)
 }
 
 pub(super) fn is_short_escape(letter: u8) -> bool {

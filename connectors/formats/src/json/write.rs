@@ -29,18 +29,29 @@ pub(crate) fn string_contents(output: &mut Vec<u8>, mut text: &[u8]) {
 /// The first quote, backslash or control character, looked for eight bytes at a time.
 #[inline]
 pub(crate) fn find_special(text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
     let (words, rest) = text.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
-        let word = u64::from_le_bytes(*word);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let found = (below(word, b' ') | equal(b'"') | equal(b'\\')) & (ONES << 7);
-        if found != 0 {
-            return Some(index * 8 + found.trailing_zeros() as usize / 8);
+        if let Some(at) = find_special_in_word(*word) {
+            return Some(index * 8 + at);
         }
     }
-    rest.iter().position(|&byte| byte < b' ' || byte == b'"' || byte == b'\\').map(|at| words.len() * 8 + at)
+    rest.iter().position(|&byte| is_special(byte)).map(|at| words.len() * 8 + at)
+}
+
+#[inline(always)]
+pub(super) fn find_special_in_word(word: [u8; 8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let word = u64::from_le_bytes(word);
+    // Flipping one bit puts the quote right above the control characters.
+    let quote_or_control = (word ^ (ONES * 2)).wrapping_sub(ONES * 0x21);
+    let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
+    let found = (quote_or_control | backslash) & (!word & ONES << 7);
+    (found != 0).then(|| found.trailing_zeros() as usize / 8)
+}
+
+#[inline]
+pub(super) const fn is_special(byte: u8) -> bool {
+    byte < b' ' || byte == b'"' || byte == b'\\'
 }
 
 fn escape(output: &mut Vec<u8>, byte: u8) {

@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use sluicebox_formats::{Format, ReadSettings};
 
 use super::{JSON, at};
 use crate::support::{Read, read_with};
-use sluicebox_formats::Format;
 
 fn value(rng: &mut Rng, depth: u32) -> Value {
     let text = |rng: &mut Rng| String::from_iter((0..rng.u8(..12)).flat_map(|_| rng.choice(TEXT)));
@@ -69,7 +69,7 @@ fn every_layout_gives_the_values_that_were_written() {
 
 #[test]
 fn damage_is_noticed_and_never_passed_on() {
-    for mut rng in (0..900).map(Rng::with_seed) {
+    for mut rng in (0..1200).map(Rng::with_seed) {
         let wrap = |rng: &mut Rng| json!({"a": [value(rng, 3), value(rng, 2)], "b": 1});
         let values: Vec<_> =
             (0..8).map(|index| [wrap(&mut rng), value(&mut rng, 3)][index % 2].take()).collect();
@@ -112,4 +112,23 @@ fn a_mutated_line_spares_the_others() {
     let read = read_any_way(&mut rng, &at("$"), &object);
     assert!(read.records == good);
     assert_eq!(read.rejections.len(), bad);
+}
+
+#[test]
+fn chunks_change_nothing_where_input_is_too_long_to_hold() {
+    for mut rng in (0..100).map(Rng::with_seed) {
+        let wrap = |rng: &mut Rng| json!({"b": value(rng, 2), "a": [value(rng, 3), "a", value(rng, 2)]});
+        let values: Vec<_> = (0..6).map(|_| wrap(&mut rng)).collect();
+        let mut object = write(&mut rng, &values);
+        (0..rng.u8(..3)).for_each(|_| mutate(&mut rng, &mut object));
+        for _ in 0..2 {
+            let (at, filler) = (rng.usize(..object.len().min(400)), *rng.choice(b"x1 ").unwrap());
+            let length = rng.choice([1 << 10, 64 << 10, 128 << 10]).unwrap() - 100 + rng.usize(..200);
+            object.splice(at..at, std::iter::repeat_n(filler, length));
+        }
+        let format = rng.choice([JSON, at("a"), Format::CloudWatchLogs]).unwrap();
+        let settings = ReadSettings { max_record_size: 2000, ..format.into() };
+        let read = |chunk| read_with("object", &settings, &object, chunk);
+        assert!(read(rng.usize(100..9000)) == read(usize::MAX), "{rng:?}");
+    }
 }
