@@ -8,10 +8,10 @@ use rdkafka::error::RDKafkaErrorCode;
 use sluicebox_record::{Backoff, Cause, Label, RecordBatch, Rejection, Reservation};
 use tokio::sync::oneshot;
 
-use crate::Topic;
 use crate::cluster::without_value;
 use crate::native::{Producer, Report};
 use crate::topic::Slot;
+use crate::{Topic, grouping};
 
 /// What librdkafka allocates for each record, and our span and ticket for it.
 const RECORD_OVERHEAD: usize = 256;
@@ -43,8 +43,10 @@ impl Topic {
         }
     }
 
-    /// Waits until the memory pool has room for `batch`.
+    /// Lays `batch` out for sending, and waits until the memory pool has room for it.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
+        let partitions = self.0.rotation.lock().partition_count();
+        let batch = grouping::by_partition(batch, partitions);
         // librdkafka keeps a compressed copy while a request is in flight, and its own of each label.
         let copies = |label: Label<'_>| match label.headers().len() {
             0 => 2 * label.size(0),

@@ -9,6 +9,7 @@ mod consumer;
 mod deliver;
 mod error;
 mod flow;
+mod grouping;
 mod lane;
 #[allow(unsafe_code)]
 mod native;

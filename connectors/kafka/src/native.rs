@@ -5,6 +5,7 @@
 //! that, so the last report may free them. It copies keys and headers.
 
 use std::ffi::{CString, c_void};
+use std::num::NonZeroU16;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
@@ -12,9 +13,10 @@ use parking_lot::Mutex;
 use rdkafka::bindings::rd_kafka_vtype_t::*;
 use rdkafka::bindings::{
     rd_kafka_error_code, rd_kafka_error_destroy, rd_kafka_flush, rd_kafka_header_add,
-    rd_kafka_headers_destroy, rd_kafka_headers_new, rd_kafka_message_t, rd_kafka_produce_batch,
-    rd_kafka_produceva, rd_kafka_topic_destroy, rd_kafka_topic_new, rd_kafka_vu_s__bindgen_ty_1 as Argument,
-    rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory, rd_kafka_vu_t,
+    rd_kafka_headers_destroy, rd_kafka_headers_new, rd_kafka_message_t, rd_kafka_msg_partitioner_murmur2,
+    rd_kafka_produce_batch, rd_kafka_produceva, rd_kafka_topic_destroy, rd_kafka_topic_new,
+    rd_kafka_vu_s__bindgen_ty_1 as Argument, rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory,
+    rd_kafka_vu_t,
 };
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
@@ -171,6 +173,13 @@ impl Drop for Producer {
         // SAFETY: the handle is ours, and goes before its client does.
         unsafe { rd_kafka_topic_destroy(self.topic.as_ptr()) }
     }
+}
+
+/// The partition that Java's client picks for `key`, out of `count`.
+pub(crate) fn murmur2_partition(key: &[u8], count: NonZeroU16) -> i32 {
+    let (none, count) = (ptr::null_mut(), count.get().into());
+    // SAFETY: it reads only the key, and divides by the count.
+    unsafe { rd_kafka_msg_partitioner_murmur2(ptr::null(), address(key), key.len(), count, none, none) }
 }
 
 /// Never null, which keeps an empty key or value apart from an absent one.

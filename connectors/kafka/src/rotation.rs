@@ -27,6 +27,10 @@ impl Rotation {
         self.partitions = partitions;
     }
 
+    pub(crate) fn partition_count(&self) -> usize {
+        self.partitions.len()
+    }
+
     /// Notes a batch, and says whether it is the first in a while, so that few would join it.
     pub(crate) fn was_idle(&mut self) -> bool {
         let now = Instant::now();
