@@ -22,7 +22,9 @@ mod reader;
 mod settings;
 mod text;
 
-pub use avro::check_avro_schema;
+pub use avro::{
+    AvroEncoder, AvroSchema, BadDatum, InferredSchema, InvalidSchema, Mismatch, check_avro_schema,
+};
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;

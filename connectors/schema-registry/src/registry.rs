@@ -75,11 +75,14 @@ pub enum Refusal {
 #[derive(Clone)]
 pub struct Registry(Arc<Shared>);
 
+/// The registry's answer, and when it came.
+type Registration = (Result<u32, Refusal>, Instant);
+
 struct Shared {
     http: Http,
     /// Held during a registration, so that many objects with one schema make one request.
     registering: tokio::sync::Mutex<()>,
-    registered: Cache<(String, Arc<str>), (Result<u32, Refusal>, Instant)>,
+    registered: Cache<(String, Arc<str>), Registration>,
     by_id: Cache<u32, Arc<Schema>>,
 }
 

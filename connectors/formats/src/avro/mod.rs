@@ -1,13 +1,19 @@
-//! Avro.
+//! Avro: container files to JSON, JSON to datums, and schemas for records that have none.
+//!
+//! apache-avro parses a schema, which is then compiled to a flat [`plan`]. Datums are converted
+//! straight from and to JSON text by that plan, with no tree in between.
 
-use crate::reader::{Limit, Records};
+mod binary;
+mod container;
+mod decode;
+mod encode;
+mod infer;
+mod plan;
+mod schema;
+mod skip;
 
-pub(crate) fn reader(_: Limit, _keep_original: bool) -> Records {
-    todo!()
-}
-
-/// Whether `text` is a valid Avro schema.
-pub fn check_avro_schema(text: &str) -> Result<(), crate::InvalidSetting> {
-    let parsed = apache_avro::Schema::parse_str(text);
-    parsed.map(drop).map_err(|error| crate::InvalidSetting(format!("not a valid Avro schema: {error}")))
-}
+pub(crate) use container::reader;
+pub use decode::BadDatum;
+pub use encode::{AvroEncoder, Mismatch};
+pub use infer::InferredSchema;
+pub use schema::{AvroSchema, InvalidSchema, check_avro_schema};

@@ -1,5 +1,6 @@
 //! Decompression, chosen by the bytes alone: names and headers lie.
 
+mod block;
 mod codec;
 mod decoders;
 mod gzip;
@@ -13,6 +14,7 @@ use sluicebox_record::Account;
 
 use crate::reader;
 pub(crate) use layer::Layer;
+pub(crate) use block::{Unfinished, Unpacker};
 pub(crate) use layers::Layers;
 
 /// How many layers of compression, one inside the other, are removed.

@@ -6,7 +6,7 @@ mod grammar;
 mod labeller;
 mod lexer;
 mod lookup;
-mod number;
+pub(crate) mod number;
 mod projection;
 mod shaper;
 mod timestamp;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 /// The number 0.DIGITS times 10 to the power of `point`. The digits neither start nor end with a zero.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Decimal<'a> {
+pub(crate) struct Decimal<'a> {
     negative: bool,
     /// From before the written point, and from after it.
     digits: [&'a [u8]; 2],
@@ -13,7 +13,7 @@ pub(super) struct Decimal<'a> {
 
 impl<'a> Decimal<'a> {
     /// Reads a JSON number, or one as tables have it: with spaces around, `+`, leading zeros or a bare point.
-    pub(super) fn parse(text: &'a [u8]) -> Option<Self> {
+    pub(crate) fn parse(text: &'a [u8]) -> Option<Self> {
         let (negative, rest) = sign(text.trim_ascii());
         let (whole, rest) = leading_digits(rest);
         let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), leading_digits);
@@ -38,7 +38,7 @@ impl<'a> Decimal<'a> {
     }
 
     /// -1, 0 or 1.
-    pub(super) fn signum(self) -> i8 {
+    pub(crate) fn signum(self) -> i8 {
         match (self.digits, self.negative) {
             ([[], []], _) => 0,
             (_, true) => -1,
@@ -47,7 +47,7 @@ impl<'a> Decimal<'a> {
     }
 
     /// How many digits its whole part has. Below 0.1, less than none.
-    pub(super) fn magnitude(self) -> i64 {
+    pub(crate) fn magnitude(self) -> i64 {
         if self.signum() == 0 { 0 } else { self.point }
     }
 
@@ -57,7 +57,7 @@ impl<'a> Decimal<'a> {
         digits.fold(0, |number, digit| number * 10 + i64::from(digit - b'0'))
     }
 
-    pub(super) fn compare(self, other: Self) -> Ordering {
+    pub(crate) fn compare(self, other: Self) -> Ordering {
         let size = || self.point.cmp(&other.point).then_with(|| self.digits().cmp(other.digits()));
         match (self.signum(), other.signum()) {
             (1, 1) => size(),
@@ -66,7 +66,7 @@ impl<'a> Decimal<'a> {
         }
     }
 
-    fn digits(self) -> impl Iterator<Item = &'a u8> {
+    pub(crate) fn digits(self) -> impl Iterator<Item = &'a u8> {
         self.digits[0].iter().chain(self.digits[1])
     }
 }

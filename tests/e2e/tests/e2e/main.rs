@@ -16,6 +16,7 @@ mod memory;
 mod notifications;
 mod outages;
 mod records;
+mod registry;
 mod routes;
 mod shutdown;
 mod support;

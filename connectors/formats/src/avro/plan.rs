@@ -1,0 +1,136 @@
+//! A schema as a flat list of nodes, with all that can be worked out ahead of the records.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+/// A node's place in its plan.
+pub(super) type Id = usize;
+
+/// The longest unscaled value of a decimal: some 1,200 digits. Printing one takes quadratic time.
+pub(super) const LONGEST_DECIMAL: usize = 512;
+/// The parts of a duration, as its JSON object names them.
+pub(super) const DURATION_PARTS: [&str; 3] = ["months", "days", "milliseconds"];
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) nodes: Vec<Node>,
+    pub(super) root: Id,
+}
+
+#[derive(Debug)]
+pub(super) enum Node {
+    Null,
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    String,
+    /// `fixed` is the size, unless a length comes first.
+    Binary {
+        fixed: Option<usize>,
+    },
+    Decimal {
+        fixed: Option<usize>,
+        precision: usize,
+        scale: usize,
+    },
+    BigDecimal,
+    /// In 16 bytes. One in a string is a string.
+    Uuid,
+    Duration,
+    Date,
+    /// `digits` are the places to the second.
+    Time {
+        digits: u32,
+    },
+    Timestamp {
+        digits: u32,
+        utc: bool,
+    },
+    Enum(Box<Enum>),
+    Array(Id),
+    Map(Id),
+    Record(Box<Record>),
+    Union(Box<Union>),
+}
+
+#[derive(Debug)]
+pub(super) struct Enum {
+    /// Each symbol as a JSON string.
+    pub(super) quoted: Vec<Vec<u8>>,
+    pub(super) indexes: HashMap<Vec<u8>, usize>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub(super) fields: Vec<Field>,
+    pub(super) by_key: HashMap<Vec<u8>, usize>,
+    /// By name or alias.
+    pub(super) by_name: HashMap<Vec<u8>, usize>,
+    /// The types of the fields that take any bytes.
+    pub(super) solid: Vec<Id>,
+    /// How many values it stands for, if it takes no bytes at all.
+    pub(super) hollow: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Field {
+    pub(super) name: String,
+    /// Its name in JSON, which need not be legal in Avro.
+    pub(super) key: String,
+    /// The JSON before its value: a comma unless it is the first, and the key.
+    pub(super) prefix: Vec<u8>,
+    pub(super) node: Id,
+    pub(super) default: Option<Value>,
+    /// What is written when a record lacks it.
+    pub(super) absent: Option<Vec<u8>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Union {
+    pub(super) branches: Vec<Id>,
+    /// The branches' indexes and types, in the order in which a JSON value tries them.
+    pub(super) preferred: Vec<(i64, Id)>,
+}
+
+impl Plan {
+    /// How many values `node` stands for, if it takes no bytes. Input sets no bound on those.
+    pub(super) fn hollow(&self, node: Id) -> Option<usize> {
+        match &self.nodes[node] {
+            Node::Null | Node::Binary { fixed: Some(0) } => Some(1),
+            Node::Record(record) => record.hollow,
+            _ => None,
+        }
+    }
+}
+
+impl Node {
+    /// What it takes, in a message.
+    pub(super) fn description(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "a boolean",
+            Self::Int => "an int",
+            Self::Long => "a long",
+            Self::Float => "a float",
+            Self::Double => "a double",
+            Self::String => "a string",
+            Self::Binary { fixed: None } => "bytes in base64",
+            Self::Binary { .. } => "base64 of the size of its fixed type",
+            Self::Decimal { .. } => "a decimal within its precision and scale",
+            Self::BigDecimal => "a decimal",
+            Self::Uuid => "a UUID",
+            Self::Duration => "a duration",
+            Self::Date => "a date",
+            Self::Time { .. } => "a time of day in its unit",
+            Self::Timestamp { utc: true, .. } => "a timestamp in its unit",
+            Self::Timestamp { .. } => "a timestamp in its unit, with no zone",
+            Self::Enum(_) => "a symbol of its enum",
+            Self::Array(_) => "an array",
+            Self::Map(_) | Self::Record(_) => "an object",
+            Self::Union(_) => "a union",
+        }
+    }
+}
