@@ -65,6 +65,15 @@ pub(super) fn find(sample: &Sample, options: &CsvOptions) -> Result<Option<Layou
         return if sample.ended { Ok(Some(empty)) } else { Err(unclear(problem)) };
     }
     let reading = choose(readings, options)?;
+    if options.delimiter.is_some()
+        && options.header_line.is_none()
+        && reading.header().row.cells == 1
+        && let Some(&other) = DELIMITERS.iter().find(|&&other| read(other).is_plain_table())
+    {
+        let [set, other] = [reading.delimiter, other].map(char::from);
+        let fix = "set `delimiter`, or `header_line` if there is only one column";
+        return Err(unclear(format!("the rows split at {other:?}, not at {set:?}; {fix}")));
+    }
     if options.header_line.is_none() && reading.starts_with_data() {
         return Err(unclear(format!("the first row looks like data, not column names; {NO_HEADER}")));
     }
@@ -80,15 +89,12 @@ fn choose(mut readings: Vec<Reading>, options: &CsvOptions) -> Result<Reading, R
             return Err(unclear(format!("{problem}; {NO_HEADER}, and check `delimiter`")));
         }
         let unsplit = readings.iter().position(|reading| reading.delimiter == NO_DELIMITER);
-        return Ok(readings.swap_remove(unsplit.unwrap_or(0)));
+        return readings.swap_remove(unsplit.unwrap_or(0)).with_sure_header();
     }
     if let Some(second) = readings.get(1).filter(|second| second.rank() == best.rank()) {
         return Err(two_delimiters(best, second));
     }
-    if !best.header.is_sure {
-        return Err(unclear(format!("the first row may be a title or the header; {NO_HEADER}")));
-    }
-    Ok(readings.swap_remove(0))
+    readings.swap_remove(0).with_sure_header()
 }
 
 fn named_by_option(
@@ -113,6 +119,20 @@ fn named_by_option(
 }
 
 impl Reading {
+    fn with_sure_header(self) -> Result<Self, Rejection> {
+        if !self.header.is_sure {
+            return Err(unclear(format!("the first row may be a title or the header; {NO_HEADER}")));
+        }
+        Ok(self)
+    }
+
+    /// Whether the header and all rows have the same several cells.
+    fn is_plain_table(&self) -> bool {
+        let Some(header) = self.rows.get(self.header.index) else { return false };
+        let mut body = self.body().iter().peekable();
+        header.used > 1 && body.peek().is_some() && body.all(|shape| shape.row.cells == header.row.cells)
+    }
+
     fn header(&self) -> &Shape {
         &self.rows[self.header.index]
     }

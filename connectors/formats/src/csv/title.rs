@@ -17,6 +17,9 @@ impl Header {
 
     pub(super) fn find(rows: &[Shape]) -> Self {
         let table = Table::new(rows);
+        if table.width == 1 {
+            return Self::of_one_column(rows).unwrap_or(Self::FIRST);
+        }
         let fullest = rows.iter().filter(|row| table.spans(row)).map(|row| row.used).max().unwrap_or(0);
         let is_narrow = |shape: &Shape| {
             (shape.row.cells < table.width && !table.spans(shape)) || (shape.used == 2 && fullest > 2)
@@ -25,8 +28,30 @@ impl Header {
         let below_notes = rows.iter().position(|row| !table.is_note(row));
         let mut candidates = [below_details, below_notes].into_iter().flatten().filter(|&index| index > 0);
         let judge = |index| Some(Self { index, is_sure: table.is_header(index)? });
-        candidates.find_map(judge).unwrap_or(Self::FIRST)
+        candidates.find_map(judge).unwrap_or(Self { index: 0, is_sure: !has_group_names(rows) })
     }
+
+    /// Every row has the same width, so only remarks or a lone gap set a title apart.
+    fn of_one_column(rows: &[Shape]) -> Option<Self> {
+        let remarks = rows.iter().position(|row| !(row.is_remark && row.is_phrase))?;
+        if remarks > 1 {
+            return Some(Self { index: remarks, is_sure: true });
+        }
+        let [title, header, below @ ..] = rows else { return None };
+        let is_set_apart = title.is_phrase && header.after_gap && !below.iter().any(|row| row.after_gap);
+        let is_sure = most(below, |row| row.values > 0);
+        (is_set_apart && header.values + header.years == 0 && !below.is_empty())
+            .then_some(Self { index: 1, is_sure })
+    }
+}
+
+/// Whether the first row may name groups of columns: it has gaps, and only the second is full of words.
+fn has_group_names(rows: &[Shape]) -> bool {
+    let [groups, names, below @ ..] = rows else { return false };
+    // A data frame leaves just its index without a name.
+    let has_gaps = groups.used + usize::from(groups.starts_empty) < names.used;
+    let are_names = names.used == groups.row.cells && names.values + names.years == 0;
+    has_gaps && are_names && below.len() > 1 && below.iter().all(|row| row.values > 0)
 }
 
 struct Table<'a> {

@@ -59,6 +59,8 @@ fn titles_delimiters_and_names_are_told_apart() {
         ("a,,c\nx,y,z\n1,2,3\n", "{a:x,column_2:y,c:z}{a:1,column_2:2,c:3}"),
         ("#id,name\nx,Ann\n1,Bo\n", "{#id:x,name:Ann}{#id:1,name:Bo}"),
         ("a,a,a_2,,column_4,a\n1,2,3,4,5,6\n", "{a:1,a_3:2,a_2:3,column_4_2:4,column_4:5,a_4:6}"),
+        ("# From: x\n# To: y\nname\nAnn\n", "{name:Ann}"),
+        ("Staff list\n\nid\n1\n", "{id:1}"),
         ("a,b\n", ""),
         ("Staff,,\n,,\na,b,c\n", ""),
         ("\u{FEFF}\n;;\n", ""),
@@ -87,6 +89,8 @@ fn doubt_is_one_rejection_that_names_the_way_out() {
         ("name\nLee, Cy\nLi, Bo\n", "`header_line`"),
         ("a,b\nx,y,z\nu,v,w\n", "`header_line`"),
         ("1,Ann\n2,Bo\n", "`columns`"),
+        ("Who,,What\nname,city,sum\nAnn,Oslo,1\nBo,Rome,2\n", "`header_line`"),
+        ("Staff list\n\"\"\nname\nAnn\n", "`header_line`"),
         ("1,2,3", "`columns`"),
         ("\"name,city\nAnn,Oslo\nBo,Rome\n", "quote"),
         ("a\0,\0b\0\n\0", "`encoding`"),
@@ -114,5 +118,6 @@ fn options_settle_doubt() {
     assert_eq!(brief(&with(None, Some(3), &[], "\"x,y\r\nu,v\r\n1;2\r\n3;4")), "{1:3,2:4}");
     assert_eq!(brief(&with(None, None, &["a", "b"], "1;2,5\n3;4\n")), "{a:1,b:2,5}{a:3,b:4}");
     assert_eq!(brief(&with(None, Some(1), &["a", "b"], "x,y\n1,2\n")), "{a:1,b:2}");
+    assert!(with(Some(b'\t'), None, &[], "a,b\n1,2\n").rejections[0].message.contains("`delimiter`"));
     assert!(with(None, Some(5), &[], "a,b\n1,2\n").rejections[0].message.contains("`header_line`"));
 }
