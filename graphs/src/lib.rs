@@ -9,6 +9,7 @@ mod bounded;
 mod config;
 mod copy;
 mod counters;
+mod decode;
 mod encode;
 mod error;
 mod ingest;

@@ -1,5 +1,9 @@
 //! What can be wrong with the settings or the topic. Outages are not errors: they are waited out.
 
+use std::ops::Range;
+
+use sluicebox_record::TopicPartition;
+
 /// A librdkafka property that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -42,4 +46,31 @@ pub enum TopicError {
     /// The properties do not work together.
     #[error("the Kafka client cannot start: {0}; check `properties`")]
     Client(String),
+}
+
+/// Why a partition cannot be consumed. Trying again from the same offset would not help.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConsumeError {
+    /// Records were deleted before they were read, or the log was cut back.
+    #[error("offset {offset} lies outside the log of {partition}, which runs from {} to {}", log.start, log.end)]
+    OutsideLog {
+        /// The partition.
+        partition: TopicPartition,
+        /// The next offset to read.
+        offset: u64,
+        /// From the log's first offset to the one after its last.
+        log: Range<u64>,
+    },
+    /// The topic was deleted, and may have been created again.
+    #[error("the topic of {0} was deleted while it was being read")]
+    Deleted(TopicPartition),
+    /// [`Start::Group`](crate::Start::Group) names a group with no offset for the partition.
+    #[error("group `{group}` has committed no offset in topic `{topic}`; correct the name in `start`")]
+    NoGroupOffset {
+        /// The group.
+        group: String,
+        /// The topic.
+        topic: String,
+    },
 }

@@ -7,6 +7,7 @@ mod admin;
 mod cluster;
 mod consumer;
 mod deliver;
+mod describe;
 mod error;
 mod flow;
 mod grouping;
@@ -19,7 +20,8 @@ mod topic;
 mod watch;
 
 pub use cluster::{Cluster, check_property};
-pub use consumer::{InvalidStart, Start, Topics};
-pub use error::{PropertyError, TopicError};
+pub use consumer::{Assignment, Consumer, ConsumerOptions, InvalidStart, Revocation, Start, Topics};
+pub use describe::{Administrator, TopicDescription};
+pub use error::{ConsumeError, PropertyError, TopicError};
 pub use flow::Delivered;
 pub use topic::{Topic, TopicOptions};

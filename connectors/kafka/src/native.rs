@@ -77,8 +77,8 @@ impl Producer {
         self.client.purge(PurgeConfig::default().queue().non_blocking());
     }
 
-    /// Queues the records of `batch`, those without a key for `partition`, and says whether all
-    /// were taken. Never blocks.
+    /// Queues the records of `batch`, those with no key or target for `partition`, and says
+    /// whether all were taken. Never blocks.
     pub(crate) fn send(&self, batch: RecordBatch, partition: i32) -> (oneshot::Receiver<Report>, bool) {
         let (done, report) = oneshot::channel();
         let ours = Share::first(batch, done);
@@ -86,10 +86,14 @@ impl Producer {
         let mut messages: Vec<_> =
             batch.records().zip(tickets).map(|(record, ticket)| message(record, ticket, partition)).collect();
         let labels = || batch.labels().into_iter().flat_map(|labels| labels.iter());
-        for (message, key) in messages.iter_mut().zip(labels().map(Label::key)) {
-            if let Some(key) = key {
+        for (message, label) in messages.iter_mut().zip(labels()) {
+            if let Some(key) = label.key() {
                 (message.key, message.key_len, message.partition) = (address(key), key.len(), BY_KEY);
             }
+            if label.is_tombstone() {
+                (message.payload, message.len) = (ptr::null_mut(), 0);
+            }
+            message.partition = label.target_partition().unwrap_or(message.partition);
         }
         if labels().any(|label| label.timestamp().is_some() || label.headers().len() > 0) {
             self.queue_each(&mut messages, labels());

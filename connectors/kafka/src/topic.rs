@@ -38,7 +38,8 @@ pub struct TopicOptions {
     pub create_with: Option<&'static [(&'static str, &'static str)]>,
     /// The largest record to send. By default, the largest that the topic is sure to accept.
     pub max_record_size: Option<usize>,
-    /// Whether records will have keys. Only then is their order guarded, and a compacted topic of use.
+    /// Whether records will have keys or target partitions. Only then is their order guarded, and a
+    /// compacted topic of use.
     pub keyed: bool,
 }
 

@@ -11,6 +11,8 @@ struct Row {
     key: Place,
     timestamp: Option<i64>,
     headers: Range<u32>,
+    partition: Option<i32>,
+    tombstone: bool,
 }
 
 #[derive(Debug, Default)]
@@ -65,8 +67,7 @@ impl Labels {
     pub(crate) fn copied(&self) -> Self {
         let mut copy = LabelsBuilder::default();
         for label in self.iter() {
-            label.headers().for_each(|(name, value)| copy.header(name, value));
-            copy.push(label.key(), label.timestamp());
+            copy.push_copy(label, label.key());
         }
         copy.finish()
     }
@@ -97,7 +98,17 @@ impl<'a> Label<'a> {
         self.row.timestamp
     }
 
-    /// The headers' names and values, in order. A value may be null.
+    /// Whether the record's value is null. Its bytes in the batch are then empty.
+    pub fn is_tombstone(self) -> bool {
+        self.row.tombstone
+    }
+
+    /// The partition that the record must go to, if that is not left to its key.
+    pub fn target_partition(self) -> Option<i32> {
+        self.row.partition
+    }
+
+    /// The headers' names and values, in order. A name need not be UTF-8, and a value may be null.
     pub fn headers(self) -> impl ExactSizeIterator<Item = (&'a [u8], Option<&'a [u8]>)> {
         let Range { start, end } = self.row.headers;
         let headers = self.store.headers[start as usize..end as usize].iter();
@@ -120,6 +131,11 @@ pub struct LabelsBuilder {
 }
 
 impl LabelsBuilder {
+    /// A builder with room for this many records.
+    pub fn with_capacity(records: usize) -> Self {
+        Self { rows: Vec::with_capacity(records), ..Self::default() }
+    }
+
     /// Adds a header to the record that is pushed next.
     pub fn header(&mut self, name: &[u8], value: Option<&[u8]>) {
         let count = self.rows.last().map_or(0, |row| row.headers.len());
@@ -131,10 +147,40 @@ impl LabelsBuilder {
     }
 
     /// Ends a record's label.
+    #[inline]
     pub fn push(&mut self, key: Option<&[u8]>, timestamp: Option<i64>) {
         let headers = self.rows.last().map_or(0, |row| row.headers.end)..self.store.headers.len() as u32;
         let last_key = self.rows.last().and_then(|row| row.key.clone());
-        self.rows.push(Row { key: key.map(|key| self.store.put(key, last_key)), timestamp, headers });
+        let key = key.map(|key| self.store.put(key, last_key));
+        self.rows.push(Row { key, timestamp, headers, partition: None, tombstone: false });
+    }
+
+    /// Pushes all of `label`, with `key` in place of its own.
+    pub fn push_copy(&mut self, label: Label<'_>, key: Option<&[u8]>) {
+        label.headers().for_each(|(name, value)| self.header(name, value));
+        self.push(key, label.timestamp());
+        let row = self.last();
+        (row.partition, row.tombstone) = (label.row.partition, label.row.tombstone);
+    }
+
+    /// Notes that the value of the record just pushed is null.
+    ///
+    /// # Panics
+    /// If none was pushed.
+    pub fn mark_tombstone(&mut self) {
+        self.last().tombstone = true;
+    }
+
+    /// Notes that the record just pushed must go to `partition`.
+    ///
+    /// # Panics
+    /// If none was pushed.
+    pub fn direct_to(&mut self, partition: i32) {
+        self.last().partition = Some(partition);
+    }
+
+    fn last(&mut self) -> &mut Row {
+        self.rows.last_mut().expect("a label was pushed")
     }
 
     /// The labels pushed.

@@ -13,8 +13,8 @@ use sluicebox_engine::Flow;
 use sluicebox_record::Account;
 
 use crate::reader;
-pub(crate) use layer::Layer;
 pub(crate) use block::{Unfinished, Unpacker};
+pub(crate) use layer::Layer;
 pub(crate) use layers::Layers;
 
 /// How many layers of compression, one inside the other, are removed.
