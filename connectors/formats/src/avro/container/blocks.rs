@@ -1,6 +1,7 @@
 //! A container file's blocks: finding each, unpacking it, and finding the next after damage.
 
 use std::fmt::Display;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use bytes::{Buf, Bytes};
 use memchr::memmem;
@@ -53,7 +54,7 @@ pub(super) enum Next {
 
 impl Blocks {
     pub(super) fn new(sync: [u8; SYNC], unpacker: Option<Unpacker>, start: u64, limit: Limit) -> Self {
-        let (packed, unpacked, capacity) = (Bytes::new(), Vec::new(), 2 * limit.of_memory().bytes());
+        let (packed, unpacked, capacity) = (Bytes::new(), Vec::new(), limit.memory());
         Self {
             sync,
             unpacker,
@@ -80,8 +81,8 @@ impl Blocks {
         loop {
             match self.state {
                 State::Between => match self.find(input, memory) {
-                    Ok(state) => self.state = state,
-                    Err(step) => return Next::Wait(step),
+                    Continue(state) => self.state = state,
+                    Break(step) => return Next::Wait(step),
                 },
                 State::Lost { rows, oversized } => return self.search(input, rows, oversized),
                 State::Unpacking { rows } => {
@@ -95,33 +96,33 @@ impl Blocks {
         }
     }
 
-    fn find(&mut self, input: &mut Input, memory: &mut Memory) -> Result<State, Step<Decoded>> {
+    fn find(&mut self, input: &mut Input, memory: &mut Memory) -> ControlFlow<Step<Decoded>, State> {
         // The input grows in place only while nothing else refers to it.
         (self.packed, self.start) = (Bytes::new(), self.consumed);
         let mut rest = &input.bytes[..];
         let (rows, size) =
             match binary::length(&mut rest).and_then(|rows| Ok((rows, binary::length(&mut rest)?))) {
                 Ok((rows @ ..=MOST_ROWS, size)) => (rows as u64, size),
-                Err(CUT_SHORT) if !input.ended || input.bytes.is_empty() => return Err(Step::NeedInput),
-                _ => return Ok(State::Lost { rows: 0, oversized: None }),
+                Err(CUT_SHORT) if !input.ended || input.bytes.is_empty() => return Break(Step::NeedInput),
+                _ => return Continue(State::Lost { rows: 0, oversized: None }),
             };
         let head = input.bytes.len() - rest.len();
         let length = head + size + SYNC;
         if size > self.capacity / 3 {
-            return Ok(State::Lost { rows, oversized: Some(self.start.saturating_add(length as u64)) });
+            return Continue(State::Lost { rows, oversized: Some(self.start.saturating_add(length as u64)) });
         }
         if let Some(step) = memory.grow(Part::Input, 2 * length) {
-            return Err(step);
+            return Break(step);
         }
         if input.lacks(length) {
-            return Err(Step::NeedInput);
+            return Break(Step::NeedInput);
         }
         if input.bytes.get(head + size..length) != Some(&self.sync) {
-            return Ok(State::Lost { rows, oversized: None });
+            return Continue(State::Lost { rows, oversized: None });
         }
         self.packed = input.bytes.slice(head..head + size);
         self.consume(input, length);
-        Ok(State::Unpacking { rows })
+        Continue(State::Unpacking { rows })
     }
 
     fn search(&mut self, input: &mut Input, rows: u64, oversized: Option<u64>) -> Next {

@@ -16,7 +16,8 @@ use crate::reader::{Input, Limit, Step};
 
 /// Rows may take no bytes, so a block's size alone does not bound their count.
 const MOST_HOLLOW_ROWS: u64 = 1 << 20;
-const FIRST_ROOM: usize = 8 << 10;
+const FIRST_ROOM: usize = 4 << 10;
+const SMALL_BATCH: usize = 16 << 10;
 const LEFT_OVER: BadDatum = BadDatum::Malformed("bytes follow its last row");
 
 pub(super) struct Rows {
@@ -31,6 +32,7 @@ pub(super) struct Rows {
     batch: BatchBuilder,
     originals: Option<BatchBuilder>,
     batched: usize,
+    batched_bytes: usize,
     /// What follows the batch that was emitted last.
     queued: Option<Step<Decoded>>,
 }
@@ -49,7 +51,19 @@ impl Rows {
     pub(super) fn new(schema: Arc<AvroSchema>, blocks: Blocks, limit: Limit, keep_original: bool) -> Self {
         let (room, originals) = (FIRST_ROOM.min(limit.bytes()), keep_original.then(BatchBuilder::default));
         let batch = BatchBuilder::default();
-        Self { schema, blocks, block: None, limit, room, line: 1, batch, originals, batched: 0, queued: None }
+        Self {
+            schema,
+            blocks,
+            block: None,
+            limit,
+            room,
+            line: 1,
+            batch,
+            originals,
+            batched: 0,
+            batched_bytes: 0,
+            queued: None,
+        }
     }
 
     pub(super) fn position(&self) -> Position {
@@ -73,7 +87,7 @@ impl Rows {
 
     fn open(&mut self, input: &mut Input, memory: &mut Memory) -> Option<Step<Decoded>> {
         // Ending a batch between blocks spares checking one ahead of its rows.
-        if self.batch.output().len() >= BatchBuilder::BYTES / 2 {
+        if self.batched_bytes >= BatchBuilder::BYTES / 2 {
             return Some(self.flush_or(Step::Yield));
         }
         match self.blocks.next(input, memory) {
@@ -91,40 +105,42 @@ impl Rows {
     }
 
     fn read(&mut self, mut block: Block, memory: &mut Memory) -> Option<Step<Decoded>> {
-        let stop = self.decode(&mut block, memory);
+        if let Some(step) = memory.grow(Part::Output, self.output_memory()) {
+            self.block = Some(block);
+            // Asking for memory may end the stream, so the rows in hand go first.
+            return Some(self.flush_before(step));
+        }
+        let stop = self.decode(&mut block, memory.of(Part::Output));
         if let Err(problem) = self.check(&mut block) {
             return Some(self.discard(block, problem));
         }
         let step = match stop {
+            Err(BadDatum::TooLarge(size)) if size <= self.limit.bytes() as u64 => {
+                self.room = (size as usize + self.room).min(self.limit.bytes());
+                None
+            }
             Err(problem) => Some(self.reject_row(&mut block, problem)),
-            // Asking for memory may end the stream, so the rows in hand go first.
-            Ok(Some(step)) => Some(self.flush_before(step)),
-            Ok(_) => self.is_full().then(|| self.flush_or(Step::Yield)),
+            Ok(()) => self.is_full().then(|| self.flush_or(Step::Yield)),
         };
         self.block = (block.done < block.rows).then_some(block);
         step
     }
 
-    /// Goes on until the block ends, the batch is full, a row is bad or memory is needed.
-    fn decode(&mut self, block: &mut Block, memory: &mut Memory) -> Result<Option<Step<Decoded>>, BadDatum> {
+    /// What the batch and one more row may take. A buffer may double as it grows.
+    #[inline]
+    fn output_memory(&self) -> usize {
+        let batch = if self.batched_bytes < SMALL_BATCH { SMALL_BATCH } else { BatchBuilder::BYTES };
+        (batch + self.room).saturating_mul(if self.originals.is_some() { 4 } else { 2 })
+    }
+
+    /// Goes on until the block ends, the batch is full, a row fails or `memory` is not enough.
+    fn decode(&mut self, block: &mut Block, memory: usize) -> Result<(), BadDatum> {
         let data = self.blocks.data();
-        while block.done < block.rows && !self.is_full() {
-            // A buffer may double as it grows, and so may that of the originals.
-            let small = self.batch.output().len() < FIRST_ROOM;
-            let held = self.room + if small { FIRST_ROOM } else { BatchBuilder::BYTES };
-            if let Some(step) = memory.grow(Part::Output, held * if self.originals.is_some() { 4 } else { 2 })
-            {
-                return Ok(Some(step));
-            }
+        while block.done < block.rows && !self.is_full() && self.output_memory() <= memory {
             let (row, position) = (&data[block.at..], self.position());
             let mut rest = row;
-            match self.schema.decode(&mut rest, self.batch.output(), self.room) {
-                Err(BadDatum::TooLarge(size)) if size <= self.limit.bytes() as u64 => {
-                    self.room = (size as usize + self.room).min(self.limit.bytes());
-                    continue;
-                }
-                decoded => decoded?,
-            }
+            self.schema.decode(&mut rest, self.batch.output(), self.room)?;
+            self.batched_bytes = self.batch.output().len();
             let row = &row[..row.len() - rest.len()];
             self.batch.commit(position);
             if let Some(originals) = &mut self.originals {
@@ -134,7 +150,7 @@ impl Rows {
             (block.at, block.done) = (block.at + row.len(), block.done + 1);
             (self.line, self.batched) = (self.line + 1, self.batched + 1);
         }
-        Ok(None)
+        Ok(())
     }
 
     fn check(&self, block: &mut Block) -> Result<(), BadDatum> {
@@ -207,7 +223,7 @@ impl Rows {
     }
 
     fn take(&mut self) -> Option<RecordBatch> {
-        self.batched = 0;
+        (self.batched, self.batched_bytes) = (0, 0);
         let batch = self.batch.take()?.with_schema(self.schema.text().clone());
         Some(match self.originals.as_mut().and_then(BatchBuilder::take) {
             Some(originals) => batch.with_original(originals),
