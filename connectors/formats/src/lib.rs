@@ -12,6 +12,7 @@ mod binary;
 mod compress;
 mod compression;
 mod csv;
+mod envelope;
 mod fields;
 mod framing;
 mod json;
@@ -28,6 +29,7 @@ pub use avro::{
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;
+pub use envelope::Envelope;
 pub use fields::{Condition, Field, ShapeOptions, Shaper};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;

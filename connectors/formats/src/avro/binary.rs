@@ -63,7 +63,7 @@ pub(super) fn choice<'a, T>(input: &mut &[u8], choices: &'a [T]) -> Result<&'a T
 }
 
 #[inline]
-pub(super) fn put_long(output: &mut Vec<u8>, value: i64) {
+pub(crate) fn put_long(output: &mut Vec<u8>, value: i64) {
     let mut rest = (value << 1 ^ value >> 63) as u64;
     while rest >= 0x80 {
         output.push(rest as u8 | 0x80);
@@ -73,7 +73,7 @@ pub(super) fn put_long(output: &mut Vec<u8>, value: i64) {
 }
 
 #[inline]
-pub(super) fn put_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
+pub(crate) fn put_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
     put_long(output, bytes.len() as i64);
     output.extend_from_slice(bytes);
 }
@@ -90,7 +90,7 @@ pub(super) fn put_sized(output: &mut Vec<u8>, bytes: &[u8], fixed: Option<usize>
 }
 
 /// Replaces the one byte that was left at `at` for a number that was not known yet.
-pub(super) fn patch_long(output: &mut Vec<u8>, at: usize, value: i64) {
+pub(crate) fn patch_long(output: &mut Vec<u8>, at: usize, value: i64) {
     let end = output.len();
     put_long(output, value);
     let (width, first) = (output.len() - end, output[end]);

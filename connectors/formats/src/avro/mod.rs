@@ -3,7 +3,7 @@
 //! apache-avro parses a schema, which is then compiled to a flat [`plan`]. Datums are converted
 //! straight from and to JSON text by that plan, with no tree in between.
 
-mod binary;
+pub(crate) mod binary;
 mod container;
 mod decode;
 mod encode;

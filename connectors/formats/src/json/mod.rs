@@ -16,6 +16,7 @@ mod window;
 pub(crate) mod write;
 
 use cloudwatch::CloudWatchLogs;
+pub(crate) use output::compact;
 use path::Segment;
 use reader::JsonReader;
 pub use target::JsonPath;
@@ -40,6 +41,14 @@ pub(crate) fn cloudtrail(limit: Limit) -> Records {
 
 pub(crate) fn cloudwatch_logs(limit: Limit) -> Records {
     Box::new(CloudWatchLogs::new(limit))
+}
+
+/// `text` less the whitespace around it, if it is one value that may be a member of an object.
+#[inline]
+pub(crate) fn member_value(text: &[u8]) -> Option<&[u8]> {
+    let start = text.iter().position(|&byte| !token::is_space(byte))?;
+    let (end, _) = token::value_end(text, start, 1).ok()?;
+    text[end..].iter().all(|&byte| token::is_space(byte)).then(|| &text[start..end])
 }
 
 #[cfg(test)]

@@ -123,7 +123,7 @@ fn spaces(text: &[u8]) -> usize {
 }
 
 /// Takes the whitespace out of the valid JSON from `from` on.
-pub(super) fn compact(buffer: &mut Vec<u8>, from: usize) {
+pub(crate) fn compact(buffer: &mut Vec<u8>, from: usize) {
     let (mut read, mut written) = (from, from);
     while read < buffer.len() {
         let end = run_end(buffer, read);
