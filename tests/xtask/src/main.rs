@@ -1,5 +1,7 @@
 //! `cargo xtask`: the project's commands.
 
+mod fuzz;
+
 use std::process::Command;
 
 use anyhow::{Result, bail};
@@ -12,6 +14,10 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo [ARGS]     run the main job on embedded services
   test [ARGS]     run the tests against real services; ARGS go to `cargo test`
   bench [ARGS]    run the benchmarks against real services
+  fuzz [TARGET] [--seconds N]
+                  fuzz one parser, or each in turn, for N seconds (60)
+  fuzz TARGET FILE
+                  run one target on a saved input
   services up     start Kafka, S3 and SQS, and print their environment
   services down   stop them and delete their data";
 
@@ -35,6 +41,7 @@ fn main() -> Result<()> {
             build_release(&["engine-cases"])?;
             with_services(build_driver("bench")?.args(args))
         }
+        ["fuzz", args @ ..] => fuzz::main(args),
         _ => bail!(USAGE),
     }
 }

@@ -11,7 +11,7 @@ use crate::sample::Metric;
 use crate::target::Target;
 use crate::warm_up::WarmUp;
 
-const OBJECTS: u32 = 24;
+const OBJECTS: u32 = 20;
 const WARM_UP_OBJECTS: u32 = 4;
 const LONGEST_WARM_UP: Duration = Duration::from_secs(10);
 
