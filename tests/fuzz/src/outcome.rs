@@ -67,12 +67,19 @@ impl Outcome {
         self.items.iter().flatten()
     }
 
+    fn ends_in_damaged_compression(&self) -> bool {
+        matches!(self.items.last(), Some(Err(rejection)) if rejection.message.contains(" at compressed byte "))
+    }
+
     #[track_caller]
     pub fn assert_same(&self, other: &Self) {
-        for index in 0..self.items.len().max(other.items.len()) {
+        // How much a codec gives before it notices damage, and at which byte, depends on the chunks.
+        let damaged = self.ends_in_damaged_compression() && other.ends_in_damaged_compression();
+        let (ours, theirs) = (self.items.len(), other.items.len());
+        for index in 0..if damaged { ours.min(theirs) - 1 } else { ours.max(theirs) } {
             assert_eq!(self.items.get(index), other.items.get(index), "item {index} differs");
         }
-        assert!(!self.is_whole() || self.skipped == other.skipped, "the counts skipped differ");
+        assert!(damaged || !self.is_whole() || self.skipped == other.skipped, "the counts skipped differ");
     }
 }
 
@@ -89,9 +96,7 @@ fn checked(rejection: &Rejection) -> Rejection {
     let Rejection { cause, message, size, data, .. } = rejection;
     assert!(*cause != Cause::Internal && !message.is_empty(), "{rejection:?}");
     assert!(data.as_ref().is_none_or(|data| Some(data.len() as u64) <= *size), "{rejection:?}");
-    // At which byte damage is noticed, and in which layer first, depends on the chunks.
-    let message = if message.contains(" at compressed byte ") { "damaged" } else { message }.to_owned();
-    Rejection { message, data: data.as_deref().map(Bytes::copy_from_slice), ..rejection.clone() }
+    Rejection { data: data.as_deref().map(Bytes::copy_from_slice), ..rejection.clone() }
 }
 
 /// Whether `bytes` are one JSON value in UTF-8, however deep and whatever the size of its numbers.

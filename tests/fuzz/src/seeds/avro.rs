@@ -22,7 +22,7 @@ pub const TYPES: &[(&str, &[u8], &str)] = &[
     (r#"{"type":"array","items":"int"}"#, b"\x03\x04\x02\x04\0", "[1,2]"),
     (r#"{"type":"array","items":"null"}"#, b"\x04\0", "[null,null]"),
     (r#"{"type":"map","values":"string"}"#, b"\x02\x02k\x02v\0", r#"{"k":"v"}"#),
-    (r#"["null","Row"]"#, b"\x02\x02\x04\0", r#"{"id":2,"value":null}"#),
+    (r#"["null","Row"]"#, b"\x02\x04\0", r#"{"id":2,"value":null}"#),
     (r#"{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}"#, b"\x04\xFB\x2E", "-12.34"),
     (
         r#"{"type":"string","logicalType":"uuid"}"#,
