@@ -29,7 +29,7 @@ pub use avro::{
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;
-pub use envelope::Envelope;
+pub use envelope::{Envelope, EnvelopeReader, Wanted};
 pub use fields::{Condition, Field, ShapeOptions, Shaper};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;

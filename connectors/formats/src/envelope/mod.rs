@@ -6,8 +6,13 @@
 
 mod avro;
 mod json;
+mod read;
+mod row;
+mod types;
 
 use sluicebox_record::{Label, RecordBatch};
+
+pub use read::{EnvelopeReader, Wanted};
 
 use crate::Decode;
 
