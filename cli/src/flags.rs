@@ -67,7 +67,7 @@ impl Flags {
         let help =
             "Set any option of the pipeline file, such as source.after=delete or sink.flush.size=64MiB";
         let flags = flags.iter().map(|(heading, option)| flag(option).help_heading(*heading));
-        command.args(flags).arg(set.help(help).help_heading("Other")).args_override_self(true)
+        command.args(flags).arg(set.help(help).help_heading("Other"))
     }
 
     pub(crate) fn read(&self, command: &str, matches: &ArgMatches) -> Vec<Argument> {

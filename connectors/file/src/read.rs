@@ -29,18 +29,33 @@ pub fn list(path: &Path) -> impl Iterator<Item = io::Result<LocalFile>> + use<> 
     let stdin = (path == "-").then_some(LocalFile { path: None, depth: 0, size: None });
     let walk = stdin.is_none().then(|| WalkDir::new(path).follow_links(true).sort_by_file_name());
     let entries = walk.into_iter().flat_map(|walk| {
-        walk.into_iter().filter_entry(|entry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        })
+        walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()))
     });
     let files = entries.map(|entry| {
-        let entry = entry?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                return unlisted(&error)
+                    .ok_or(error.into())
+                    .map(|file| (!file.path.as_deref().is_some_and(is_hidden)).then_some(file));
+            }
+        };
         let (kind, depth) = (entry.file_type(), entry.depth());
         let size = kind.is_file().then(|| entry.metadata()).transpose()?.map(|metadata| metadata.len());
         let wanted = kind.is_file() || (depth == 0 && !kind.is_dir());
         Ok(wanted.then(|| LocalFile { path: Some(entry.into_path()), depth, size }))
     });
     stdin.map(Ok).into_iter().chain(files.filter_map(Result::transpose))
+}
+
+/// A dangling link or a closed folder stands as a file, whose reading then says what is wrong.
+fn unlisted(error: &walkdir::Error) -> Option<LocalFile> {
+    let path = error.path().filter(|_| error.depth() > 0)?;
+    Some(LocalFile { path: Some(path.to_owned()), depth: error.depth(), size: Some(0) })
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 impl LocalFile {

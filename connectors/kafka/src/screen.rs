@@ -4,8 +4,9 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use sluicebox_record::{Cause, Label, RecordBatch, Rejection};
+use sluicebox_record::{Cause, Decoded, Label, RecordBatch, Rejection};
 
+use crate::Topic;
 use crate::admin::Settings;
 
 /// The most that the lengths of a header's name and value take.
@@ -18,27 +19,42 @@ pub(crate) struct Screen {
     pub(crate) settings: Settings,
 }
 
+impl Topic {
+    /// Puts a rejection in the place of each record that the topic's settings rule out. Its
+    /// [`flow`](Self::flow) rejects them too, but out of order.
+    pub fn screen(&self, decoded: Decoded) -> Vec<Decoded> {
+        let Ok(batch) = decoded else { return vec![decoded] };
+        let unfit = self.0.screen.unfit(&batch);
+        batch.interleave(unfit)
+    }
+}
+
 impl Screen {
     /// The records to send, and the rejections of the others.
     pub(crate) fn apply(&self, batch: RecordBatch) -> (RecordBatch, Vec<Rejection>) {
+        let (unfit, rejections): (Vec<_>, Vec<_>) = self.unfit(&batch).into_iter().unzip();
+        if unfit.is_empty() {
+            return (batch, rejections);
+        }
+        (batch.select((0..batch.len()).filter(|index| unfit.binary_search(index).is_err())), rejections)
+    }
+
+    fn unfit(&self, batch: &RecordBatch) -> Vec<(usize, Rejection)> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-        let (mut unfit, mut rejections) = (Vec::new(), Vec::new());
+        let mut unfit = Vec::new();
         for (index, record) in batch.records().enumerate() {
             let label = batch.labels().map(|labels| labels.get(index));
             let size = record.len() + label.map_or(0, |label| label.size(HEADER_LENGTHS));
-            rejections.push(if size > self.max_size {
+            let rejection = if size > self.max_size {
                 Rejection { data: None, ..batch.reject(index, Cause::RecordTooLarge, self.too_large(size)) }
             } else if let Some(reason) = self.objection(label, now) {
                 batch.reject(index, Cause::RecordRefused, format!("topic `{}` {reason}", self.topic))
             } else {
                 continue;
-            });
-            unfit.push(index);
+            };
+            unfit.push((index, rejection));
         }
-        if unfit.is_empty() {
-            return (batch, rejections);
-        }
-        (batch.select((0..batch.len()).filter(|index| unfit.binary_search(index).is_err())), rejections)
+        unfit
     }
 
     fn too_large(&self, size: usize) -> String {

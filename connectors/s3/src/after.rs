@@ -106,10 +106,13 @@ impl Download {
     /// Whether the object went missing because a worker has finished with it. Notifications come at
     /// least once, so after a delete or a move that is to be expected.
     pub async fn was_removed_by_us(&self) -> bool {
-        if !self.0.state.lock().key_missing {
+        if self.0.s3.0.listed || !self.0.state.lock().key_missing {
             return false;
         }
-        let After::Move(to) = &self.0.s3.0.after else { return self.0.s3.0.after == After::Delete };
+        let After::Move(to) = &self.0.s3.0.after else {
+            // A deletion leaves no proof, and one in mid-read may have cost the rest of the records.
+            return self.0.s3.0.after == After::Delete && !self.0.state.lock().opened;
+        };
         let (id, size, mut retry) = (self.object(), self.0.state.lock().size, Retry::default());
         loop {
             match Box::pin(self.head(&to.place_for(&id))).await {

@@ -126,7 +126,10 @@ impl Download {
         // An object that is stuck makes room for its neighbours. One that has begun holds buffers.
         let (parked, size) = {
             let mut state = self.0.state.lock();
-            (retry.is_lasting() && !state.opened && state.admission.pop().is_some(), state.size)
+            (
+                retry.is_lasting() && !state.opened && !self.0.s3.0.listed && state.admission.pop().is_some(),
+                state.size,
+            )
         };
         tokio::time::sleep(delay).await;
         if parked {

@@ -32,14 +32,17 @@ pub use vendor::{InvalidPath, MessagePath, VendorShape};
 pub struct ReadOptions {
     /// What happens to an object once it is delivered.
     pub after: After,
-    /// How long an object may be refused, while others are served, before it is given up. Without
-    /// it, a few refusals are enough, whatever happens to others: that suits a job that someone waits for.
-    pub access_denied_after: Option<Duration>,
+    /// How long an object may be refused, while others are served, before it is given up.
+    pub access_denied_after: Duration,
+    /// Whether objects come from one listing, for a job that someone waits for. Each is named once, so a
+    /// missing one is never a duplicate. A few refusals are enough to give one up, and until then it
+    /// keeps its place in the budget, because later objects may be waiting for it.
+    pub listed: bool,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { after: After::Keep, access_denied_after: Some(Duration::from_secs(15 * 60)) }
+        Self { after: After::Keep, access_denied_after: Duration::from_secs(15 * 60), listed: false }
     }
 }
 
@@ -52,6 +55,7 @@ struct Shared {
     standing: Standing,
     downloads: Pool,
     after: After,
+    listed: bool,
 }
 
 impl S3 {
@@ -59,9 +63,10 @@ impl S3 {
     pub fn new(aws: &Aws, options: ReadOptions, budget: &Budget, health: &Health) -> Self {
         Self(Arc::new(Shared {
             clients: Clients::new(aws),
-            standing: Standing::new(health, options.access_denied_after),
+            standing: Standing::new(health, (!options.listed).then_some(options.access_denied_after)),
             downloads: budget.downloads.clone(),
             after: options.after,
+            listed: options.listed,
         }))
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::values::At;
 
 /// A line that has one of these may hold a secret, and is not shown.
-const SENSITIVE: &[&str] = &["password", "secret", "token", "sasl", "ssl.key", "passphrase"];
+const SENSITIVE: &[&str] = &["password", "secret", "token", "sasl", "ssl.key", "passphrase", "@"];
 
 /// What is wrong with a pipeline file or a job's arguments. It displays with the line or flag at fault.
 #[derive(Debug)]

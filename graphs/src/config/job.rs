@@ -100,12 +100,13 @@ impl JobConfig {
                 }
                 let kafka =
                     into_kafka.then(|| shared.target(&sink, pipeline.dead_letter.as_ref())).transpose()?;
-                let plan = Tables { source, sink, pipeline }.plan(name, kafka)?;
+                let mut plan = Tables { source, sink, pipeline }.plan(name, kafka)?;
                 if plan.s3.after != After::Keep && !(into_kafka && matches!(from, Objects::S3(_))) {
                     return Err(Problem::whole(
                         "`after` removes only objects in S3 that were copied into Kafka",
                     ));
                 }
+                plan.s3.listed = true;
                 Ok(Task::Objects(from, plan.into()))
             },
         )
@@ -135,7 +136,7 @@ fn argument(label: &str, name: &str, value: &str) -> Argument {
 fn kafka(label: &str, url: &str, topic: &str) -> Result<Option<Vec<Argument>>, ConfigError> {
     let Some(rest) = url.strip_prefix("kafka://") else { return Ok(None) };
     let wrong = || Problem::whole(format!("{label} must be `kafka://host:port/topic`")).locate("");
-    let (brokers, name) = rest.split_once('/').ok_or_else(wrong)?;
+    let (brokers, name) = rest.split_once('/').filter(|_| !rest.contains('@')).ok_or_else(wrong)?;
     Ok(Some(vec![argument(label, "kafka.brokers", brokers), argument(label, topic, name)]))
 }
 

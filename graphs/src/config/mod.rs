@@ -30,7 +30,7 @@ use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
 use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
-use sluicebox_s3::{ReadOptions, VendorShape};
+use sluicebox_s3::VendorShape;
 use toml::de::{DeTable, Deserializer};
 pub(crate) use values::Place;
 
@@ -148,9 +148,7 @@ impl IngestPlan {
         let queue = source.queue.as_ref().ok_or_else(missing)?.0.clone();
         let shape = source.notification.as_deref().map(vendor_shape);
         let kafka = shared.target(sink, pipeline.dead_letter.as_ref())?;
-        let mut plan = tables.plan(name, Some(kafka))?;
-        plan.s3.access_denied_after =
-            plan.s3.access_denied_after.or(ReadOptions::default().access_denied_after);
+        let plan = tables.plan(name, Some(kafka))?;
         Ok(Self { queue, shape, plan })
     }
 }

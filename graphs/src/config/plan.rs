@@ -54,6 +54,11 @@ pub(crate) struct RoutePlan {
 }
 
 impl RoutePlan {
+    /// Whether a record that is too large as it is read might fit in the end, or be left out.
+    pub(crate) fn may_shrink(&self) -> bool {
+        !(self.shape.select.is_empty() && self.shape.drop.is_empty() && self.shape.condition.is_none())
+    }
+
     /// `key` is what patterns see: a local file's path below its folder.
     pub(crate) fn takes(&self, object: &ObjectId, key: &str) -> bool {
         let fits = |pattern: &Option<GlobMatcher>, text| pattern.as_ref().is_none_or(|it| it.is_match(text));
@@ -90,11 +95,13 @@ impl Tables {
                 "dead letters would mix with the records; name another `dead_letter` topic",
             ));
         }
-        let access_denied_after = source.access_denied_after.as_ref().map(|after| after.0);
+        let mut s3 = ReadOptions { after: self.after()?, ..ReadOptions::default() };
+        s3.access_denied_after =
+            source.access_denied_after.as_ref().map_or(s3.access_denied_after, |after| after.0);
         Ok(Plan {
             name: name.to_owned(),
             role: source.role.as_ref().map(|role| role.0.clone()),
-            s3: ReadOptions { after: self.after()?, access_denied_after },
+            s3,
             selection: Selection { include: patterns(&source.include)?, exclude: patterns(&source.exclude)? },
             routes: routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?,
             kafka,

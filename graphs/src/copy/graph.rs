@@ -20,8 +20,7 @@ impl Copier {
     ) -> Result<bool, StreamError> {
         let mut dead_letters = 0;
         if route.plan.validate {
-            let faults =
-                bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0), route.read.max_record_size);
+            let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
             let check = self.records(route, origin, false).via(faults);
             dead_letters = self.dead_letter(check, origin).run_scoped(&self.workers).await?;
         }
@@ -78,6 +77,13 @@ impl Copier {
         }
         if let Some(encoding) = &route.encoding {
             records = records.via(encoding.flow());
+        }
+        let plan = &route.plan;
+        if let Output::Kafka(topic) = &route.output
+            && (plan.validate || plan.max_bad_records.is_some() || plan.may_shrink())
+        {
+            let topic = topic.clone();
+            records = records.map_concat(move |decoded| topic.screen(decoded));
         }
         // A fault of ours while decoding one object must not bring that object back for ever.
         records.recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))

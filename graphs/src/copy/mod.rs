@@ -106,6 +106,10 @@ impl Copier {
         let Setting { budget, health, workers, counters, attended, .. } = setting.clone();
         let avro = plan.kafka.as_ref().and_then(|kafka| kafka.avro.as_ref());
         let registry = avro.map(|avro| Registry::new(avro.registry.clone(), &health)).transpose()?;
+        if let Some(registry) = registry.as_ref().filter(|_| attended) {
+            // Any answer shows that the address is right.
+            let _ = registry.latest(&plan.routes[0].topic).await;
+        }
         let (mut topics, mut routes) = (HashMap::new(), Vec::new());
         for route in &plan.routes {
             let mut max_record_size = route.max_record_size.unwrap_or(usize::MAX);
@@ -115,7 +119,8 @@ impl Copier {
                     topics.insert(&route.topic, open(&route.topic, plan, kafka, setting).await?);
                 }
                 let topic = topics[&route.topic].clone();
-                max_record_size = max_record_size.min(topic.max_record_size());
+                let before_shaping = if route.may_shrink() { budget.decoding.capacity() / 16 } else { 0 };
+                max_record_size = max_record_size.min(topic.max_record_size().max(before_shaping));
                 output = Output::Kafka(topic);
             }
             let encoding = avro.zip(registry.clone()).map(|(avro, registry)| {
@@ -180,7 +185,7 @@ async fn open(name: &str, plan: &Plan, kafka: &KafkaTarget, setting: &Setting) -
         name: name.to_owned(),
         create_with: kafka.create_topic.then_some(&[]),
         max_record_size: sizes.and_then(|sizes| sizes.into_iter().max()),
-        keyed: routes.clone().all(|route| route.shape.key.is_some()),
+        keyed: routes.clone().any(|route| route.shape.key.is_some()),
     };
     Ok(Topic::open(&kafka.cluster, options, &setting.budget.output, &setting.health).await?)
 }

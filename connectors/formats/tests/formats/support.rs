@@ -107,6 +107,12 @@ pub fn read_as(settings: &ReadSettings, object: impl AsRef<[u8]>) -> Read {
     for chunk in [1, 7, 1000].into_iter().filter(|chunk| object.len() / chunk < 20_000) {
         assert_eq!(read_with("object", settings, object, chunk), whole, "in chunks of {chunk}");
     }
+    // An object's first bytes are gathered to recognise it, which would hide a short one's chunks.
+    if object.len() < 1000 {
+        let padded = [&[b'\n'; 300], object].concat();
+        let [whole, cut] = [usize::MAX, 1].map(|chunk| read_with("object", settings, &padded, chunk));
+        assert_eq!(cut, whole, "after blank lines, byte by byte");
+    }
     whole
 }
 

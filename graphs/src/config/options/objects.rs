@@ -34,7 +34,7 @@ with_reading! {
         /// prefix are not read.
         pub(crate) move_to: Option<At<Parsed<Location>>>,
         /// How long one object may be refused, while others are served, before it is a dead letter.
-        /// Default: `15m`; `cp` and `cat` do not wait.
+        /// Default: `15m`. `cp` and `cat` do not wait.
         pub(crate) access_denied_after: Option<Interval>,
     }
 }

@@ -160,3 +160,23 @@ fn help_has_examples_and_completions_know_the_flags() {
         serde_json::from_str::<Value>(&output(&["schema"])).unwrap()["properties"]["pipelines"].is_object()
     );
 }
+
+#[test]
+fn a_dangling_link_harms_only_itself() {
+    let job = Job::new();
+    let (_files, path) = folder(&[("a", b"1\n"), ("c", b"2\n")]);
+    ["b", ".#a"]
+        .iter()
+        .for_each(|name| std::os::unix::fs::symlink("nowhere", format!("{path}/{name}")).unwrap());
+
+    assert_eq!(job.cat(&path, &[]).expect(3, &["/b, line 1", "1 dead letter"]), ["1", "2"]);
+}
+
+#[test]
+fn an_object_that_fails_for_a_while_keeps_its_place_ahead_of_those_that_fill_the_budget() {
+    let job = Job::new();
+    job.bucket.put_all((0..4).map(|number| (number.to_string(), logs::lines(number, 8000))));
+    job.s3.add(Rule::new(Fault::s3_error(503, "SlowDown")).when(|request| request.is_get_of("0")).times(4));
+
+    assert_eq!(job.cat(&job.url(""), &["--memory", "64MiB"]).expect(0, &[]).len(), 32_000);
+}

@@ -152,3 +152,26 @@ fn a_flood_of_large_bad_records_stays_within_memory() {
     assert!(worker.peak_rss().unwrap() <= 64 * MIB);
     assert_eq!(job.dead_letter_topic.count(), 400);
 }
+
+#[test]
+fn validation_sees_what_the_topic_would_refuse() {
+    let job = Job::new();
+    job.topic.configure("cleanup.policy", "compact");
+    job.drop_object("a.json", r#"{"id":"a"} {"id":null}"#);
+
+    job.run_with(&job.file().source(r#"validate = "object""#).sink(r#"key = "value.id""#));
+
+    assert!(job.expect_dead_letter("a.json", "record-refused").whole_object);
+    assert_eq!(job.topic.count(), 0);
+}
+
+#[test]
+fn a_record_that_fits_once_a_field_is_dropped_is_delivered() {
+    let (job, large) = (Job::new(), noise(2_000_000));
+    job.drop_object("a.json", format!(r#"{{"id":1,"blob":"{large}"}} {{"id":"{large}"}}"#));
+
+    job.run_with(&job.file().pipeline(r#"drop = "value.blob""#));
+
+    job.expect_records([r#"{"id":1}"#]);
+    job.expect_dead_letter("a.json", "record-too-large");
+}
