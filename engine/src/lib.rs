@@ -53,6 +53,7 @@ mod stage;
 mod supervision;
 #[cfg(feature = "testkit")]
 pub mod testkit;
+mod unfold_async;
 
 pub use completion::{Completion, Promise};
 pub use error::{BoxError, CancelCause, EngineError, StreamError};

@@ -1,6 +1,9 @@
 //! Sinks that make one result of a stream. Each materializes a [`Completion`], which gives the
 //! stream's failure if there is one.
 
+use std::slice;
+
+use crate::interpreter::Direct;
 use crate::sources::Silent;
 use crate::{
     BoxError, Completion, Context, EngineError, Flow, GraphStage, Inlet, Keep, Promise, Sink, StageResult,
@@ -216,17 +219,30 @@ struct Fold<In, S, T, F> {
     promise: Promise<T>,
 }
 
+impl<In: 'static, S: 'static, T: 'static, F: FnMut(S, In) -> S + 'static> Direct for Fold<In, S, T, F> {
+    type In = In;
+
+    fn inputs(&self) -> &[Inlet<In>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, _: usize, element: In, _: &mut Context<Self>) -> Result<bool, BoxError> {
+        self.state = self.state.take().map(|state| (self.step)(state, element));
+        Ok(true)
+    }
+}
+
 impl<In: 'static, S: 'static, T: 'static, F: FnMut(S, In) -> S + 'static> GraphStage for Fold<In, S, T, F> {
-    fn pre_start(&mut self, _: &mut Context<Self>) -> StageResult {
+    fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
         self.input.pull();
         Ok(())
     }
 
     #[inline]
-    fn on_push(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
-        self.state = self.state.take().map(|state| (self.step)(state, self.input.grab()));
-        self.input.pull();
-        Ok(())
+    fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
+        self.accept_pushed(0, ctx)
     }
 
     fn post_stop(self, outcome: Result<(), StreamError>) {

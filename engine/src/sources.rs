@@ -1,11 +1,11 @@
 //! Sources of elements that are at hand, made on demand, or due by the clock. A drain completes each.
 
-use std::iter;
 use std::time::Duration;
+use std::{iter, mem};
 
-use futures::{FutureExt, StreamExt, stream};
+use futures::{StreamExt, stream};
 
-use crate::interop::poll_stream;
+use crate::interop::{OnError, poll_stream};
 use crate::{BoxError, Context, GraphStage, Outlet, Source, StageResult, StreamError, TimerKey};
 
 impl<Out: 'static> Source<Out> {
@@ -112,29 +112,6 @@ impl<Out: 'static> Source<Out> {
         iterate("unfold", || iter::from_fn(next))
     }
 
-    /// Like [`unfold`](Self::unfold) with an asynchronous step, whose `Err` fails the stream. A drain
-    /// drops a step that is under way.
-    ///
-    /// ```
-    /// # use sluicebox_engine::*;
-    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
-    /// let pages = Source::unfold_async(1, |page| async move { Ok::<_, BoxError>((page < 3).then_some((page + 1, page))) });
-    /// assert_eq!(pages.to_vec().await?, [1, 2]);
-    /// # Ok(()) }
-    /// ```
-    pub fn unfold_async<S: Clone + Send + Sync + 'static, E: Into<BoxError> + 'static, Fut>(
-        state: S,
-        mut step: impl FnMut(S) -> Fut + Clone + Send + Sync + 'static,
-    ) -> Self
-    where
-        Fut: Future<Output = Result<Option<(S, Out)>, E>> + 'static,
-    {
-        let swap = |next: Result<Option<(S, Out)>, E>| {
-            next.map(|next| next.map(|(state, element)| (element, state)))
-        };
-        poll_stream("unfold_async", move || Ok(stream::try_unfold(state, move |state| step(state).map(swap))))
-    }
-
     /// Emits the output of the future that `start` makes, which is first polled on demand, and
     /// completes.
     ///
@@ -147,11 +124,12 @@ impl<Out: 'static> Source<Out> {
     pub fn future<Fut: Future<Output = Out> + 'static>(
         start: impl FnOnce() -> Fut + Clone + Send + Sync + 'static,
     ) -> Self {
-        poll_stream("future", || Ok(stream::once(start()).map(Ok::<_, BoxError>)))
+        poll_stream("future", OnError::Fail, || Ok(stream::once(start()).map(Ok::<_, BoxError>)))
     }
 
     /// Emits `element` after `initial_delay` and then every `interval`, and never completes. A tick
-    /// that finds no demand is skipped.
+    /// that finds no demand is skipped. With no initial delay, the first waits for demand until the
+    /// second is due.
     ///
     /// ```
     /// # use {sluicebox_engine::*, std::time::Duration};
@@ -165,7 +143,7 @@ impl<Out: 'static> Source<Out> {
         Out: Clone + Send + Sync,
     {
         assert!(!interval.is_zero(), "`tick` needs an interval above zero");
-        Self::from_stage("tick", move |output| Tick { output, element, initial_delay, interval })
+        Self::from_stage("tick", move |output| Tick { output, element, initial_delay, interval, owed: false })
     }
 }
 
@@ -181,11 +159,18 @@ struct Iterate<I: Iterator> {
     items: I,
 }
 
+impl<I: Iterator> Iterate<I> {
+    /// An iterator that knows it is spent lets the stream complete without demand.
+    #[inline]
+    fn is_spent(&self) -> bool {
+        self.items.size_hint().1 == Some(0)
+    }
+}
+
 impl<I: Iterator + 'static> GraphStage for Iterate<I> {
-    // An iterator that knows it is spent lets the stream complete without demand.
     #[inline]
     fn pre_start(&mut self, _: &mut Context<Self>) -> StageResult {
-        if self.items.size_hint().1 == Some(0) {
+        if self.is_spent() {
             self.output.complete();
         }
         Ok(())
@@ -193,11 +178,13 @@ impl<I: Iterator + 'static> GraphStage for Iterate<I> {
 
     #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        match self.items.next() {
-            Some(item) => self.output.push(item),
-            None => self.output.complete(),
+        while let Some(item) = self.items.next() {
+            if !self.output.pass(item) || self.is_spent() || !self.output.keep_turn() {
+                return self.pre_start(ctx);
+            }
         }
-        self.pre_start(ctx)
+        self.output.complete();
+        Ok(())
     }
 }
 
@@ -216,17 +203,26 @@ struct Tick<T> {
     element: T,
     initial_delay: Duration,
     interval: Duration,
+    /// Whether a tick at the very start, which no demand can precede, is still to be emitted.
+    owed: bool,
 }
 
 const TICK: TimerKey = "tick";
 
 impl<T: Clone + 'static> GraphStage for Tick<T> {
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        ctx.schedule_once(TICK, self.initial_delay);
+        self.owed = self.initial_delay.is_zero();
+        ctx.schedule_once(TICK, if self.owed { self.interval } else { self.initial_delay });
+        Ok(())
+    }
+
+    fn on_pull(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
+        self.output.emit_all(mem::take(&mut self.owed).then(|| self.element.clone()));
         Ok(())
     }
 
     fn on_timer(&mut self, _: TimerKey, ctx: &mut Context<Self>) -> StageResult {
+        self.owed = false;
         self.output.emit_all(self.output.is_available().then(|| self.element.clone()));
         ctx.schedule_once(TICK, self.interval);
         Ok(())

@@ -187,6 +187,24 @@ impl Supervisor {
         Ok(attempt)
     }
 
+    /// Whether an error could do anything but fail the stage.
+    pub(crate) fn is_set(&self) -> bool {
+        self.supervision.is_some()
+    }
+
+    /// Holds the place until a stage starts.
+    pub(crate) fn unset() -> Self {
+        Self::new(StageName { label: None, operator: "" }, None)
+    }
+
+    pub(crate) fn duplicate(&self) -> Self {
+        Self::new(self.stage.clone(), self.supervision.clone())
+    }
+
+    pub(crate) fn stage(&self) -> &StageName {
+        &self.stage
+    }
+
     /// What an inner graph inherits from this stage.
     pub(crate) fn attributes(&self) -> Attributes {
         Attributes { label: self.stage.label.clone(), supervision: self.supervision.clone() }

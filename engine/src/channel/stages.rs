@@ -1,12 +1,13 @@
 //! The stages that join a channel to an island, and the inner graphs that are made with them.
 
+use std::slice;
 use std::task::Waker;
 
 use super::{Credit, Receiver, Sender, channel};
-use crate::interpreter::OnDrain;
+use crate::interpreter::{Direct, OnDrain};
 use crate::once::Once;
 use crate::{
-    CancelCause, Context, EngineError, GraphStage, Inlet, Keep, Outlet, Sink, Source, StageResult,
+    BoxError, CancelCause, Context, EngineError, GraphStage, Inlet, Keep, Outlet, Sink, Source, StageResult,
     StreamError,
 };
 
@@ -33,33 +34,52 @@ impl<T: Send + 'static> Transmit<T> {
     pub(crate) fn to_outer() -> Sink<T, Receiver<T>> {
         Self::sink("to_outer", Credit::OnDemand, |receiver| receiver)
     }
+
+    /// Sends the batch, and returns whether there is credit for more.
+    fn exchange(&mut self, ctx: &mut Context<Self>) -> bool {
+        self.sender.is_ready(ctx.waker()).unwrap_or_else(|cause| {
+            ctx.end_stage(cause.into_result());
+            false
+        })
+    }
+}
+
+impl<T: Send + 'static> Direct for Transmit<T> {
+    type In = T;
+
+    fn inputs(&self) -> &[Inlet<T>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline]
+    fn accept(&mut self, _: usize, element: T, ctx: &mut Context<Self>) -> Result<bool, BoxError> {
+        let first = self.sender.buffer(element);
+        if !self.sender.has_credit() {
+            return Ok(self.exchange(ctx));
+        }
+        if first {
+            // The batch crosses after this round of events.
+            ctx.waker().wake_by_ref();
+        }
+        Ok(true)
+    }
 }
 
 impl<T: Send + 'static> GraphStage for Transmit<T> {
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
         ctx.show(self.sender.crossing());
         self.on_wake(ctx)
     }
 
     #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        let first = self.sender.buffer(self.input.grab());
-        if !self.sender.has_credit() {
-            return self.on_wake(ctx);
-        }
-        if first {
-            // The batch crosses after this round of events.
-            ctx.waker().wake_by_ref();
-        }
-        self.input.pull();
-        Ok(())
+        self.accept_pushed(0, ctx)
     }
 
     fn on_wake(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        match self.sender.is_ready(ctx.waker()) {
-            Ok(true) => self.input.try_pull(),
-            Ok(false) => {}
-            Err(cause) => ctx.end_stage(cause.into_result()),
+        if self.exchange(ctx) {
+            self.input.try_pull();
         }
         Ok(())
     }
@@ -126,15 +146,22 @@ impl<T: Send + 'static> Receive<T> {
 
     #[inline]
     fn advance(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        if self.failure_overtakes
-            && let Some(error) = self.receiver.failure()
-        {
-            return Err(error.clone().into());
+        loop {
+            if self.failure_overtakes
+                && let Some(error) = self.receiver.failure()
+            {
+                return Err(error.clone().into());
+            }
+            let element = if self.output.is_available() { self.receiver.take(ctx.waker()) } else { None };
+            let wants_more = element.is_some_and(|element| self.output.pass(element));
+            if let Some(end) = self.receiver.end() {
+                ctx.end_stage(end);
+                return Ok(());
+            }
+            if !wants_more || !self.output.keep_turn() {
+                return Ok(());
+            }
         }
-        if let Some(end) = self.receiver.forward(&self.output, ctx.waker()) {
-            ctx.end_stage(end);
-        }
-        Ok(())
     }
 }
 

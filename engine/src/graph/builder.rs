@@ -2,8 +2,10 @@
 
 use std::marker::PhantomData;
 
+use smallvec::SmallVec;
+
 use super::{Attributes, StageName};
-use crate::interpreter::{PlannedStage, Wiring};
+use crate::interpreter::PlannedStage;
 use crate::{EngineError, GraphStage, InPort, OutPort, Ports, RunnableGraph};
 
 /// Collects the stages of a graph and the wires between them. See [`Graph::create`].
@@ -13,16 +15,16 @@ pub struct Builder {
     pub(super) attributes: Attributes,
     stages: Vec<PlannedStage>,
     /// For each outlet, whether it has been connected.
-    wired: Vec<bool>,
+    wired: SmallVec<[bool; 16]>,
     /// For each stage, an earlier one that it is fused with, or itself: a union-find forest.
-    fused_with: Vec<usize>,
+    fused_with: SmallVec<[usize; 16]>,
 }
 
 impl<Mat: 'static> RunnableGraph<Mat> {
     /// Plans one run: the stages of each island, and the materialized value.
     pub(crate) fn plan(&self, attributes: Attributes) -> Result<(Vec<Vec<PlannedStage>>, Mat), EngineError> {
         let mut builder =
-            Builder { attributes, stages: Vec::new(), wired: Vec::new(), fused_with: Vec::new() };
+            Builder { attributes, stages: Vec::new(), wired: SmallVec::new(), fused_with: SmallVec::new() };
         let ((), value) = self.build(&mut builder);
         builder.check_wiring()?;
         Ok((builder.into_islands(), value))
@@ -36,26 +38,31 @@ impl Builder {
         operator: &'static str,
         construct: impl FnOnce(P) -> S + Send + 'static,
     ) -> P::Open {
-        self.plan(operator, 0, |ports, wiring| wiring.install(|| construct(ports)))
+        self.add_stage_of_width(operator, || 0, construct)
     }
 
-    /// Plans whatever `install` will put on the island. Each `Vec` of ports gets `width` of them.
-    pub(crate) fn plan<P: Ports>(
+    /// Each `Vec` of ports gets `width()` of them. A function, so that a constant takes no room: a
+    /// constructor that captures nothing then needs no allocation.
+    pub(super) fn add_stage_of_width<P: Ports, S: GraphStage>(
         &mut self,
         operator: &'static str,
-        width: usize,
-        install: impl FnOnce(P, &mut Wiring) + Send + 'static,
+        width: impl Fn() -> usize + Copy + Send + 'static,
+        construct: impl FnOnce(P) -> S + Send + 'static,
     ) -> P::Open {
+        let first_edge = self.wired.len() as u32;
         let Attributes { label, supervision } = self.attributes.clone();
         self.fused_with.push(self.stages.len());
         self.stages.push(PlannedStage {
             name: StageName { label, operator },
             supervision,
-            inlets: Vec::new(),
-            outlets: self.wired.len()..self.wired.len(),
-            construct: Box::new(move |wiring| install(P::bind(wiring, width), wiring)),
+            inlets: SmallVec::new(),
+            outlets: first_edge..first_edge,
+            construct: Box::new(move |wiring| {
+                let ports = P::bind(wiring, width());
+                wiring.install(|| construct(ports));
+            }),
         });
-        P::declare(self, width)
+        P::declare(self, width())
     }
 
     pub(super) fn declare_inlet<T>(&mut self) -> InPort<T> {
@@ -66,7 +73,7 @@ impl Builder {
     }
 
     pub(super) fn declare_outlet<T>(&mut self) -> OutPort<T> {
-        let (stage, edge) = (self.stages.len() - 1, self.wired.len());
+        let (stage, edge) = (self.stages.len() - 1, self.wired.len() as u32);
         self.wired.push(false);
         self.stages[stage].outlets.end += 1;
         OutPort { stage, edge, element: PhantomData }
@@ -74,7 +81,7 @@ impl Builder {
 
     pub(crate) fn connect<T>(&mut self, from: OutPort<T>, to: InPort<T>) {
         self.stages[to.stage].inlets[to.port] = Some(from.edge);
-        self.wired[from.edge] = true;
+        self.wired[from.edge as usize] = true;
         let (left, right) = (self.island_of(from.stage), self.island_of(to.stage));
         self.fused_with[left.max(right)] = left.min(right);
     }
@@ -82,8 +89,11 @@ impl Builder {
     fn check_wiring(&self) -> Result<(), EngineError> {
         for stage in &self.stages {
             let inlet = stage.inlets.iter().position(Option::is_none).map(|port| ("inlet", port));
-            let outlet =
-                stage.outlets.clone().position(|edge| !self.wired[edge]).map(|port| ("outlet", port));
+            let outlet = stage
+                .outlets
+                .clone()
+                .position(|edge| !self.wired[edge as usize])
+                .map(|port| ("outlet", port));
             if let Some((side, port)) = inlet.or(outlet) {
                 return Err(EngineError::Unwired { stage: stage.name.to_string(), side, port });
             }

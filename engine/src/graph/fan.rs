@@ -76,7 +76,7 @@ fn any_width<P: crate::Ports, S: GraphStage>(
 ) -> AddWithWidth<P::Open> {
     Arc::new(move |builder, width| {
         let construct = construct.clone();
-        builder.plan(name, width, |ports, wiring| wiring.install(|| construct(ports)))
+        builder.add_stage_of_width(name, move || width, construct)
     })
 }
 

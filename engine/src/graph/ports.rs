@@ -18,7 +18,7 @@ pub struct InPort<T> {
 #[must_use = "every port must be wired"]
 pub struct OutPort<T> {
     pub(super) stage: usize,
-    pub(super) edge: usize,
+    pub(super) edge: u32,
     pub(super) element: PhantomData<fn() -> T>,
 }
 

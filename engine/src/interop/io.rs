@@ -1,6 +1,6 @@
 //! Between streams of bytes and tokio's readers, writers and codecs.
 
-use std::io;
+use std::{io, mem};
 
 use bytes::{Bytes, BytesMut};
 use futures::TryStreamExt;
@@ -8,14 +8,17 @@ use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite};
 use tokio_util::codec::{BytesCodec, Decoder, Encoder, FramedWrite};
 use tokio_util::io::{ReaderStream, StreamReader};
 
+use super::{OnError, poll_stream};
+use crate::once::Once;
 use crate::{
-    BoxError, Chain, Completion, Context, Flow, GraphStage, Inlet, Outlet, Sink, Source, StageResult,
+    Attempt, BoxError, Chain, Completion, Context, Flow, GraphStage, Inlet, Outlet, Sink, Source, StageResult,
 };
 
 const CHUNK: usize = 64 << 10;
 
 impl Source<Bytes> {
-    /// Reads up to 64 KiB on each demand, and completes at the end of the input. Can be run once.
+    /// Reads up to 64 KiB on each demand, and completes at the end of the input. An error always
+    /// fails the stream. Can be run once.
     ///
     /// ```
     /// # use sluicebox_engine::*;
@@ -24,7 +27,8 @@ impl Source<Bytes> {
     /// # Ok(()) }
     /// ```
     pub fn from_async_read(reader: impl AsyncRead + Send + 'static) -> Self {
-        Self::from_try_stream(ReaderStream::with_capacity(reader, CHUNK))
+        let chunks = Once::new(ReaderStream::with_capacity(reader, CHUNK));
+        poll_stream("from_stream", OnError::Fail, move || chunks.take("from_stream"))
     }
 }
 
@@ -64,8 +68,10 @@ impl Sink<Bytes, Completion<()>> {
 }
 
 impl<Head: 'static, Mat: 'static> Chain<Head, Bytes, Mat> {
-    /// Emits each frame that a clone of `decoder` finds, and fails if it does. Backpressures while it
-    /// holds whole frames.
+    /// Emits each frame that a clone of `decoder` finds. Backpressures while it holds whole frames.
+    ///
+    /// An error is [supervised](crate::Supervision): decoding goes on with the bytes that are left,
+    /// after a restart with a fresh clone. Two errors in a row that consume nothing fail the stream.
     ///
     /// ```
     /// # use sluicebox_engine::*;
@@ -82,7 +88,8 @@ impl<Head: 'static, Mat: 'static> Chain<Head, Bytes, Mat> {
         self.via(Flow::from_stage("decode", |input, output| Decode {
             input,
             output,
-            decoder,
+            decoder: decoder.clone(),
+            fresh: decoder,
             buffer: BytesMut::new(),
         }))
     }
@@ -116,10 +123,11 @@ struct Decode<D: Decoder> {
     input: Inlet<Bytes>,
     output: Outlet<D::Item>,
     decoder: D,
+    fresh: D,
     buffer: BytesMut,
 }
 
-impl<D: Decoder<Error: Into<BoxError>> + 'static> GraphStage for Decode<D> {
+impl<D: Decoder<Error: Into<BoxError>> + Clone + 'static> GraphStage for Decode<D> {
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         self.buffer.extend_from_slice(&self.input.grab());
         self.on_pull(0, ctx)
@@ -127,12 +135,22 @@ impl<D: Decoder<Error: Into<BoxError>> + 'static> GraphStage for Decode<D> {
 
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         let ended = self.input.is_closed();
-        let frame = if ended {
-            self.decoder.decode_eof(&mut self.buffer)
-        } else {
-            self.decoder.decode(&mut self.buffer)
+        let mut stuck = false;
+        let frame = loop {
+            let decode = if ended { D::decode_eof } else { D::decode };
+            let before = self.buffer.len();
+            let frame = decode(&mut self.decoder, &mut self.buffer);
+            let was_stuck = mem::replace(&mut stuck, self.buffer.len() >= before);
+            if was_stuck && stuck {
+                break frame.map_err(Into::into)?;
+            }
+            match ctx.supervisor().attempt((), |()| frame)? {
+                Attempt::Done(frame) => break frame,
+                Attempt::Resume => {}
+                Attempt::Restart => self.decoder = self.fresh.clone(),
+            }
         };
-        match frame.map_err(Into::into)? {
+        match frame {
             Some(frame) => self.output.push(frame),
             None if ended => ctx.complete_stage(),
             None => self.input.pull(),

@@ -9,7 +9,7 @@ mod stream;
 
 pub use sink::ElementSink;
 pub use stream::ElementStream;
-pub(crate) use stream::poll_stream;
+pub(crate) use stream::{OnError, poll_stream};
 
 /// How many elements a stream and the task at its end may be apart.
 const CAPACITY: usize = 16;

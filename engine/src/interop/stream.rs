@@ -8,7 +8,9 @@ use futures::{Stream, StreamExt};
 use super::CAPACITY;
 use crate::channel::{Credit, Receiver, Transmit};
 use crate::once::Once;
-use crate::{BoxError, Context, EngineError, GraphStage, Outlet, Sink, Source, StageResult, StreamError};
+use crate::{
+    Attempt, BoxError, Context, EngineError, GraphStage, Outlet, Sink, Source, StageResult, StreamError,
+};
 
 impl<Out: 'static> Source<Out> {
     /// Polls `stream` on demand, emits its items and completes with it. Can be run once.
@@ -23,7 +25,8 @@ impl<Out: 'static> Source<Out> {
         Self::from_try_stream(stream.map(Ok::<_, BoxError>))
     }
 
-    /// Like [`from_stream`](Self::from_stream), but fails at the first `Err`.
+    /// Like [`from_stream`](Self::from_stream), but an `Err` is [supervised](crate::Supervision).
+    /// To resume or restart is to poll on, so the stream must be one that goes on after an error.
     ///
     /// ```
     /// # use sluicebox_engine::*;
@@ -36,11 +39,12 @@ impl<Out: 'static> Source<Out> {
         stream: impl Stream<Item = Result<Out, E>> + Send + 'static,
     ) -> Self {
         let stream = Once::new(stream);
-        poll_stream("from_stream", move || stream.take("from_stream"))
+        poll_stream("from_stream", OnError::Supervise, move || stream.take("from_stream"))
     }
 
     /// Like [`from_try_stream`](Self::from_try_stream), but each run has the stream that `open`
-    /// makes, which need not be `Send`.
+    /// makes, which need not be `Send`. An `Err` always fails the stream: for another try, use
+    /// [`restart_with_backoff`](Self::restart_with_backoff).
     ///
     /// ```
     /// # use sluicebox_engine::*;
@@ -52,7 +56,7 @@ impl<Out: 'static> Source<Out> {
     pub fn from_stream_with<E: Into<BoxError>, S: Stream<Item = Result<Out, E>> + 'static>(
         open: impl FnOnce() -> S + Clone + Send + Sync + 'static,
     ) -> Self {
-        poll_stream("from_stream", || Ok(open()))
+        poll_stream("from_stream", OnError::Fail, || Ok(open()))
     }
 }
 
@@ -101,19 +105,29 @@ impl<T> Stream for ElementStream<T> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum OnError {
+    Supervise,
+    /// For a stream that may end with its error, where going on would pass for completion.
+    Fail,
+}
+
 /// A source that polls the stream that `open` gives.
 pub(crate) fn poll_stream<T: 'static, E: Into<BoxError>, S: Stream<Item = Result<T, E>> + 'static>(
     name: &'static str,
+    on_error: OnError,
     open: impl FnOnce() -> Result<S, EngineError> + Clone + Send + Sync + 'static,
 ) -> Source<T> {
-    Source::from_stage(name, |output| PollStream {
+    Source::from_stage(name, move |output| PollStream {
         output,
+        on_error,
         stream: open().map(Box::pin).map_err(StreamError::new),
     })
 }
 
 struct PollStream<T, S> {
     output: Outlet<T>,
+    on_error: OnError,
     stream: Result<Pin<Box<S>>, StreamError>,
 }
 
@@ -133,9 +147,15 @@ impl<T: 'static, E: Into<BoxError>, S: Stream<Item = Result<T, E>> + 'static> Gr
         if self.output.is_available()
             && let Poll::Ready(item) = stream.poll_next_unpin(&mut ctx.task())
         {
-            match item {
-                Some(item) => self.output.push(item.map_err(Into::into)?),
-                None => ctx.complete_stage(),
+            let attempt = match (item.transpose(), self.on_error) {
+                (item, OnError::Supervise) => ctx.supervisor().attempt((), |()| item)?,
+                (item, OnError::Fail) => Attempt::Done(item.map_err(Into::into)?),
+            };
+            match attempt {
+                Attempt::Done(Some(item)) => self.output.push(item),
+                Attempt::Done(None) => ctx.complete_stage(),
+                // By way of a wake, so that endless errors cannot hold the thread.
+                Attempt::Resume | Attempt::Restart => ctx.waker().wake_by_ref(),
             }
         }
         Ok(())

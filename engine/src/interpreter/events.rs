@@ -38,12 +38,29 @@ pub(crate) struct EventQueue {
     /// How many events have been popped and pushed, wrapping.
     head: Cell<usize>,
     tail: Cell<usize>,
+    /// How many more events this round may deliver.
+    budget: Cell<isize>,
+    /// How many events an element that goes by direct calls counts for.
+    turn_cost: Cell<isize>,
 }
 
 impl EventQueue {
     pub(super) fn for_edges(edges: usize) -> Self {
         let ring = vec![Cell::default(); (3 * edges).next_power_of_two()].into();
-        Self { ring, head: Cell::new(0), tail: Cell::new(0) }
+        Self { ring, head: Cell::new(0), tail: Cell::new(0), budget: Cell::new(0), turn_cost: Cell::new(0) }
+    }
+
+    pub(super) fn begin_round(&self, budget: isize, turn_cost: isize) {
+        self.budget.set(budget);
+        self.turn_cost.set(turn_cost);
+    }
+
+    /// Counts an element that went by direct calls, and returns whether another may follow at once.
+    #[inline]
+    pub(super) fn spend_turn(&self) -> bool {
+        let left = self.budget.get() - self.turn_cost.get();
+        self.budget.set(left);
+        left > 0 && self.len() == 0
     }
 
     #[inline]
@@ -54,15 +71,18 @@ impl EventQueue {
         self.tail.set(tail.wrapping_add(1));
     }
 
+    /// The next event, unless the round is over.
     #[inline]
     pub(super) fn pop(&self) -> Option<Event> {
         let head = self.head.get();
-        (head != self.tail.get()).then(|| {
+        (head != self.tail.get() && self.budget.get() > 0).then(|| {
+            self.budget.set(self.budget.get() - 1);
             self.head.set(head.wrapping_add(1));
             self.at(head).get()
         })
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.tail.get().wrapping_sub(self.head.get())
     }

@@ -4,10 +4,13 @@
 //! the interpreter delivers its event.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use super::events::{Event, EventQueue, Kind};
-use super::relay::RelayRun;
 use crate::{CancelCause, EdgeState, StreamError};
+
+/// Calls stay within a block of this many stages and enter none twice, which bounds the stack.
+const BLOCK: u32 = 32;
 
 /// One end of an edge: a stage of the island and the number of its port.
 #[derive(Clone, Copy, Default)]
@@ -16,36 +19,45 @@ pub(super) struct Endpoint {
     pub(super) port: u32,
 }
 
-/// Its errors are boxed to keep it to 64 bytes, so that finding one takes a shift.
 pub(crate) struct Link {
-    id: u32,
+    pub(super) id: u32,
+    events: Rc<EventQueue>,
     pub(super) upstream: Cell<Endpoint>,
     pub(super) downstream: Cell<Endpoint>,
-    /// The run of relays that this edge enters.
-    pub(super) relays_ahead: Cell<Option<RelayRun>>,
-    /// The edge that enters the run of relays that this one leaves.
-    pub(super) relays_entry: Cell<Option<u32>>,
+    /// The edge that this one's demand goes straight on to, past stages that would only pass it on.
+    pub(super) relayed_to: Cell<Option<u32>>,
+    /// An edge inside a run of relays records no demand: see the edge that leaves the run.
+    pub(super) demand_shown_by: Cell<Option<u32>>,
+    /// Whether upstream is a relay that has yet to start.
+    pub(super) takes_step: Cell<bool>,
+    /// Set in tests, to rule out direct calls.
+    pub(super) queued_only: Cell<bool>,
+    pushes: Cell<u64>,
 
     pulled: Cell<bool>,
     pub(super) has_element: Cell<bool>,
     inlet_closed: Cell<bool>,
-    cancel_cause: Cell<Option<Box<StreamError>>>,
+    cancel_cause: Cell<Option<StreamError>>,
 
     has_demand: Cell<bool>,
     pub(super) has_backlog: Cell<bool>,
     completing: Cell<bool>,
     outlet_closed: Cell<bool>,
-    failure: Cell<Option<Box<StreamError>>>,
+    failure: Cell<Option<StreamError>>,
 }
 
 impl Link {
-    pub(super) fn new(id: u32) -> Self {
+    pub(super) fn new(id: u32, events: Rc<EventQueue>) -> Self {
         Self {
             id,
+            events,
             upstream: Cell::default(),
             downstream: Cell::default(),
-            relays_ahead: Cell::default(),
-            relays_entry: Cell::default(),
+            relayed_to: Cell::default(),
+            demand_shown_by: Cell::default(),
+            takes_step: Cell::default(),
+            queued_only: Cell::default(),
+            pushes: Cell::default(),
             pulled: Cell::default(),
             has_element: Cell::default(),
             inlet_closed: Cell::default(),
@@ -58,11 +70,16 @@ impl Link {
         }
     }
 
+    /// Whether an element may cross by a call instead of an event.
+    pub(super) fn allows_calls(&self) -> bool {
+        self.upstream.get().stage / BLOCK == self.downstream.get().stage / BLOCK && !self.queued_only.get()
+    }
+
     #[inline]
-    pub(crate) fn try_pull(&self, events: &EventQueue) -> bool {
+    pub(crate) fn try_pull(&self) -> bool {
         let idle = self.can_pull();
         if idle {
-            events.push(Event::new(Kind::Pull, self.id));
+            self.events.push(Event::new(Kind::Pull, self.id));
             self.mark_pulled();
         }
         idle
@@ -80,37 +97,56 @@ impl Link {
     }
 
     #[inline]
-    pub(super) fn send_push(&self, events: &EventQueue) {
-        events.push(Event::new(Kind::Push, self.id));
-        self.spend_demand();
+    pub(super) fn send_push(&self) {
+        self.events.push(Event::new(Kind::Push, self.id));
+        self.has_demand.set(false);
+        self.count_push();
     }
 
     #[inline]
-    pub(super) fn spend_demand(&self) {
-        self.has_demand.set(false);
+    pub(super) fn count_push(&self) {
+        self.pushes.set(self.pushes.get() + 1);
     }
 
-    pub(crate) fn cancel(&self, events: &EventQueue, cause: CancelCause) {
+    /// After a direct call that did not ask for another element.
+    #[inline]
+    pub(super) fn settle(&self) {
+        self.has_demand.set(false);
+        self.pulled.set(false);
+    }
+
+    /// Returns whether standing demand may be served now, and otherwise makes it an event again.
+    #[inline]
+    pub(super) fn keep_turn(&self) -> bool {
+        let kept = self.events.spend_turn();
+        if !kept {
+            self.has_demand.set(false);
+            self.events.push(Event::new(Kind::Pull, self.id));
+        }
+        kept
+    }
+
+    pub(crate) fn cancel(&self, cause: CancelCause) {
         self.has_element.set(false);
         if !self.inlet_closed.replace(true) {
-            self.cancel_cause.set(cause.into_failure().map(Box::new));
-            events.push(Event::new(Kind::Cancel, self.id));
+            self.cancel_cause.set(cause.into_failure());
+            self.events.push(Event::new(Kind::Cancel, self.id));
         }
     }
 
-    pub(crate) fn complete(&self, events: &EventQueue) {
+    pub(crate) fn complete(&self) {
         if self.has_backlog.get() {
             self.completing.set(true);
         } else {
-            self.close_outlet(events, None);
+            self.close_outlet(None);
         }
     }
 
-    pub(crate) fn close_outlet(&self, events: &EventQueue, failure: Option<StreamError>) {
+    pub(crate) fn close_outlet(&self, failure: Option<StreamError>) {
         if !self.outlet_closed.replace(true) {
             self.has_demand.set(false);
-            self.failure.set(failure.map(Box::new));
-            events.push(Event::new(Kind::End, self.id));
+            self.failure.set(failure);
+            self.events.push(Event::new(Kind::End, self.id));
         }
     }
 
@@ -125,12 +161,12 @@ impl Link {
 
     /// Returns whether the upstream stage is to be told of the demand.
     #[inline]
-    pub(super) fn deliver_pull(&self, events: &EventQueue, advance_backlog: impl FnOnce() -> bool) -> bool {
+    pub(super) fn deliver_pull(&self, advance_backlog: impl FnOnce() -> bool) -> bool {
         if self.outlet_closed.get() || self.inlet_closed.get() {
             return false;
         }
         if self.has_backlog.get() {
-            self.push_from_backlog(events, advance_backlog());
+            self.push_from_backlog(advance_backlog());
             return false;
         }
         self.has_demand.set(true);
@@ -138,24 +174,23 @@ impl Link {
     }
 
     #[cold]
-    fn push_from_backlog(&self, events: &EventQueue, more_remain: bool) {
+    fn push_from_backlog(&self, more_remain: bool) {
         self.has_backlog.set(more_remain);
-        self.send_push(events);
+        self.send_push();
         if self.completing.get() {
-            self.complete(events);
+            self.complete();
         }
     }
 
     /// Returns how upstream ended, unless the inlet had cancelled.
     pub(super) fn deliver_end(&self) -> Option<Result<(), StreamError>> {
-        (!self.inlet_closed.replace(true)).then(|| self.failure.take().map_or(Ok(()), |error| Err(*error)))
+        (!self.inlet_closed.replace(true)).then(|| self.failure.take().map_or(Ok(()), Err))
     }
 
     /// Returns why downstream cancelled, unless the outlet had ended.
     pub(super) fn deliver_cancel(&self) -> Option<CancelCause> {
         self.has_demand.set(false);
-        (!self.outlet_closed.replace(true))
-            .then(|| CancelCause::of(self.cancel_cause.take().map(|error| *error)))
+        (!self.outlet_closed.replace(true)).then(|| CancelCause::of(self.cancel_cause.take()))
     }
 
     #[inline]
@@ -166,6 +201,10 @@ impl Link {
     #[inline]
     pub(crate) fn has_demand(&self) -> bool {
         self.has_demand.get()
+    }
+
+    pub(super) fn pushes(&self) -> u64 {
+        self.pushes.get()
     }
 
     pub(super) fn state(&self) -> EdgeState {

@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of actors. Its owner calls [`Interpreter::run`] whenever it is woken.
 
+mod direct;
 mod edge;
 mod elements;
 mod events;
@@ -20,16 +21,19 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+pub(crate) use direct::{Callee, Direct};
 use edge::AnySlot;
-pub(crate) use edge::{Edge, PortLinks};
+pub(crate) use edge::Edge;
+use elements::Route;
 use events::{Event, EventQueue, Kind};
 use linger::Linger;
 pub(crate) use link::Link;
 pub(crate) use relay::relay;
+pub(crate) use running::Berth;
 use running::{AnyStage, Signal};
 pub(crate) use wake::StageWaker;
 use wake::WakeList;
-pub(crate) use wiring::{PlannedStage, Wiring};
+pub(crate) use wiring::{PlannedStage, PortLinks, Wiring};
 
 use crate::StreamError;
 use crate::graph::StageName;
@@ -37,7 +41,11 @@ use crate::graph::StageName;
 /// How long an island keeps its thread before its neighbours, sockets and timers get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// Events between two looks at the clock and the wake list.
-const EVENTS_PER_ROUND: usize = 64;
+const EVENTS_PER_ROUND: isize = 64;
+/// How many events an element that goes by direct calls counts for. It may do the work of many, so
+/// it is cheap only once the rounds have proved quick.
+const TURN_COST: isize = 8;
+const QUICK_TURN_COST: isize = 2;
 
 /// While two readings of the clock are this close, it is a noticeable cost, and a few rounds go without.
 const QUICK: Duration = Duration::from_micros(8);
@@ -71,10 +79,10 @@ pub(crate) enum Pause {
 }
 
 pub(crate) struct Interpreter {
-    stages: Vec<Option<Box<dyn AnyStage>>>,
+    stages: Vec<Option<Rc<dyn AnyStage>>>,
     names: Vec<StageName>,
     /// The two parts of each edge.
-    links: Rc<[Link]>,
+    routes: Vec<Route>,
     slots: Vec<Rc<dyn AnySlot>>,
     events: Rc<EventQueue>,
     woken: Arc<WakeList>,
@@ -83,6 +91,8 @@ pub(crate) struct Interpreter {
     linger: Linger,
     host: Rc<dyn Host>,
     started: bool,
+    /// Whether the last run used up its time slice.
+    yielded: bool,
     running: usize,
     /// The stage to blame for a panic.
     active: u32,
@@ -92,14 +102,19 @@ pub(crate) struct Interpreter {
 
 impl Interpreter {
     pub(crate) fn new(stages: Vec<PlannedStage>, host: Rc<dyn Host>, shuffle_seed: Option<u64>) -> Self {
-        Self { shuffle: shuffle_seed.map(fastrand::Rng::with_seed), ..Wiring::build(stages, host) }
+        let mut island = Wiring::build(stages, host);
+        if let Some(seed) = shuffle_seed {
+            let random = island.shuffle.insert(fastrand::Rng::with_seed(seed));
+            island.routes.iter().for_each(|route| route.link.queued_only.set(random.bool()));
+        }
+        island
     }
 
     fn empty(stages: usize, edges: usize, host: Rc<dyn Host>) -> Self {
         Self {
             stages: Vec::with_capacity(stages),
             names: Vec::with_capacity(stages),
-            links: (0..edges as u32).map(Link::new).collect(),
+            routes: Vec::with_capacity(edges),
             slots: Vec::with_capacity(edges),
             events: Rc::new(EventQueue::for_edges(edges)),
             woken: Arc::default(),
@@ -107,6 +122,7 @@ impl Interpreter {
             linger: Linger::default(),
             host,
             started: false,
+            yielded: false,
             running: 0,
             active: 0,
             shuffle: None,
@@ -114,12 +130,13 @@ impl Interpreter {
     }
 
     pub(crate) fn run(&mut self, waker: &Waker) -> Pause {
-        let began = Instant::now();
-        let (mut spent, mut untimed) = (Duration::ZERO, 0);
+        // Most runs are over after one round, and need no clock.
+        let mut began = mem::take(&mut self.yielded).then(Instant::now);
+        let (mut spent, mut untimed, mut turn_cost) = (Duration::ZERO, 0, TURN_COST);
         self.start();
         loop {
             self.wake_stages();
-            self.guarded(Self::run_round);
+            self.guarded(|island| island.run_round(turn_cost));
             if self.running == 0 {
                 return Pause::Finished;
             }
@@ -130,13 +147,17 @@ impl Interpreter {
                 untimed -= 1;
                 continue;
             }
+            let Some(began) = began else {
+                began = Some(Instant::now());
+                continue;
+            };
             let before = mem::replace(&mut spent, began.elapsed());
             if spent >= TIME_SLICE {
+                self.yielded = true;
                 return Pause::Yielded;
             }
-            if self.events.len() > 0 && spent - before < QUICK {
-                untimed = UNTIMED_ROUNDS;
-            }
+            let quick = self.events.len() > 0 && spent - before < QUICK;
+            (untimed, turn_cost) = if quick { (UNTIMED_ROUNDS, QUICK_TURN_COST) } else { (0, TURN_COST) };
         }
     }
 
@@ -182,13 +203,14 @@ impl Interpreter {
         let _ = catch_unwind(AssertUnwindSafe(|| self.signal(stage, Signal::Fail(error))));
     }
 
-    fn run_round(&mut self) {
+    fn run_round(&mut self, turn_cost: isize) {
         let mut budget = EVENTS_PER_ROUND;
         if let Some(random) = &mut self.shuffle {
             self.events.promote_any(random);
             budget = 1;
         }
-        while let Some(closing) = self.move_elements(&mut budget) {
+        self.events.begin_round(budget, turn_cost);
+        while let Some(closing) = self.move_elements() {
             if closing.is(Kind::End) { self.end(closing) } else { self.cancel(closing) }
         }
     }
@@ -200,16 +222,16 @@ impl Interpreter {
         if let Some(error) = self.host.aborted() {
             self.abort(&error);
         }
-        self.stop_sender(self.links[event.edge()].upstream.get().stage);
-        let link = &self.links[event.edge()];
+        self.stop_sender(self.routes[event.edge()].link.upstream.get().stage);
+        let link = &self.routes[event.edge()].link;
         if let (to, Some(end)) = (link.downstream.get(), link.deliver_end()) {
             self.signal(to.stage, Signal::UpstreamEnd(to.port as usize, end));
         }
     }
 
     fn cancel(&mut self, event: Event) {
-        self.stop_sender(self.links[event.edge()].downstream.get().stage);
-        let link = &self.links[event.edge()];
+        self.stop_sender(self.routes[event.edge()].link.downstream.get().stage);
+        let link = &self.routes[event.edge()].link;
         if let (to, Some(cause)) = (link.upstream.get(), link.deliver_cancel()) {
             self.signal(to.stage, Signal::Cancel(to.port as usize, cause));
         }
@@ -229,7 +251,7 @@ impl Interpreter {
     }
 
     fn signal(&mut self, stage: u32, signal: Signal) {
-        if let Some(running) = &mut self.stages[stage as usize] {
+        if let Some(running) = &self.stages[stage as usize] {
             self.active = stage;
             running.signal(signal);
             self.stop_if_finished(stage);
@@ -242,5 +264,12 @@ impl Interpreter {
             self.running -= 1;
             finished.stop();
         }
+    }
+}
+
+// A stage that is called directly and its inlet's edge hold each other.
+impl Drop for Interpreter {
+    fn drop(&mut self) {
+        self.stages.iter().flatten().for_each(|stage| stage.discard());
     }
 }

@@ -1,5 +1,9 @@
 //! A stage's logic and context behind one type, so that an island can hold any mix of them.
 
+use std::any::Any;
+use std::cell::{Ref, RefCell};
+use std::rc::Rc;
+
 use crate::channel::Crossing;
 use crate::{BoxError, CancelCause, Context, GraphStage, StageResult, StreamError};
 
@@ -13,59 +17,62 @@ pub(crate) enum Signal {
     Fail(StreamError),
 }
 
-/// What is left for the interpreter to do with a pushed element.
-pub(crate) enum Pushed {
-    /// Nothing: the stage has sent its own signals.
-    Handled,
-    /// A relay has put the result into its outlet's slot.
-    Relayed,
-    /// A relay has no result and needs another element.
-    Skipped,
+pub(crate) trait AnyStage {
+    fn pushed(self: Rc<Self>, inlet: usize);
+    fn pulled(self: Rc<Self>, outlet: usize);
+    fn signal(&self, signal: Signal);
+    fn is_finished(&self) -> bool;
+    fn crossings(&self) -> Ref<'_, [Crossing]>;
+    fn stop(&self);
+    /// Drops the stage without `post_stop`.
+    fn discard(&self);
 }
 
-pub(crate) trait AnyStage {
-    fn pushed(&mut self, inlet: usize) -> Pushed;
-    fn pulled(&mut self, outlet: usize);
-    fn signal(&mut self, signal: Signal);
-    fn is_finished(&self) -> bool;
-    fn crossings(&self) -> &[Crossing];
-    fn stop(self: Box<Self>);
-}
+/// Where a stage lives until it stops. The island shares it with the edges that call it directly.
+pub(crate) struct Berth<S>(pub(super) RefCell<Option<Running<S>>>);
 
 pub(super) struct Running<S> {
     pub(super) logic: S,
-    pub(super) ctx: Context<S>,
+    /// Boxed, because a stage is moved in and out of its berth.
+    pub(super) ctx: Box<Context<S>>,
 }
 
 impl<S: GraphStage> Running<S> {
-    #[inline]
-    fn fail_on_error(&mut self, result: StageResult) {
-        if let Err(error) = result {
-            self.fail(error);
-        }
+    #[cold]
+    #[inline(never)]
+    pub(super) fn fail(&mut self, error: BoxError) {
+        self.ctx.fail_stage(StreamError::new(error));
     }
 
     #[cold]
-    fn fail(&mut self, error: BoxError) {
-        self.ctx.fail_stage(StreamError::new(error));
+    #[inline(never)]
+    pub(super) fn fail_by_panic(&mut self, panic: Box<dyn Any + Send>) {
+        self.ctx.fail_stage(StreamError::from_panic(self.ctx.supervisor().stage(), &*panic));
     }
 }
 
-impl<S: GraphStage> AnyStage for Running<S> {
-    fn pushed(&mut self, inlet: usize) -> Pushed {
-        let result = self.logic.on_push(inlet, &mut self.ctx);
-        self.fail_on_error(result);
-        Pushed::Handled
+impl<S: GraphStage> Berth<S> {
+    #[inline(always)]
+    fn handle(&self, handler: impl FnOnce(&mut S, &mut Context<S>) -> StageResult) {
+        if let Some(stage) = &mut *self.0.borrow_mut()
+            && let Err(error) = handler(&mut stage.logic, &mut stage.ctx)
+        {
+            stage.fail(error);
+        }
+    }
+}
+
+impl<S: GraphStage> AnyStage for Berth<S> {
+    fn pushed(self: Rc<Self>, inlet: usize) {
+        self.handle(|logic, ctx| logic.on_push(inlet, ctx));
     }
 
-    fn pulled(&mut self, outlet: usize) {
-        let result = self.logic.on_pull(outlet, &mut self.ctx);
-        self.fail_on_error(result);
+    fn pulled(self: Rc<Self>, outlet: usize) {
+        self.handle(|logic, ctx| logic.on_pull(outlet, ctx));
     }
 
-    fn signal(&mut self, signal: Signal) {
-        let Self { logic, ctx } = self;
-        let result = match signal {
+    fn signal(&self, signal: Signal) {
+        self.handle(|logic, ctx| match signal {
             Signal::Start => logic.pre_start(ctx),
             Signal::Wake => ctx.handle_wake(logic),
             Signal::Drain => logic.on_drain(ctx),
@@ -73,20 +80,25 @@ impl<S: GraphStage> AnyStage for Running<S> {
             Signal::UpstreamEnd(inlet, Err(error)) => logic.on_upstream_failure(inlet, error, ctx),
             Signal::Cancel(outlet, cause) => logic.on_downstream_finish(outlet, cause, ctx),
             Signal::Fail(error) => Err(error.into()),
-        };
-        self.fail_on_error(result);
+        });
     }
 
     fn is_finished(&self) -> bool {
-        self.ctx.is_finished()
+        self.0.borrow().as_ref().is_none_or(|stage| stage.ctx.is_finished())
     }
 
-    fn crossings(&self) -> &[Crossing] {
-        self.ctx.crossings()
+    fn crossings(&self) -> Ref<'_, [Crossing]> {
+        Ref::map(self.0.borrow(), |stage| stage.as_ref().map_or(&[][..], |stage| stage.ctx.crossings()))
     }
 
-    fn stop(self: Box<Self>) {
-        self.logic.post_stop(self.ctx.into_outcome());
+    fn stop(&self) {
+        if let Some(Running { logic, ctx }) = self.0.take() {
+            logic.post_stop(ctx.into_outcome());
+        }
+    }
+
+    fn discard(&self) {
+        self.0.take();
     }
 }
 

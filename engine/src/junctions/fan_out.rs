@@ -1,6 +1,9 @@
 //! Junctions that send each element to all of their outputs, or to one.
 
-use crate::{CancelCause, Context, EngineError, FanOut, GraphStage, Inlet, Outlet, StageResult};
+use std::slice;
+
+use crate::interpreter::Direct;
+use crate::{BoxError, CancelCause, Context, EngineError, FanOut, GraphStage, Inlet, Outlet, StageResult};
 
 /// The junction that emits each element to every open output, when all of them have asked. It
 /// backpressures when any does.
@@ -122,14 +125,13 @@ impl<T: Clone> Route<T> for ToAll {
         !outputs.iter().any(Outlet::is_backpressuring)
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&mut self, element: T, outputs: &[Outlet<T>]) -> Result<Option<T>, EngineError> {
         if let Some((last, others)) = outputs.split_last() {
-            others
-                .iter()
-                .filter(|output| output.is_available())
-                .for_each(|output| output.push(element.clone()));
-            last.emit(element);
+            for output in others.iter().filter(|output| output.is_available()) {
+                output.pass(element.clone());
+            }
+            last.pass(element);
         }
         Ok(None)
     }
@@ -146,7 +148,7 @@ impl<T> Route<T> for ToFree {
         let free =
             (self.next..outputs.len()).chain(0..self.next).find(|&outlet| outputs[outlet].is_available());
         let Some(outlet) = free else { return Ok(Some(element)) };
-        outputs[outlet].push(element);
+        outputs[outlet].pass(element);
         self.next = outlet + 1;
         Ok(None)
     }
@@ -169,7 +171,7 @@ impl<T, F: FnMut(&T) -> usize + Clone + Send + Sync + 'static> Route<T> for ToCh
             self.chosen = Some(chosen);
             return Ok(Some(element));
         }
-        output.emit(element);
+        output.pass(element);
         Ok(None)
     }
 }
@@ -186,14 +188,32 @@ struct Router<T, R> {
     waiting: Option<T>,
 }
 
-impl<T: 'static, R: Route<T>> GraphStage for Router<T, R> {
-    #[inline]
-    fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        self.waiting = Some(self.input.grab());
-        self.on_pull(0, ctx)
+impl<T: 'static, R: Route<T>> Direct for Router<T, R> {
+    type In = T;
+
+    fn inputs(&self) -> &[Inlet<T>] {
+        slice::from_ref(&self.input)
     }
 
     #[inline(always)]
+    fn accept(&mut self, _: usize, element: T, _: &mut Context<Self>) -> Result<bool, BoxError> {
+        self.waiting = self.route.deliver(element, &self.outputs)?;
+        Ok(self.waiting.is_none() && self.route.wants(&self.outputs))
+    }
+}
+
+impl<T: 'static, R: Route<T>> GraphStage for Router<T, R> {
+    fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
+        Ok(())
+    }
+
+    #[inline]
+    fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
+        self.accept_pushed(0, ctx)
+    }
+
+    #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         if let Some(element) = self.waiting.take() {
             self.waiting = self.route.deliver(element, &self.outputs)?;

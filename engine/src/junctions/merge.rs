@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use crate::{Context, FanIn, GraphStage, Inlet, Outlet, StageResult};
+use crate::interpreter::Direct;
+use crate::{BoxError, Context, FanIn, GraphStage, Inlet, Outlet, StageResult};
 
 /// Junctions that join streams of one type. Each reads one element ahead on every input,
 /// backpressures when downstream does, and fails when any input does.
@@ -75,36 +76,57 @@ struct ReadyFirst<T> {
 }
 
 impl<T> ReadyFirst<T> {
+    #[inline(never)]
+    fn hold(&mut self, inlet: usize, element: T) {
+        self.inputs[inlet].0.put_back(element);
+        if self.preferred == Some(inlet) {
+            self.ready.push_front(inlet);
+        } else {
+            self.ready.push_back(inlet);
+        }
+    }
+}
+
+impl<T: 'static> Direct for ReadyFirst<T> {
+    type In = T;
+
+    fn inputs(&self) -> &[Inlet<T>] {
+        &self.inputs
+    }
+
+    // While the output has demand, no inlet holds an element.
     #[inline(always)]
-    fn serve(&self, inlet: usize) {
-        let input = &self.inputs[inlet];
-        self.output.emit(input.grab());
-        input.try_pull();
+    fn accept(&mut self, inlet: usize, element: T, _: &mut Context<Self>) -> Result<bool, BoxError> {
+        let served = self.output.is_available();
+        if served {
+            self.output.pass(element);
+        } else {
+            self.hold(inlet, element);
+        }
+        Ok(served)
     }
 }
 
 impl<T: 'static> GraphStage for ReadyFirst<T> {
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
         ctx.pull_idle_inlets();
         Ok(())
     }
 
     #[inline]
-    fn on_push(&mut self, inlet: usize, _: &mut Context<Self>) -> StageResult {
-        if self.output.is_available() {
-            self.serve(inlet);
-        } else if self.preferred == Some(inlet) {
-            self.ready.push_front(inlet);
-        } else {
-            self.ready.push_back(inlet);
-        }
-        Ok(())
+    fn on_push(&mut self, inlet: usize, ctx: &mut Context<Self>) -> StageResult {
+        self.accept_pushed(inlet, ctx)
     }
 
     #[inline]
     fn on_pull(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
-        if let Some(inlet) = self.ready.pop_front() {
-            self.serve(inlet);
+        while let Some(inlet) = self.ready.pop_front() {
+            let wants_more = self.output.pass(self.inputs[inlet].grab());
+            self.inputs[inlet].try_pull();
+            if !wants_more {
+                break;
+            }
         }
         Ok(())
     }

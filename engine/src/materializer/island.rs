@@ -1,10 +1,11 @@
 //! The actor that hosts one interpreter.
 
+use std::mem;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
-use std::task::{self, Poll};
+use std::task::{self, Poll, Waker};
 
-use actix::dev::channel::{AddressReceiver, channel};
+use actix::dev::channel::channel;
 use actix::{Actor, ActorContext, ActorFuture, Addr, AsyncContext, Context, Handler, Message};
 use futures::channel::oneshot;
 
@@ -13,28 +14,49 @@ use crate::StreamError;
 use crate::interpreter::{Interpreter, Pause, PlannedStage};
 use crate::snapshot::IslandReport;
 
+/// An island on its way to its thread.
+pub(super) struct Launch {
+    pub(super) stages: Vec<PlannedStage>,
+    pub(super) member: Member,
+}
+
+impl Launch {
+    /// Builds the island and runs its first slice. One that ends within that needs no actor.
+    /// Returns whether that leaves the thread without islands.
+    pub(super) fn run(self) -> bool {
+        let (shuffle_seed, member) = (self.member.seat.shuffle_seed(), Rc::new(self.member));
+        let interpreter = Interpreter::new(self.stages, member.clone(), shuffle_seed);
+        let mut island = Island { interpreter, member };
+        island.member.take_commands().into_iter().for_each(|command| island.obey(command));
+        // The actor's first poll picks up whatever is woken in between.
+        let must_yield = match island.interpreter.run(Waker::noop()) {
+            Pause::Finished => return island.member.seat.is_alone(),
+            Pause::Idle => false,
+            Pause::Yielded => true,
+        };
+        let (sender, mailbox) = channel(0);
+        island.member.move_in(Addr::new(sender));
+        let mut ctx = Context::with_receiver(mailbox);
+        ctx.spawn(Interpret { must_yield });
+        ctx.run(island);
+        false
+    }
+}
+
 pub(super) struct Island {
     interpreter: Interpreter,
-    _member: Rc<Member>,
+    member: Rc<Member>,
 }
 
-pub(super) type Mailbox = AddressReceiver<Island>;
-
-/// Made ahead of the actor, so that commands can wait for it.
-pub(super) fn mailbox() -> (Addr<Island>, Mailbox) {
-    let (sender, mailbox) = channel(0);
-    (Addr::new(sender), mailbox)
-}
-
-pub(super) fn start(stages: Vec<PlannedStage>, member: Member, mailbox: Mailbox) {
-    member.seat.arbiter().spawn_fn(move || {
-        let shuffle_seed = member.seat.pool.trial.as_ref().and_then(|trial| trial.shuffle_seed);
-        let member = Rc::new(member);
-        let interpreter = Interpreter::new(stages, member.clone(), shuffle_seed);
-        let mut ctx = Context::with_receiver(mailbox);
-        ctx.spawn(Interpret);
-        ctx.run(Island { interpreter, _member: member });
-    });
+impl Island {
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Drain => self.interpreter.drain(),
+            Command::Abort(error) => self.interpreter.abort(&error),
+            // Whoever asked may have stopped waiting.
+            Command::Report(reply) => drop(reply.send(self.interpreter.report())),
+        }
+    }
 }
 
 impl Actor for Island {
@@ -56,28 +78,27 @@ impl Handler<Command> for Island {
 
     // actix polls the actor's futures after its mailbox, so the interpreter runs next.
     fn handle(&mut self, command: Command, _: &mut Context<Self>) {
-        match command {
-            Command::Drain => self.interpreter.drain(),
-            Command::Abort(error) => self.interpreter.abort(&error),
-            // Whoever asked may have stopped waiting.
-            Command::Report(reply) => drop(reply.send(self.interpreter.report())),
-        }
+        self.obey(command);
     }
 }
 
 /// Runs the interpreter. A future, because a message to self would never yield the thread.
-struct Interpret;
+struct Interpret {
+    /// Whether the slice before the actor started was used up.
+    must_yield: bool,
+}
 
 impl ActorFuture<Island> for Interpret {
     type Output = ();
 
     fn poll(
-        self: Pin<&mut Self>,
+        mut self: Pin<&mut Self>,
         island: &mut Island,
         ctx: &mut Context<Island>,
         cx: &mut task::Context<'_>,
     ) -> Poll<()> {
-        match island.interpreter.run(cx.waker()) {
+        let must_yield = mem::take(&mut self.must_yield);
+        match if must_yield { Pause::Yielded } else { island.interpreter.run(cx.waker()) } {
             Pause::Idle => Poll::Pending,
             // Unlike a plain wake, this lets the runtime poll its sockets and timers first.
             Pause::Yielded => pin!(tokio::task::yield_now()).poll(cx),

@@ -1,10 +1,13 @@
 //! Turns blueprints into running actors, on threads that it owns.
 
+mod burst;
 mod control;
 mod island;
 mod pool;
+mod roster;
 mod run;
 mod start;
+mod worker;
 
 use std::cell::RefCell;
 use std::num::NonZero;
@@ -16,7 +19,7 @@ use pool::Pool;
 
 use crate::interpreter::{OnDrain, PlannedStage};
 
-/// A pool of threads (actix arbiters) on which graphs run.
+/// A pool of threads on which graphs run.
 ///
 /// Most programs need none of their own: `start` and its relatives use the [shared](Self::shared)
 /// one. Make another to keep work apart, such as timers from heavy computation, and pass it to `run`.
@@ -43,16 +46,21 @@ impl Materializer {
     /// # Panics
     /// If its threads cannot be started.
     pub fn shared() -> Self {
+        Self::with_shared(Self::clone)
+    }
+
+    /// Spares the count of references, which every thread of the pool writes to.
+    fn with_shared<T>(work: impl FnOnce(&Self) -> T) -> T {
         static SHARED: LazyLock<Materializer> = LazyLock::new(|| {
             let cores = thread::available_parallelism().map_or(1, NonZero::get);
             Materializer::new("sluicebox", cores).expect("cannot start the engine's threads")
         });
-        STAND_IN.with_borrow(Option::clone).unwrap_or_else(|| SHARED.clone())
+        work(STAND_IN.with_borrow(Option::clone).as_ref().unwrap_or_else(|| &SHARED))
     }
 
     fn start(&self, islands: Vec<Vec<PlannedStage>>) -> Control {
         let control = Control(Arc::default());
-        control.0.start(islands, self.0.least_busy(), OnDrain::Drain);
+        control.0.start(islands, &self.0, self.0.least_busy(), OnDrain::Drain);
         if let Some(trial) = &self.0.trial {
             let mut runs = trial.runs.lock();
             runs.retain(|run| !run.is_terminated());
@@ -64,7 +72,7 @@ impl Materializer {
 
 #[cfg(feature = "testkit")]
 impl Materializer {
-    /// Has [`shared`](Self::shared) run graphs on this thread's system until the guard is dropped.
+    /// Has [`shared`](Self::shared) run graphs on this thread's runtime until the guard is dropped.
     pub(crate) fn stand_in(shuffle_seed: Option<u64>) -> impl Drop {
         struct Guard;
 

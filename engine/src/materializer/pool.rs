@@ -1,16 +1,19 @@
-//! The arbiters of a materializer, and how many islands each carries.
+//! The threads of a materializer, and how many islands each carries.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
-use std::{io, thread};
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use actix::System;
 use parking_lot::Mutex;
 
+use super::island::Launch;
+use super::worker::Worker;
 use crate::Control;
 
 pub(super) struct Pool {
     workers: Vec<Worker>,
+    /// How many islands each worker carries.
+    loads: Vec<AtomicUsize>,
     pub(super) trial: Option<Trial>,
 }
 
@@ -21,58 +24,34 @@ pub(super) struct Trial {
     pub(super) runs: Mutex<Vec<Control>>,
 }
 
-/// One thread. Each is a system of its own, so that the caller needs none.
-struct Worker {
-    system: System,
-    islands: AtomicUsize,
-}
-
 impl Pool {
     pub(super) fn start(name: &str, threads: usize) -> io::Result<Self> {
         let workers = (0..threads).map(|number| Worker::start(format!("{name}-{number}")));
-        Ok(Self { workers: workers.collect::<io::Result<_>>()?, trial: None })
+        Ok(Self::of(workers.collect::<io::Result<_>>()?, None))
     }
 
-    /// A pool of the calling thread alone, which must be running a system.
+    /// A pool of the calling thread alone.
     #[cfg(feature = "testkit")]
     pub(super) fn here(trial: Trial) -> Self {
-        Self { workers: vec![Worker::on(System::current())], trial: Some(trial) }
+        Self::of(vec![Worker::here()], Some(trial))
+    }
+
+    fn of(workers: Vec<Worker>, trial: Option<Trial>) -> Self {
+        Self { loads: workers.iter().map(|_| AtomicUsize::new(0)).collect(), workers, trial }
     }
 
     pub(super) fn least_busy(self: &Arc<Self>) -> Seat {
-        let load = |&index: &usize| self.workers[index].islands.load(Ordering::Relaxed);
-        let worker = (0..self.workers.len()).min_by_key(load).unwrap_or_default();
-        self.seat(worker)
+        let worker = (0..self.loads.len()).min_by_key(|&worker| self.loads[worker].load(Relaxed));
+        self.seat(worker.unwrap_or_default())
+    }
+
+    pub(super) fn launch(&self, launch: Launch) {
+        self.workers[launch.member.seat.worker].launch(launch);
     }
 
     fn seat(self: &Arc<Self>, worker: usize) -> Seat {
-        self.workers[worker].islands.fetch_add(1, Ordering::Relaxed);
+        self.loads[worker].fetch_add(1, Relaxed);
         Seat { pool: self.clone(), worker }
-    }
-}
-
-impl Worker {
-    fn start(name: String) -> io::Result<Self> {
-        let (sender, started) = mpsc::channel();
-        thread::Builder::new().name(name).spawn(move || {
-            let runner = System::new();
-            // The receiver waits below.
-            let _ = sender.send(System::current());
-            runner.run()
-        })?;
-        let system =
-            started.recv().map_err(|_| io::Error::other("an engine thread could not start its runtime"))?;
-        Ok(Self::on(system))
-    }
-
-    fn on(system: System) -> Self {
-        Self { system, islands: AtomicUsize::new(0) }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.system.stop();
     }
 }
 
@@ -88,13 +67,18 @@ impl Seat {
         self.pool.seat(self.worker)
     }
 
-    pub(super) fn arbiter(&self) -> actix::ArbiterHandle {
-        self.pool.workers[self.worker].system.arbiter().clone()
+    /// Whether the thread carries no other island.
+    pub(super) fn is_alone(&self) -> bool {
+        self.pool.loads[self.worker].load(Relaxed) == 1
+    }
+
+    pub(super) fn shuffle_seed(&self) -> Option<u64> {
+        self.pool.trial.as_ref()?.shuffle_seed
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.pool.workers[self.worker].islands.fetch_sub(1, Ordering::Relaxed);
+        self.pool.loads[self.worker].fetch_sub(1, Relaxed);
     }
 }

@@ -1,14 +1,15 @@
 //! One run of a graph: the islands that belong to it now, and what they have been told.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use actix::Addr;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 use tokio::sync::Notify;
 
-use super::island::{self, Command, Island, Mailbox};
-use super::pool::Seat;
+use super::island::{Command, Island, Launch};
+use super::pool::{Pool, Seat};
+use super::roster::{Contact, Roster};
 use crate::StreamError;
 use crate::interpreter::{Host, OnDrain, PlannedStage};
 
@@ -21,43 +22,45 @@ pub(super) struct Run {
 
 #[derive(Default)]
 struct State {
-    islands: BTreeMap<u64, (Addr<Island>, OnDrain)>,
-    joined: u64,
+    islands: Roster,
     // Kept for islands that join later.
     draining: bool,
 }
 
 impl Run {
-    /// Starts `islands`: the first on `seat`, and the others wherever there is least to do.
-    pub(super) fn start(self: &Arc<Self>, islands: Vec<Vec<PlannedStage>>, seat: Seat, on_drain: OnDrain) {
-        let (pool, mut first) = (seat.pool.clone(), Some(seat));
+    /// Starts `islands`: the first on `seat`, and the others wherever `pool` has least to do.
+    pub(super) fn start(
+        self: &Arc<Self>,
+        islands: Vec<Vec<PlannedStage>>,
+        pool: &Arc<Pool>,
+        seat: Seat,
+        on_drain: OnDrain,
+    ) {
+        let mut first = Some(seat);
         let mut join = |_| self.join(first.take().unwrap_or_else(|| pool.least_busy()), on_drain);
         // All join before any starts, so that the run cannot seem to be over in between.
-        let members: Vec<_> = (0..islands.len()).map(&mut join).collect();
-        for (stages, (member, mailbox)) in islands.into_iter().zip(members) {
-            island::start(stages, member, mailbox);
+        let members: SmallVec<[_; 2]> = (0..islands.len()).map(&mut join).collect();
+        for (stages, member) in islands.into_iter().zip(members) {
+            pool.launch(Launch { stages, member });
         }
     }
 
-    fn join(self: &Arc<Self>, seat: Seat, on_drain: OnDrain) -> (Member, Mailbox) {
-        let (address, mailbox) = island::mailbox();
+    fn join(self: &Arc<Self>, seat: Seat, on_drain: OnDrain) -> Member {
+        let mut contact = Contact::new(on_drain);
         let mut state = self.state.lock();
         if let Some(error) = self.aborted.get() {
-            address.do_send(Command::Abort(error.clone()));
+            contact.tell(Command::Abort(error.clone()));
         } else if state.draining && on_drain == OnDrain::Drain {
-            address.do_send(Command::Drain);
+            contact.tell(Command::Drain);
         }
-        state.joined += 1;
-        let number = state.joined;
-        state.islands.insert(number, (address, on_drain));
-        (Member { run: self.clone(), number, seat, on_drain }, mailbox)
+        Member { run: self.clone(), number: state.islands.add(contact), seat, on_drain }
     }
 
     pub(super) fn drain(&self) {
         let mut state = self.state.lock();
         state.draining = true;
-        let draining = state.islands.values().filter(|(_, on_drain)| *on_drain == OnDrain::Drain);
-        draining.for_each(|(island, _)| island.do_send(Command::Drain));
+        let draining = state.islands.all().filter(|island| island.on_drain == OnDrain::Drain);
+        draining.for_each(|island| island.tell(Command::Drain));
     }
 
     pub(super) fn abort(&self, error: StreamError) {
@@ -66,7 +69,7 @@ impl Run {
     }
 
     pub(super) fn tell_all(&self, mut command: impl FnMut() -> Command) {
-        self.state.lock().islands.values().for_each(|(island, _)| island.do_send(command()));
+        self.state.lock().islands.all().for_each(|island| island.tell(command()));
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -89,11 +92,23 @@ pub(super) struct Member {
     on_drain: OnDrain,
 }
 
+impl Member {
+    /// What the island has been told so far, while it has no mailbox.
+    pub(super) fn take_commands(&self) -> Vec<Command> {
+        self.run.state.lock().islands.get(self.number).take_waiting()
+    }
+
+    /// Has every command go to `address`, those that are waiting included.
+    pub(super) fn move_in(&self, address: Addr<Island>) {
+        self.run.state.lock().islands.get(self.number).set_address(address);
+    }
+}
+
 impl Host for Member {
     // On the same thread, because an inner graph and its stage hand over one element at a time.
     fn start(&self, islands: Vec<Vec<PlannedStage>>, on_drain: OnDrain) {
         let on_drain = if self.on_drain == OnDrain::Finish { OnDrain::Finish } else { on_drain };
-        self.run.start(islands, self.seat.neighbour(), on_drain);
+        self.run.start(islands, &self.seat.pool, self.seat.neighbour(), on_drain);
     }
 
     fn aborted(&self) -> Option<StreamError> {
@@ -103,8 +118,12 @@ impl Host for Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
+        // Without another island or a `Control`, there is nobody to tell.
+        if Arc::strong_count(&self.run) == 1 {
+            return;
+        }
         let mut state = self.run.state.lock();
-        state.islands.remove(&self.number);
+        state.islands.remove(self.number);
         if state.islands.is_empty() {
             self.run.ended.notify_waiters();
         }

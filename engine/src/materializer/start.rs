@@ -11,13 +11,13 @@ impl<Mat: 'static> RunnableGraph<Mat> {
     /// If a port is not wired, as do all its relatives but [`try_run`](Self::try_run).
     #[track_caller]
     pub fn start(&self) -> Mat {
-        self.run(&Materializer::shared())
+        self.start_controlled().0
     }
 
     /// Like [`start`](Self::start), but also returns the handle on the running graph.
     #[track_caller]
     pub fn start_controlled(&self) -> (Mat, Control) {
-        self.run_controlled(&Materializer::shared())
+        or_panic(Materializer::with_shared(|shared| self.try_run(shared)))
     }
 
     /// Starts the graph on `materializer`, and returns its materialized value at once.
@@ -29,10 +29,7 @@ impl<Mat: 'static> RunnableGraph<Mat> {
     /// Like [`run`](Self::run), but also returns the handle on the running graph.
     #[track_caller]
     pub fn run_controlled(&self, materializer: &Materializer) -> (Mat, Control) {
-        match self.try_run(materializer) {
-            Ok(started) => started,
-            Err(error) => panic!("{error}"),
-        }
+        or_panic(self.try_run(materializer))
     }
 
     /// Like [`run_controlled`](Self::run_controlled), but an unwired port is an error, and then no
@@ -76,7 +73,7 @@ impl<Out: 'static, Mat: 'static> Source<Out, Mat> {
     /// the sink's materialized value.
     #[track_caller]
     pub fn start_with<M: 'static>(self, sink: Sink<Out, M>) -> M {
-        self.run_with(sink, &Materializer::shared())
+        self.to_mat(sink, Keep::right).start()
     }
 
     /// Runs this source into `sink` on `materializer`, and returns the sink's materialized value.
@@ -93,5 +90,13 @@ impl<Out: 'static, Mat: 'static> Source<Out, Mat> {
         Out: Send,
     {
         self.to_mat(Sink::seq(), Keep::right).run_scoped(&Materializer::shared())
+    }
+}
+
+#[track_caller]
+fn or_panic<T>(started: Result<T, EngineError>) -> T {
+    match started {
+        Ok(started) => started,
+        Err(error) => panic!("{error}"),
     }
 }

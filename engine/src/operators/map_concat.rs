@@ -1,7 +1,9 @@
 //! One element in, any number out.
 
 use std::iter::Peekable;
+use std::slice;
 
+use crate::interpreter::Direct;
 use crate::supervision::supervise;
 use crate::{BoxError, Chain, Context, Flow, GraphStage, Inlet, Outlet, StageResult, Supervisor};
 
@@ -53,24 +55,58 @@ struct MapConcat<In, I: IntoIterator, F> {
     items: Option<Peekable<I::IntoIter>>,
 }
 
+impl<In, I: IntoIterator, F> MapConcat<In, I, F> {
+    /// Emits as far as there is demand, and returns whether that outlasted the items.
+    #[inline]
+    fn emit_items(&mut self) -> bool {
+        while let Some(item) = self.items.as_mut().and_then(Iterator::next) {
+            let wants_more = self.output.pass(item);
+            self.items.take_if(|items| items.peek().is_none());
+            if !wants_more || (self.items.is_some() && !self.output.keep_turn()) {
+                return false;
+            }
+        }
+        self.items = None;
+        true
+    }
+}
+
+impl<In: 'static, I: IntoIterator + 'static, F> Direct for MapConcat<In, I, F>
+where
+    F: FnMut(In, &Supervisor) -> Result<Option<I>, BoxError> + 'static,
+{
+    type In = In;
+
+    fn inputs(&self) -> &[Inlet<In>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline]
+    fn accept(&mut self, _: usize, element: In, ctx: &mut Context<Self>) -> Result<bool, BoxError> {
+        self.items = (self.expand)(element, ctx.supervisor())?.map(|items| items.into_iter().peekable());
+        Ok(self.emit_items())
+    }
+}
+
 impl<In: 'static, I: IntoIterator + 'static, F> GraphStage for MapConcat<In, I, F>
 where
     F: FnMut(In, &Supervisor) -> Result<Option<I>, BoxError> + 'static,
 {
+    fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
+        Ok(())
+    }
+
     #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        self.items =
-            (self.expand)(self.input.grab(), ctx.supervisor())?.map(|items| items.into_iter().peekable());
-        self.on_pull(0, ctx)
+        self.accept_pushed(0, ctx)
     }
 
     #[inline]
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        match self.items.as_mut().and_then(Iterator::next) {
-            Some(item) => self.output.push(item),
-            None => self.input.try_pull(),
+        if self.emit_items() {
+            self.input.try_pull();
         }
-        self.items.take_if(|items| items.peek().is_none());
         if self.input.is_closed() { self.on_upstream_finish(0, ctx) } else { Ok(()) }
     }
 

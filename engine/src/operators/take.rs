@@ -1,12 +1,14 @@
 //! Operators that end a stream early. They complete downstream and cancel upstream.
 
 use std::pin::Pin;
+use std::slice;
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
 
-use crate::{Chain, Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
+use crate::interpreter::Direct;
+use crate::{BoxError, Chain, Context, Flow, GraphStage, Inlet, Outlet, StageResult, StreamError};
 
 impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     /// Emits the first `count` elements, and completes with the last of them.
@@ -81,23 +83,39 @@ struct Take<T, F> {
     matches: F,
 }
 
+impl<T: 'static, F: FnMut(&T) -> bool + 'static> Direct for Take<T, F> {
+    type In = T;
+
+    fn inputs(&self) -> &[Inlet<T>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline]
+    fn accept(&mut self, _: usize, element: T, ctx: &mut Context<Self>) -> Result<bool, BoxError> {
+        if (self.matches)(&element) {
+            let wants_more = self.output.pass(element);
+            self.left -= 1;
+            if self.left > 0 {
+                return Ok(wants_more);
+            }
+        }
+        ctx.complete_stage();
+        Ok(false)
+    }
+}
+
 impl<T: 'static, F: FnMut(&T) -> bool + 'static> GraphStage for Take<T, F> {
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
         if self.left == 0 {
             ctx.complete_stage();
         }
         Ok(())
     }
 
+    #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        let element = self.input.grab();
-        if (self.matches)(&element) {
-            self.output.push(element);
-            self.left -= 1;
-        } else {
-            self.left = 0;
-        }
-        self.pre_start(ctx)
+        self.accept_pushed(0, ctx)
     }
 }
 
@@ -114,15 +132,29 @@ impl<T, Fut> Until<T, Fut> {
     }
 }
 
+impl<T: 'static, Fut: Future<Output = Result<(), StreamError>> + 'static> Direct for Until<T, Fut> {
+    type In = T;
+
+    fn inputs(&self) -> &[Inlet<T>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline]
+    fn accept(&mut self, _: usize, element: T, _: &mut Context<Self>) -> Result<bool, BoxError> {
+        Ok(self.output.pass(element))
+    }
+}
+
 impl<T: 'static, Fut: Future<Output = Result<(), StreamError>> + 'static> GraphStage for Until<T, Fut> {
     // A signal that has come already lets no element through.
     fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
         self.on_wake(ctx)
     }
 
-    fn on_push(&mut self, _: usize, _: &mut Context<Self>) -> StageResult {
-        self.output.push(self.input.grab());
-        Ok(())
+    #[inline]
+    fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
+        self.accept_pushed(0, ctx)
     }
 
     fn on_wake(&mut self, ctx: &mut Context<Self>) -> StageResult {

@@ -1,6 +1,6 @@
 //! What the interpreter does for a stage: its life cycle, timers, futures and callbacks.
 
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use futures::{Stream, StreamExt};
 
 use super::timers::Timers;
 use crate::channel::Crossing;
-use crate::interpreter::{Host, Link, OnDrain, PortLinks, StageWaker};
+use crate::interpreter::{Berth, Host, Link, OnDrain, PortLinks, StageWaker};
 use crate::{
     AsyncCallback, CancelCause, EngineError, GraphStage, RunnableGraph, StageResult, StreamError, Supervisor,
     TimerKey,
@@ -20,6 +20,7 @@ type Handler<S> = Box<dyn FnOnce(&mut S, &mut Context<S>) -> StageResult>;
 
 /// A stage's handle on itself, passed to each of its handlers.
 pub struct Context<S> {
+    berth: Weak<Berth<S>>,
     ports: PortLinks,
     waker: StageWaker,
     supervisor: Supervisor,
@@ -34,6 +35,7 @@ pub struct Context<S> {
 
 impl<S: GraphStage> Context<S> {
     pub(crate) fn new(
+        berth: Weak<Berth<S>>,
         ports: PortLinks,
         waker: StageWaker,
         supervisor: Supervisor,
@@ -41,6 +43,7 @@ impl<S: GraphStage> Context<S> {
     ) -> Self {
         let (crossings, timers) = (Vec::new(), Timers::default());
         Self {
+            berth,
             ports,
             waker,
             supervisor,
@@ -56,17 +59,15 @@ impl<S: GraphStage> Context<S> {
     /// Cancels every inlet, and completes every outlet after what it has emitted.
     pub fn complete_stage(&mut self) {
         self.keep_going = false;
-        let events = &self.ports.events;
-        self.ports.inlets().for_each(|link| link.cancel(events, CancelCause::Satisfied));
-        self.ports.outlets().for_each(|link| link.complete(events));
+        self.ports.inlets().for_each(|link| link.cancel(CancelCause::Satisfied));
+        self.ports.outlets().for_each(Link::complete);
     }
 
     /// Cancels every inlet and fails every outlet, at once.
     pub fn fail_stage(&mut self, error: StreamError) {
         self.keep_going = false;
-        let events = &self.ports.events;
-        self.ports.inlets().for_each(|link| link.cancel(events, CancelCause::Failed(error.clone())));
-        self.ports.outlets().for_each(|link| link.close_outlet(events, Some(error.clone())));
+        self.ports.inlets().for_each(|link| link.cancel(CancelCause::Failed(error.clone())));
+        self.ports.outlets().for_each(|link| link.close_outlet(Some(error.clone())));
         self.failure.get_or_insert(error);
     }
 
@@ -141,6 +142,10 @@ impl<S: GraphStage> Context<S> {
         &self.supervisor
     }
 
+    pub(crate) fn berth(&self) -> Rc<Berth<S>> {
+        self.berth.upgrade().expect("a context lies in its berth")
+    }
+
     /// Runs `graph` as part of this stage's run, under its name and supervision.
     pub(crate) fn run_inner<M: 'static>(
         &self,
@@ -194,9 +199,15 @@ impl<S: GraphStage> Context<S> {
     pub(crate) fn pull_idle_inlets(&self) {
         for link in self.ports.inlets() {
             if !link.has_element() {
-                link.try_pull(&self.ports.events);
+                link.try_pull();
             }
         }
+    }
+
+    /// For the default `on_pull`, which the interpreter can do by itself once it has seen it run.
+    pub(super) fn relay_demand(&self, outlet: usize) {
+        self.pull_idle_inlets();
+        self.ports.relay_demand(outlet);
     }
 
     pub(super) fn is_source(&self) -> bool {
@@ -210,7 +221,7 @@ impl<S: GraphStage> Context<S> {
     }
 
     /// Drops the timers and futures, and says how the stage ended.
-    pub(crate) fn into_outcome(self) -> Result<(), StreamError> {
+    pub(crate) fn into_outcome(self: Box<Self>) -> Result<(), StreamError> {
         self.failure.map_or(Ok(()), Err)
     }
 }

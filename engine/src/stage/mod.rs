@@ -53,7 +53,7 @@ pub trait GraphStage: Sized + 'static {
 
     /// Downstream wants one element. By default, passes the demand to every idle inlet.
     fn on_pull(&mut self, outlet: usize, ctx: &mut Context<Self>) -> StageResult {
-        ctx.pull_idle_inlets();
+        ctx.relay_demand(outlet);
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! The two typed ends of an edge. Breaking their protocol panics, which fails the stage.
 
-use crate::interpreter::Edge;
+use std::cell::OnceCell;
+
+use crate::interpreter::{Callee, Edge};
 use crate::{CancelCause, StreamError};
 
 /// Where a stage receives elements: pull, wait for `on_push`, grab.
@@ -9,7 +11,7 @@ pub struct Inlet<T>(pub(crate) Edge<T>);
 // An element that was never grabbed must not outlive its stage.
 impl<T> Drop for Inlet<T> {
     fn drop(&mut self) {
-        self.0.take_silently();
+        self.0.discard();
     }
 }
 
@@ -20,13 +22,13 @@ impl<T> Inlet<T> {
     /// If the inlet is closed, or has been pulled already.
     #[inline]
     pub fn pull(&self) {
-        assert!(self.0.try_pull(), "pulled an inlet that is closed or already pulled");
+        assert!(self.0.link.try_pull(), "pulled an inlet that is closed or already pulled");
     }
 
     /// Asks for one element, unless the inlet is closed or has been pulled already.
     #[inline]
     pub fn try_pull(&self) {
-        self.0.try_pull();
+        self.0.link.try_pull();
     }
 
     /// Takes the element that was pushed.
@@ -46,19 +48,19 @@ impl<T> Inlet<T> {
 
     /// Stops listening, and discards an element in flight.
     pub fn cancel(&self, cause: CancelCause) {
-        self.0.cancel(cause);
+        self.0.link.cancel(cause);
     }
 
     /// Whether an element is waiting to be grabbed.
     #[inline]
     pub fn is_available(&self) -> bool {
-        self.0.link().has_element()
+        self.0.link.has_element()
     }
 
     /// Whether upstream has ended or this inlet has cancelled.
     #[inline]
     pub fn is_closed(&self) -> bool {
-        self.0.link().is_inlet_closed()
+        self.0.link.is_inlet_closed()
     }
 
     /// Whether the inlet is closed and holds no element.
@@ -77,7 +79,7 @@ impl<T> Inlet<T> {
 }
 
 /// Where a stage sends elements: wait for `on_pull`, push.
-pub struct Outlet<T>(pub(crate) Edge<T>);
+pub struct Outlet<T>(pub(crate) Edge<T>, pub(crate) OnceCell<Callee<T>>);
 
 impl<T> Outlet<T> {
     /// Sends the one element that downstream asked for.
@@ -109,18 +111,18 @@ impl<T> Outlet<T> {
 
     /// Ends the stream after what was pushed or emitted. Needs no demand.
     pub fn complete(&self) {
-        self.0.complete();
+        self.0.link.complete();
     }
 
     /// Fails the stream after what was pushed, discarding what was only emitted.
     pub fn fail(&self, error: StreamError) {
-        self.0.close_outlet(Some(error));
+        self.0.link.close_outlet(Some(error));
     }
 
     /// Whether downstream is waiting for an element.
     #[inline]
     pub fn is_available(&self) -> bool {
-        self.0.link().has_demand()
+        self.0.link.has_demand()
     }
 
     /// Whether downstream is still there and has not asked for an element.
@@ -132,6 +134,6 @@ impl<T> Outlet<T> {
     /// Whether downstream has cancelled or this outlet has ended.
     #[inline]
     pub fn is_closed(&self) -> bool {
-        self.0.link().is_outlet_closed()
+        self.0.link.is_outlet_closed()
     }
 }

@@ -22,9 +22,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use actix::System;
 use futures::channel::oneshot;
 pub use probes::{SinkProbe, SourceProbe, probe, sink_probe, source_probe};
+use tokio::runtime::{Builder, LocalOptions};
 use tokio::time::timeout;
 
 use crate::{Control, Materializer};
@@ -55,11 +55,9 @@ pub fn run_shuffled<T>(seed: u64, test: impl Future<Output = T>) -> T {
 }
 
 fn run_with<T>(shuffle_seed: Option<u64>, test: impl Future<Output = T>) -> T {
-    let runner = System::with_tokio_rt(|| {
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_all().start_paused(true).build().expect("cannot start the test's runtime")
-    });
-    runner.block_on(async {
+    let runtime =
+        Builder::new_current_thread().enable_all().start_paused(true).build_local(LocalOptions::default());
+    runtime.expect("cannot start the test's runtime").block_on(async {
         let _stand_in = Materializer::stand_in(shuffle_seed);
         let patience = PATIENCE.replace(VIRTUAL_PATIENCE);
         let result = test.await;

@@ -1,5 +1,6 @@
 //! The engine through its public interface.
 
+mod direct;
 mod examples;
 mod graphs;
 mod inner_graphs;

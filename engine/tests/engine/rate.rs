@@ -114,6 +114,16 @@ fn fillers_and_ticks_do_not_pile_up_without_demand() {
     });
 }
 
+#[test]
+fn a_tick_with_no_initial_delay_comes_at_once() {
+    in_any_order(async || {
+        let began = Instant::now();
+        let ticks = (0..40).fold(Source::tick(Duration::ZERO, SECOND, ()), |ticks, _| ticks.take(2));
+        let times = ticks.map(move |()| began.elapsed()).to_vec().await.unwrap();
+        assert_eq!(times, [Duration::ZERO, SECOND]);
+    });
+}
+
 async fn slept(seconds: u32) -> u32 {
     sleep(SECOND * seconds).await;
     seconds

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use sluicebox_engine::testkit::{probe, sink_probe};
 use sluicebox_engine::*;
 use tokio::time::{Instant, sleep};
+use tokio_util::codec::LinesCodec;
 
 use crate::{SECOND, in_any_order};
 
@@ -94,6 +95,52 @@ fn a_resource_is_reopened_on_a_restart_and_always_closed() {
         assert_eq!(source.supervised(Supervision::restart()).take(3).to_vec().await.unwrap(), [1, 2, 1]);
         testkit::assert_all_stages_stopped().await;
         assert_eq!(*closed.lock().unwrap(), [3, 1]);
+    });
+}
+
+#[test]
+fn an_async_unfold_resumes_from_its_state_and_restarts_from_the_first() {
+    in_any_order(async || {
+        let pages = || {
+            // Shared, so that it outlives a restart.
+            let faults = Arc::new(Mutex::new(vec![false, true, false]));
+            Source::unfold_async(1, move |page| {
+                let fails = faults.lock().unwrap().pop().unwrap_or(false);
+                async move { if fails { Err("busy") } else { Ok((page < 4).then_some((page + 1, page))) } }
+            })
+        };
+        assert_eq!(pages().to_vec().await.unwrap_err().to_string(), "busy");
+        assert_eq!(pages().supervised(Supervision::resume()).to_vec().await.unwrap(), [1, 2, 3]);
+        assert_eq!(pages().supervised(Supervision::restart()).to_vec().await.unwrap(), [1, 1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_stream_goes_on_after_a_bad_item_but_a_reader_never_passes_for_complete() {
+    in_any_order(async || {
+        let supervision = Supervision::resume();
+        let items = futures::stream::iter(["1", "x", "3"].map(str::parse::<u8>));
+        let numbers = Source::from_try_stream(items).supervised(supervision.clone());
+        assert_eq!(numbers.to_vec().await.unwrap(), [1, 3]);
+        let broken = Source::from_async_read(Source::failed("broken").into_async_read());
+        assert!(broken.supervised(supervision.clone()).to_vec().await.is_err());
+        assert_eq!(supervision.dropped(), 1);
+    });
+}
+
+#[test]
+fn a_decoder_goes_on_after_a_bad_frame_unless_it_is_stuck() {
+    in_any_order(async || {
+        let lines = |bytes: &'static [u8], supervision| {
+            let chunks = Source::single(bytes.into());
+            chunks.decode(LinesCodec::new_with_max_length(3)).supervised(supervision).to_vec()
+        };
+        let supervision = Supervision::resume();
+        assert_eq!(lines(b"a\n\xff\n\xfe\ntoo long\nb", supervision.clone()).await.unwrap(), ["a", "b"]);
+        assert_eq!(lines(b"a\n\xff\nb", Supervision::restart()).await.unwrap(), ["a", "b"]);
+        // A fresh decoder has forgotten to discard the long line.
+        assert!(lines(b"too long\nb", Supervision::restart()).await.is_err());
+        assert_eq!(supervision.dropped(), 3);
     });
 }
 

@@ -1,5 +1,6 @@
 //! Operators that run a future for each element.
 
+mod running;
 mod stage;
 mod turns;
 

@@ -1,12 +1,11 @@
 //! The one stage behind every `map_async`.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
-use std::task::{self, Poll, Waker, ready};
+use std::slice;
+use std::task::Poll;
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
-
+use super::running::Running;
+use crate::interpreter::Direct;
 use crate::{Attempt, BoxError, Context, Flow, GraphStage, Inlet, Outlet, StageResult};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,33 +65,17 @@ pub(super) fn map_async<In: 'static, S: Start<In>, Out: 'static>(
         settle,
         parallelism,
         order,
-        running: FuturesUnordered::new(),
-        spare: None,
+        running: Running::new(),
         results: VecDeque::new(),
         emitted: 0,
     })
 }
 
-/// A place for a future, which can be used again.
-type Berth<Fut> = Pin<Box<Option<Fut>>>;
-
-struct Job<In, Fut> {
-    future: Berth<Fut>,
+/// What is remembered beside a future.
+struct Job<In> {
     number: usize,
     /// The element, if a failure would divert it.
     kept: Option<In>,
-}
-
-impl<In, Fut> Unpin for Job<In, Fut> {}
-
-impl<In, Fut: Future> Future for Job<In, Fut> {
-    type Output = (usize, Option<In>, Fut::Output);
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Self::Output> {
-        let output = ready!(self.future.as_mut().as_pin_mut().expect("a job ends once").poll(cx));
-        self.future.set(None);
-        Poll::Ready((self.number, self.kept.take(), output))
-    }
 }
 
 struct MapAsync<In, S: Start<In>, Out, Settle> {
@@ -102,8 +85,7 @@ struct MapAsync<In, S: Start<In>, Out, Settle> {
     settle: Settle,
     parallelism: usize,
     order: Order,
-    running: FuturesUnordered<Job<In, S::Future>>,
-    spare: Option<Berth<S::Future>>,
+    running: Running<S::Future, Job<In>>,
     /// In the order of emission: `Pending` keeps a running job's place, and `None` is a dropped one.
     results: VecDeque<Poll<Option<Out>>>,
     /// The number of the job at the front of `results`.
@@ -133,21 +115,61 @@ where
     }
 
     #[inline(always)]
-    fn advance(&mut self, ctx: &mut Context<Self>) -> StageResult {
+    fn occupied(&self) -> usize {
+        self.results.len() + if self.order == Order::Ready { self.running.len() } else { 0 }
+    }
+
+    fn emit_results(&mut self) {
         while let Some(Poll::Ready(result)) = self.results.front_mut()
             && (result.is_none() || self.output.is_available())
         {
-            self.output.emit_all(result.take());
+            let wants_more = result.take().is_some_and(|result| self.output.pass(result));
             self.results.pop_front();
             self.emitted = self.emitted.wrapping_add(1);
+            if wants_more && matches!(self.results.front(), Some(Poll::Ready(_))) {
+                self.output.keep_turn();
+            }
         }
-        let occupied = self.results.len() + if self.order == Order::Ready { self.running.len() } else { 0 };
-        if occupied == 0 && self.input.is_closed() {
+    }
+
+    fn advance(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.emit_results();
+        if self.occupied() == 0 && self.input.is_closed() {
             ctx.complete_stage();
-        } else if occupied < self.parallelism {
+        } else if self.occupied() < self.parallelism {
             self.input.try_pull();
         }
         Ok(())
+    }
+}
+
+impl<In: 'static, S: Start<In>, Out: 'static, Settle> Direct for MapAsync<In, S, Out, Settle>
+where
+    Settle: Fn(Output<In, S>) -> Result<Out, BoxError> + 'static,
+{
+    type In = In;
+
+    fn inputs(&self) -> &[Inlet<In>] {
+        slice::from_ref(&self.input)
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, _: usize, element: In, ctx: &mut Context<Self>) -> Result<bool, BoxError> {
+        let (number, kept) = (self.emitted.wrapping_add(self.results.len()), ctx.supervisor().keep(&element));
+        match self.running.start(self.starter.start(element), Job { number, kept }, ctx.waker()) {
+            Some((job, output)) => match self.judge(job.kept, output, ctx)? {
+                Some(result) if self.results.is_empty() && self.output.is_available() => {
+                    self.output.pass(result);
+                }
+                result => {
+                    self.results.push_back(Poll::Ready(result));
+                    self.emit_results();
+                }
+            },
+            None if self.order == Order::Input => self.results.push_back(Poll::Pending),
+            None => {}
+        }
+        Ok(self.occupied() < self.parallelism)
     }
 }
 
@@ -155,31 +177,14 @@ impl<In: 'static, S: Start<In>, Out: 'static, Settle> GraphStage for MapAsync<In
 where
     Settle: Fn(Output<In, S>) -> Result<Out, BoxError> + 'static,
 {
+    fn pre_start(&mut self, ctx: &mut Context<Self>) -> StageResult {
+        self.open_inputs(ctx);
+        Ok(())
+    }
+
     #[inline]
     fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        let element = self.input.grab();
-        let (number, kept) = (self.emitted.wrapping_add(self.results.len()), ctx.supervisor().keep(&element));
-        let mut job = Job { future: self.spare.take().unwrap_or_else(|| Box::pin(None)), number, kept };
-        job.future.set(Some(self.starter.start(element)));
-        // A future that is ready at once needs no waker and no allocation. Any other is polled again
-        // right away, with a waker of its own.
-        match Pin::new(&mut job).poll(&mut task::Context::from_waker(Waker::noop())) {
-            Poll::Ready((_, kept, output)) => {
-                self.spare = Some(job.future);
-                match self.judge(kept, output, ctx)? {
-                    Some(result) if self.results.is_empty() && self.output.is_available() => {
-                        self.output.push(result)
-                    }
-                    result => self.results.push_back(Poll::Ready(result)),
-                }
-                self.advance(ctx)
-            }
-            Poll::Pending => {
-                self.results.extend((self.order == Order::Input).then_some(Poll::Pending));
-                self.running.push(job);
-                self.on_wake(ctx)
-            }
-        }
+        self.accept_pushed(0, ctx)
     }
 
     #[inline]
@@ -189,7 +194,8 @@ where
 
     // Futures advance without demand too: one may hold what another stream is waiting for.
     fn on_wake(&mut self, ctx: &mut Context<Self>) -> StageResult {
-        while let Poll::Ready(Some((number, kept, output))) = self.running.poll_next_unpin(&mut ctx.task()) {
+        self.running.collect_woken();
+        while let Some((Job { number, kept }, output)) = self.running.next() {
             let result = Poll::Ready(self.judge(kept, output, ctx)?);
             match self.order {
                 Order::Input => self.results[number.wrapping_sub(self.emitted)] = result,

@@ -1,5 +1,6 @@
 //! Each operator beside what it should do to a list.
 
+use std::collections::BTreeMap;
 use std::iter;
 use std::time::Duration;
 
@@ -45,6 +46,22 @@ async fn after_a_while(element: u64) -> u64 {
 fn append(mut all: Vec<u64>, element: u64) -> Vec<u64> {
     all.push(element);
     all
+}
+
+/// Numbers each key's elements, and puts all back in their order.
+fn count_by_key(source: Source<u64>, keys: u64) -> Source<u64> {
+    let groups = source.zip_with_index().group_by(keys as usize, move |(x, _)| x % keys);
+    let counted = groups.flat_map_merge(keys as usize, |(_, group)| group.zip_with_index());
+    let (mut early, mut next) = (BTreeMap::new(), 0);
+    counted.map_concat(move |((x, position), count)| {
+        early.insert(position, mix(x, count));
+        Vec::from_iter(iter::from_fn(|| early.remove(&next).inspect(|_| next += 1)))
+    })
+}
+
+fn counted_by_key(items: std::vec::IntoIter<u64>, keys: u64) -> Vec<u64> {
+    let mut counts = vec![0..; keys as usize];
+    items.map(|x| mix(x, counts[(x % keys) as usize].next().unwrap())).collect()
 }
 
 fn broadcast_and_zip() -> Flow<u64, u64> {
@@ -96,6 +113,7 @@ const OPERATORS: &[(&str, Kind, Apply, Model)] = &[
     ("flat_map_concat", Holds, |s, _| s.flat_map_concat(|x| Source::from_iter(0..x % 3)), |i, _| i.flat_map(|x| 0..x % 3).collect()),
     ("split_when", Holds, |s, n| s.split_when(move |x| x % n == 0).flat_map_concat(|part| part), unchanged),
     ("group_by", Holds, |s, _| s.group_by(1, |_| ()).flat_map_merge(1, |((), group)| group.take(3)), unchanged),
+    ("group_by_many", Holds, count_by_key, counted_by_key),
     ("prefix_and_tail", Holds, |s, n| s.prefix_and_tail(n as usize - 1).flat_map_concat(|(head, tail)| Source::from_iter(head).concat(tail)), unchanged),
     ("concat", Holds, |s, n| s.concat(Source::from_iter(0..n)), |i, n| i.chain(0..n).collect()),
     ("merge", Holds, |s, _| s.merge(Source::empty()), unchanged),

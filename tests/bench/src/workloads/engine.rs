@@ -40,7 +40,7 @@ macro_rules! workload {
 pub const MAPS: Workload = workload!("maps", 200_000 "elements", FUSED, scrambled::<10>);
 pub const INLINED: Workload = workload!("inlined", 200_000 "elements", FUSED, scrambled::<10>);
 pub const BROADCAST: Workload =
-    workload!("broadcast", 200_000 "elements", OTHER, |n| scrambled::<1>(n).wrapping_mul(2));
+    workload!("broadcast", 200_000 "elements", FUSED, |n| scrambled::<1>(n).wrapping_mul(2));
 pub const BOUNDARY: Workload = workload!("boundary", 200_000 "elements", OTHER, scrambled::<2>);
 pub const WIDE_BOUNDARY: Workload = workload!("boundary-1024", 200_000 "elements", OTHER, scrambled::<2>);
 pub const MAP_ASYNC: Workload = workload!("map-async", 200_000 "elements", OTHER, scrambled::<1>);

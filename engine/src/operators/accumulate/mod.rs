@@ -1,12 +1,13 @@
 //! Operators with a state that they emit from, on the way or at the end.
 
+mod stage;
+
 use std::collections::VecDeque;
 use std::mem;
 
-use crate::{Attempt, BoxError, Chain, Context, EngineError, Flow, GraphStage, Inlet, Outlet, StageResult};
+use stage::accumulate;
 
-/// What a step gives: an element or none, or an error.
-type Emitted<T> = Result<Option<T>, BoxError>;
+use crate::{BoxError, Chain, EngineError, Flow};
 
 impl<Head: 'static, Out: 'static, Mat: 'static> Chain<Head, Out, Mat> {
     /// Emits the result of `map` for each element, and at the end what `last` makes of the state.
@@ -227,67 +228,4 @@ fn scan<In: 'static, S: Clone + Send + Sync + 'static>(
         Ok(Some(state.clone()))
     };
     accumulate(name, move || zero.clone(), |zero| Some(zero.clone()), step, |_| Ok(None))
-}
-
-/// `first` may emit from a fresh state, `step` for each element, and `last` from the final state.
-fn accumulate<In: 'static, S: 'static, Out: 'static>(
-    name: &'static str,
-    fresh_state: impl Fn() -> S + Clone + Send + Sync + 'static,
-    first: fn(&S) -> Option<Out>,
-    step: impl FnMut(&mut S, In) -> Emitted<Out> + Clone + Send + Sync + 'static,
-    last: impl FnMut(S) -> Emitted<Out> + Clone + Send + Sync + 'static,
-) -> Flow<In, Out> {
-    Flow::from_stage(name, move |input, output| {
-        let fresh = move || (fresh_state(), step.clone());
-        let (state, step) = fresh();
-        Accumulate { input, output, state, step, fresh, first, last }
-    })
-}
-
-struct Accumulate<In, Out, S, Step, Fresh, Last> {
-    input: Inlet<In>,
-    output: Outlet<Out>,
-    state: S,
-    step: Step,
-    fresh: Fresh,
-    first: fn(&S) -> Option<Out>,
-    last: Last,
-}
-
-impl<In: 'static, Out: 'static, S: 'static, Step, Fresh, Last> GraphStage
-    for Accumulate<In, Out, S, Step, Fresh, Last>
-where
-    Step: FnMut(&mut S, In) -> Emitted<Out> + 'static,
-    Fresh: Fn() -> (S, Step) + 'static,
-    Last: FnMut(S) -> Emitted<Out> + 'static,
-{
-    fn pre_start(&mut self, _: &mut Context<Self>) -> StageResult {
-        self.output.emit_all((self.first)(&self.state));
-        Ok(())
-    }
-
-    #[inline]
-    fn on_push(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        let step = |element| (self.step)(&mut self.state, element);
-        let emitted = match ctx.supervisor().attempt(self.input.grab(), step)? {
-            Attempt::Done(emitted) => emitted,
-            Attempt::Resume => None,
-            Attempt::Restart => {
-                (self.state, self.step) = (self.fresh)();
-                (self.first)(&self.state)
-            }
-        };
-        match emitted {
-            Some(element) => self.output.push(element),
-            None => self.input.pull(),
-        }
-        Ok(())
-    }
-
-    fn on_upstream_finish(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
-        let state = mem::replace(&mut self.state, (self.fresh)().0);
-        self.output.emit_all((self.last)(state)?);
-        ctx.complete_stage();
-        Ok(())
-    }
 }
