@@ -99,13 +99,13 @@ impl Shared {
             decode: decode(&source.decode),
             decode_key: decode(&source.decode_key),
             registry: wanted.map(|place| self.registry(place)).transpose()?,
-            shaper: Shaper::new(shape).map_err(Problem::whole)?,
+            shaper: Shaper::for_consumed(shape).map_err(Problem::whole)?,
         })
     }
 
     pub(super) fn archive(
         &self,
-        consume: ConsumePlan,
+        mut consume: ConsumePlan,
         sink: &S3Sink,
         pipeline: &PipelineOptions<(), ()>,
     ) -> Result<ArchivePlan, Problem> {
@@ -133,7 +133,10 @@ impl Shared {
             time_zone: sink.time_zone.clone(),
             decode: consume.decode,
             decode_key: consume.decode_key,
+            select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
+            drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
         };
+        consume.shaper = consume.shaper.map(Shaper::without_projecting);
         let wrong = |error| Problem::whole(format!("the sink of pipeline `{}`: {error}", consume.name));
         Ok(ArchivePlan {
             place: sink.url.0.clone(),

@@ -2,10 +2,10 @@
 
 use super::BadDatum;
 
-pub(super) const CUT_SHORT: BadDatum = BadDatum::Malformed("it ends early");
+pub(crate) const CUT_SHORT: BadDatum = BadDatum::Malformed("it ends early");
 
 #[inline]
-pub(super) fn long(input: &mut &[u8]) -> Result<i64, BadDatum> {
+pub(crate) fn long(input: &mut &[u8]) -> Result<i64, BadDatum> {
     let mut value = 0u64;
     for index in 0..10 {
         let &byte = input.get(index).ok_or(CUT_SHORT)?;
@@ -19,17 +19,17 @@ pub(super) fn long(input: &mut &[u8]) -> Result<i64, BadDatum> {
 }
 
 #[inline]
-pub(super) fn int(input: &mut &[u8]) -> Result<i32, BadDatum> {
+pub(crate) fn int(input: &mut &[u8]) -> Result<i32, BadDatum> {
     i32::try_from(long(input)?).map_err(|_| BadDatum::Malformed("an int has more than 32 bits"))
 }
 
 #[inline]
-pub(super) fn length(input: &mut &[u8]) -> Result<usize, BadDatum> {
+pub(crate) fn length(input: &mut &[u8]) -> Result<usize, BadDatum> {
     usize::try_from(long(input)?).map_err(|_| BadDatum::Malformed("a length is negative"))
 }
 
 #[inline]
-pub(super) fn array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], BadDatum> {
+pub(crate) fn array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], BadDatum> {
     let (bytes, rest) = input.split_first_chunk().ok_or(CUT_SHORT)?;
     *input = rest;
     Ok(*bytes)
@@ -37,7 +37,7 @@ pub(super) fn array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], BadDat
 
 /// A `fixed` of this size, or else bytes behind their length.
 #[inline]
-pub(super) fn bytes<'a>(input: &mut &'a [u8], fixed: Option<usize>) -> Result<&'a [u8], BadDatum> {
+pub(crate) fn bytes<'a>(input: &mut &'a [u8], fixed: Option<usize>) -> Result<&'a [u8], BadDatum> {
     let length = match fixed {
         Some(size) => size,
         None => length(input)?,
@@ -47,7 +47,7 @@ pub(super) fn bytes<'a>(input: &mut &'a [u8], fixed: Option<usize>) -> Result<&'
 
 /// How many items of an array or map follow. None means that it has ended.
 #[inline]
-pub(super) fn count(input: &mut &[u8]) -> Result<u64, BadDatum> {
+pub(crate) fn count(input: &mut &[u8]) -> Result<u64, BadDatum> {
     let count = long(input)?;
     if count < 0 {
         length(input)?;
@@ -57,7 +57,7 @@ pub(super) fn count(input: &mut &[u8]) -> Result<u64, BadDatum> {
 
 /// The one of `choices` that the next number picks.
 #[inline]
-pub(super) fn choice<'a, T>(input: &mut &[u8], choices: &'a [T]) -> Result<&'a T, BadDatum> {
+pub(crate) fn choice<'a, T>(input: &mut &[u8], choices: &'a [T]) -> Result<&'a T, BadDatum> {
     let chosen = usize::try_from(long(input)?).ok().and_then(|index| choices.get(index));
     chosen.ok_or(BadDatum::Malformed("a union or enum has an index that its schema lacks"))
 }
@@ -79,7 +79,7 @@ pub(crate) fn put_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// Writes a `fixed` or `bytes`, unless the size is wrong.
-pub(super) fn put_sized(output: &mut Vec<u8>, bytes: &[u8], fixed: Option<usize>) -> Option<()> {
+pub(crate) fn put_sized(output: &mut Vec<u8>, bytes: &[u8], fixed: Option<usize>) -> Option<()> {
     match fixed {
         Some(size) => (size == bytes.len()).then(|| output.extend_from_slice(bytes)),
         None => {

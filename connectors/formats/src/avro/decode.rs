@@ -28,11 +28,17 @@ pub enum BadDatum {
 
 type Written = Result<(), BadDatum>;
 
-/// Appends the JSON of the datum at the start of `input`. A failure leaves part of it there.
-pub(super) fn to_json(plan: &Plan, input: &mut &[u8], output: &mut Vec<u8>, limit: usize) -> Written {
+/// Appends the JSON of the `node` at the start of `input`. A failure leaves part of it there.
+pub(crate) fn to_json(
+    plan: &Plan,
+    node: Id,
+    input: &mut &[u8],
+    output: &mut Vec<u8>,
+    limit: usize,
+) -> Written {
     let start = output.len();
     let mut decoder = Decoder { plan, input, output, start, end: start.saturating_add(limit), depth: 0 };
-    decoder.value(plan.root)?;
+    decoder.value(node)?;
     decoder.make_room(0)?;
     *input = decoder.input;
     // Quotes part the strings, so one check covers them all.

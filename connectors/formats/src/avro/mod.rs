@@ -8,12 +8,14 @@ mod container;
 mod decode;
 mod encode;
 mod infer;
-mod plan;
+pub(crate) mod plan;
 mod schema;
 mod skip;
 
 pub(crate) use container::reader;
 pub use decode::BadDatum;
+pub(crate) use decode::to_json;
 pub use encode::{AvroEncoder, Mismatch};
 pub use infer::InferredSchema;
+pub(crate) use infer::file::{FileSchema, Overflow, Typing};
 pub use schema::{AvroSchema, InvalidSchema, check_avro_schema};

@@ -5,21 +5,21 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 /// A node's place in its plan.
-pub(super) type Id = usize;
+pub(crate) type Id = usize;
 
 /// The longest unscaled value of a decimal: some 1,200 digits. Printing one takes quadratic time.
-pub(super) const LONGEST_DECIMAL: usize = 512;
+pub(crate) const LONGEST_DECIMAL: usize = 512;
 /// The parts of a duration, as its JSON object names them.
-pub(super) const DURATION_PARTS: [&str; 3] = ["months", "days", "milliseconds"];
+pub(crate) const DURATION_PARTS: [&str; 3] = ["months", "days", "milliseconds"];
 
 #[derive(Debug)]
-pub(super) struct Plan {
-    pub(super) nodes: Vec<Node>,
-    pub(super) root: Id,
+pub(crate) struct Plan {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) root: Id,
 }
 
 #[derive(Debug)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Null,
     Boolean,
     Int,
@@ -57,47 +57,47 @@ pub(super) enum Node {
 }
 
 #[derive(Debug)]
-pub(super) struct Enum {
+pub(crate) struct Enum {
     /// Each symbol as a JSON string.
-    pub(super) quoted: Vec<Vec<u8>>,
-    pub(super) indexes: HashMap<Vec<u8>, usize>,
+    pub(crate) quoted: Vec<Vec<u8>>,
+    pub(crate) indexes: HashMap<Vec<u8>, usize>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Record {
-    pub(super) fields: Vec<Field>,
-    pub(super) by_key: HashMap<Vec<u8>, usize>,
+pub(crate) struct Record {
+    pub(crate) fields: Vec<Field>,
+    pub(crate) by_key: HashMap<Vec<u8>, usize>,
     /// By name or alias.
-    pub(super) by_name: HashMap<Vec<u8>, usize>,
+    pub(crate) by_name: HashMap<Vec<u8>, usize>,
     /// The types of the fields that take any bytes.
-    pub(super) solid: Vec<Id>,
+    pub(crate) solid: Vec<Id>,
     /// How many values it stands for, if it takes no bytes at all.
-    pub(super) hollow: Option<usize>,
+    pub(crate) hollow: Option<usize>,
 }
 
 #[derive(Debug)]
-pub(super) struct Field {
-    pub(super) name: String,
+pub(crate) struct Field {
+    pub(crate) name: String,
     /// Its name in JSON, which need not be legal in Avro.
-    pub(super) key: String,
+    pub(crate) key: String,
     /// The JSON before its value: a comma unless it is the first, and the key.
-    pub(super) prefix: Vec<u8>,
-    pub(super) node: Id,
-    pub(super) default: Option<Value>,
+    pub(crate) prefix: Vec<u8>,
+    pub(crate) node: Id,
+    pub(crate) default: Option<Value>,
     /// What is written when a record lacks it.
-    pub(super) absent: Option<Vec<u8>>,
+    pub(crate) absent: Option<Vec<u8>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Union {
-    pub(super) branches: Vec<Id>,
+pub(crate) struct Union {
+    pub(crate) branches: Vec<Id>,
     /// The branches' indexes and types, in the order in which a JSON value tries them.
-    pub(super) preferred: Vec<(i64, Id)>,
+    pub(crate) preferred: Vec<(i64, Id)>,
 }
 
 impl Plan {
     /// How many values `node` stands for, if it takes no bytes. Input sets no bound on those.
-    pub(super) fn hollow(&self, node: Id) -> Option<usize> {
+    pub(crate) fn hollow(&self, node: Id) -> Option<usize> {
         match &self.nodes[node] {
             Node::Null | Node::Binary { fixed: Some(0) } => Some(1),
             Node::Record(record) => record.hollow,
@@ -108,7 +108,7 @@ impl Plan {
 
 impl Node {
     /// What it takes, in a message.
-    pub(super) fn description(&self) -> &'static str {
+    pub(crate) fn description(&self) -> &'static str {
         match self {
             Self::Null => "null",
             Self::Boolean => "a boolean",

@@ -23,6 +23,9 @@ pub(super) enum Source {
     Key(Vec<Segment>),
     Header(String),
     Timestamp,
+    Topic,
+    Partition,
+    Offset,
     Object,
     Bucket,
     Member,
@@ -35,9 +38,44 @@ impl Field {
         self.value_path.as_deref()
     }
 
-    /// Whether only a record that arrives with a label can have it.
-    pub(super) fn is_in_label(&self) -> bool {
-        matches!(self.source, Source::Key(_) | Source::Header(_) | Source::Timestamp)
+    /// Its last word, or the words inside `value`, `key` or `header`, joined by `_`.
+    pub(crate) fn short_name(&self) -> String {
+        let word = |segment: &Segment| match segment {
+            Segment::Name(name) => name.clone(),
+            Segment::Index(index) => index.to_string(),
+        };
+        match &self.source {
+            Source::Value(path) | Source::Key(path) if !path.is_empty() => {
+                Vec::from_iter(path.iter().map(word)).join("_")
+            }
+            Source::Header(name) => name.clone(),
+            _ => self.name.clone(),
+        }
+    }
+
+    /// Refuses what an object's records do not have.
+    pub(super) fn refuse_if_of_kafka(&self) -> Result<(), InvalidSetting> {
+        if matches!(self.source, Source::Value(_)) || self.is_of_object() {
+            return Ok(());
+        }
+        Err(InvalidSetting(format!(
+            "only a record read from Kafka has `{self}`; write `value.{self}` for a field of the record, \
+             or `object` for the object's key"
+        )))
+    }
+
+    /// Refuses what a topic's records do not have.
+    pub(crate) fn refuse_if_of_object(&self) -> Result<(), InvalidSetting> {
+        if !self.is_of_object() {
+            return Ok(());
+        }
+        Err(InvalidSetting(format!(
+            "only a record read from an object has `{self}`; write `value.{self}` for a field of the record"
+        )))
+    }
+
+    pub(super) fn is_of_object(&self) -> bool {
+        matches!(self.source, Source::Object | Source::Bucket | Source::Member | Source::Line)
     }
 
     /// Refuses a `?` where absence is no fault, since it may have been meant as part of the name.
@@ -94,16 +132,11 @@ fn source(name: &str) -> Result<Source, InvalidSetting> {
         ("bucket", "") => Source::Bucket,
         ("member", "") => Source::Member,
         ("line", "") => Source::Line,
-        ("topic" | "partition" | "offset", "") => return Err(only_from_kafka(name)),
+        ("topic", "") => Source::Topic,
+        ("partition", "") => Source::Partition,
+        ("offset", "") => Source::Offset,
         _ => return Err(unknown(name)),
     })
-}
-
-pub(super) fn only_from_kafka(name: &str) -> InvalidSetting {
-    InvalidSetting(format!(
-        "only a record read from Kafka has `{name}`; write `value.{name}` for a field of the record, \
-         or `object` for the object's key"
-    ))
 }
 
 fn unknown(name: &str) -> InvalidSetting {
@@ -113,6 +146,7 @@ fn unknown(name: &str) -> InvalidSetting {
     };
     InvalidSetting(format!(
         "`{name}` is not a field; write `value.{inside}` for one inside the record, \
-         or `value`, `object`, `bucket`, `member` or `line`"
+         or `value`; from an object `object`, `bucket`, `member` or `line`; from Kafka `key`, \
+         `header.NAME`, `timestamp`, `topic`, `partition` or `offset`"
     ))
 }

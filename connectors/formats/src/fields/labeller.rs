@@ -2,7 +2,6 @@
 
 use sluicebox_record::{Label, LabelsBuilder};
 
-use super::field::Source;
 use super::lookup::{Lookup, Record, Row};
 use super::value::Value;
 use super::{Fault, ShapeOptions, timestamp};
@@ -23,7 +22,7 @@ impl Labeller {
     pub(super) fn new(options: &ShapeOptions, lookup: &mut Lookup) -> Result<Option<Self>, InvalidSetting> {
         let ShapeOptions { key, timestamp, headers, provenance, .. } = options;
         if let Some(field) = timestamp
-            && matches!(field.source, Source::Object | Source::Bucket | Source::Member | Source::Line)
+            && field.is_of_object()
         {
             return Err(InvalidSetting(format!(
                 "`{field}` is no time; give `timestamp` a field such as `value.time`"
@@ -105,10 +104,11 @@ fn provenance(record: Record<'_>, labels: &mut LabelsBuilder, position: &mut Vec
     write::integer(position, batch.position(index).line);
     position.push(b':');
     write::integer(position, batch.position(index).offset);
+    let version = object.and_then(|object| object.version.as_ref().or(object.etag.as_ref()));
     let headers = [
         ("sluicebox.bucket", record.bucket().map(str::as_bytes)),
-        ("sluicebox.key", Some(object.key.as_bytes())),
-        ("sluicebox.version", object.version.as_ref().or(object.etag.as_ref()).map(String::as_bytes)),
+        ("sluicebox.key", object.map(|object| object.key.as_bytes())),
+        ("sluicebox.version", version.map(String::as_bytes)),
         ("sluicebox.position", Some(&position[..])),
         ("sluicebox.member", batch.member().map(str::as_bytes)),
     ];

@@ -11,27 +11,38 @@ use crate::json::write;
 
 /// A record, and all that is known about it.
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
-    pub(super) bytes: &'a [u8],
-    pub(super) batch: &'a RecordBatch,
-    pub(super) index: usize,
-    pub(super) object: &'a ObjectId,
+pub(crate) struct Record<'a> {
+    pub(crate) bytes: &'a [u8],
+    pub(crate) batch: &'a RecordBatch,
+    pub(crate) index: usize,
+    pub(super) object: Option<&'a ObjectId>,
 }
 
 impl<'a> Record<'a> {
-    pub(super) fn label(self) -> Option<Label<'a>> {
+    /// The records of `batch`, which comes from `object` unless it was consumed.
+    pub(crate) fn all(batch: &'a RecordBatch, object: Option<&'a ObjectId>) -> impl Iterator<Item = Self> {
+        batch.records().enumerate().map(move |(index, bytes)| Self { bytes, batch, index, object })
+    }
+
+    #[inline]
+    pub(crate) fn is_tombstone(self) -> bool {
+        self.bytes.is_empty() && self.label().is_some_and(Label::is_tombstone)
+    }
+
+    #[inline]
+    pub(crate) fn label(self) -> Option<Label<'a>> {
         self.batch.labels().map(|labels| labels.get(self.index))
     }
 
     /// A local file is in no bucket.
     pub(super) fn bucket(self) -> Option<&'a str> {
-        Some(&*self.object.bucket).filter(|bucket| !bucket.is_empty())
+        Some(&*self.object?.bucket).filter(|bucket| !bucket.is_empty())
     }
 }
 
 /// The fields that are wanted. Each has a slot, numbered in the order of [`add`](Self::add).
 #[derive(Debug, Default)]
-pub(super) struct Lookup {
+pub(crate) struct Lookup {
     fields: Vec<Field>,
     in_value: Node,
     in_key: Node,
@@ -47,7 +58,7 @@ struct Node {
 }
 
 impl Lookup {
-    pub(super) fn add(&mut self, field: Field) -> usize {
+    pub(crate) fn add(&mut self, field: Field) -> usize {
         let slot = self.fields.len();
         let (mut node, path) = match &field.source {
             Source::Value(path) => (&mut self.in_value, &path[..]),
@@ -71,7 +82,7 @@ impl Lookup {
         &self.fields
     }
 
-    pub(super) fn row(&self) -> Row<'_> {
+    pub(crate) fn row(&self) -> Row<'_> {
         let (slots, seen) = (vec![Slot::Absent; self.fields.len()], vec![false; self.nodes]);
         Row { lookup: self, slots, seen, written: Vec::new(), scratch: Vec::new() }
     }
@@ -88,7 +99,7 @@ enum Slot<'a> {
 }
 
 /// The wanted fields of one record after another.
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     lookup: &'a Lookup,
     slots: Vec<Slot<'a>>,
     /// For each node. Of members with one name, the first counts.
@@ -99,12 +110,12 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn field(&self, slot: usize) -> &'a Field {
+    pub(crate) fn field(&self, slot: usize) -> &'a Field {
         &self.lookup.fields[slot]
     }
 
     #[inline]
-    pub(super) fn get(&self, slot: usize) -> Result<Option<Value<'_>>, Fault> {
+    pub(crate) fn get(&self, slot: usize) -> Result<Option<Value<'_>>, Fault> {
         match self.slots[slot] {
             Slot::Absent => Ok(None),
             Slot::InPlace(value) => Ok(Some(value)),
@@ -113,30 +124,43 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// Reads the value only as far as its last wanted field.
     pub(super) fn read(&mut self, record: Record<'a>) {
+        self.read_to(record, false);
+    }
+
+    /// With `to_end`, it checks the syntax of the whole value on the way, and tells whether that is JSON.
+    pub(crate) fn read_to(&mut self, record: Record<'a>, to_end: bool) -> bool {
         let lookup = self.lookup;
         self.written.clear();
         self.seen.fill(false);
         for (slot, field) in lookup.fields.iter().enumerate() {
             self.slots[slot] = self.outside_json(&field.source, record).unwrap_or(Slot::Absent);
         }
-        self.search(&lookup.in_value, record.bytes);
-        if let Some(key) = record.label().and_then(Label::key) {
-            self.search(&lookup.in_key, key);
+        if !lookup.in_key.children.is_empty()
+            && let Some(key) = record.label().and_then(Label::key)
+        {
+            self.search(&lookup.in_key, key, false);
         }
+        let looks_inside = !lookup.in_value.children.is_empty() && !record.is_tombstone();
+        looks_inside && self.search(&lookup.in_value, record.bytes, to_end) && to_end
     }
 
     #[inline]
     fn outside_json(&mut self, source: &Source, record: Record<'a>) -> Option<Slot<'a>> {
         let text = match source {
             Source::Value(path) | Source::Key(path) if !path.is_empty() => return None,
+            Source::Value(_) if record.is_tombstone() => return None,
             Source::Value(_) => Some(record.bytes),
             Source::Key(_) => record.label()?.key(),
             Source::Header(wanted) => {
                 record.label()?.headers().filter(|(name, _)| *name == wanted.as_bytes()).last()?.1
             }
             Source::Timestamp => return Some(self.number(record.label()?.timestamp()?)),
-            Source::Object => Some(record.object.key.as_bytes()),
+            Source::Topic => Some(record.batch.partition()?.topic.as_bytes()),
+            Source::Partition => return Some(self.number(record.batch.partition()?.partition)),
+            Source::Offset => return Some(self.number(record.batch.position(record.index).offset)),
+            Source::Object => Some(record.object?.key.as_bytes()),
             Source::Bucket => Some(record.bucket()?.as_bytes()),
             Source::Member => Some(record.batch.member()?.as_bytes()),
             Source::Line => return Some(self.number(record.batch.position(record.index).line)),
@@ -150,12 +174,9 @@ impl<'a> Row<'a> {
         Slot::Written(Kind::Number, start, self.written.len())
     }
 
-    fn search(&mut self, root: &Node, json: &'a [u8]) {
-        if root.children.is_empty() {
-            return;
-        }
+    fn search(&mut self, root: &Node, json: &'a [u8], to_end: bool) -> bool {
         let mut cursor = Cursor::new(json);
-        let checked = self.visit(root, &mut cursor, true).and_then(|stopped| match json.trim_ascii() {
+        let checked = self.visit(root, &mut cursor, !to_end).and_then(|stopped| match json.trim_ascii() {
             _ if !stopped => cursor.end(),
             // The rest is not read, but a record that was cut short is common and cheap to notice.
             [b'{', .., b'}'] | [b'[', .., b']'] => Ok(()),
@@ -164,9 +185,7 @@ impl<'a> Row<'a> {
                 cursor.skip().and_then(|_| cursor.end())
             }
         });
-        if let Err(error) = checked {
-            self.spoil(root, error);
-        }
+        checked.inspect_err(|&error| self.spoil(root, error)).is_ok()
     }
 
     fn spoil(&mut self, node: &Node, error: SyntaxError) {

@@ -5,11 +5,11 @@ mod field;
 mod grammar;
 mod labeller;
 mod lexer;
-mod lookup;
+pub(crate) mod lookup;
 pub(crate) mod number;
-mod projection;
+pub(crate) mod projection;
 mod shaper;
-mod timestamp;
+pub(crate) mod timestamp;
 mod value;
 
 use sluicebox_record::Cause;
@@ -21,21 +21,26 @@ pub use shaper::{ShapeOptions, Shaper};
 use crate::json::cursor::SyntaxError;
 
 /// Why a record is rejected.
-struct Fault {
-    cause: Cause,
-    message: String,
+pub(crate) struct Fault {
+    pub(crate) cause: Cause,
+    pub(crate) message: String,
 }
 
 impl Fault {
-    fn bad_field(message: String) -> Self {
+    pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
+        Self { cause, message: message.into() }
+    }
+
+    pub(crate) fn bad_field(message: String) -> Self {
         Self { cause: Cause::BadField, message }
     }
 
     /// `reader` is the field or setting that looked inside the record.
     #[cold]
-    fn not_json(reader: &str, error: SyntaxError) -> Self {
-        let message =
-            format!("{reader} needs JSON, and this record is not ({error}); correct it, or set `format`");
+    pub(crate) fn not_json(reader: &str, error: SyntaxError) -> Self {
+        let message = format!(
+            "{reader} needs JSON, and this record is not ({error}); correct it, or set `format` or `decode`"
+        );
         Self { cause: error.cause(), message }
     }
 }

@@ -1,12 +1,15 @@
 //! `select` and `drop`: copying a record, less the stretches that are cut out of it.
 
+use sluicebox_record::{Cause, Rejection};
+
+use super::lookup::Record;
 use super::{Fault, Field};
 use crate::InvalidSetting;
 use crate::json::cursor::{Cursor, Kind, SyntaxError};
 
 /// What is done to a value and to the members that are named below it.
 #[derive(Debug, Default)]
-pub(super) struct Projection {
+pub(crate) struct Projection {
     /// All of it is kept that is not dropped.
     selected: bool,
     /// It, or something inside it, is selected.
@@ -17,7 +20,7 @@ pub(super) struct Projection {
 
 impl Projection {
     /// Gives nothing if every record would stay as it is.
-    pub(super) fn new(select: &[Field], drop: &[Field]) -> Result<Option<Self>, InvalidSetting> {
+    pub(crate) fn new(select: &[Field], drop: &[Field]) -> Result<Option<Self>, InvalidSetting> {
         let mut root = Self { selected: select.is_empty(), ..Self::default() };
         for field in select {
             let path = path("select", field)?;
@@ -43,7 +46,25 @@ impl Projection {
     }
 
     /// Appends what is left of `record`. After a fault, what was appended is of no use.
-    pub(super) fn write(&self, record: &[u8], output: &mut Vec<u8>) -> Result<(), Fault> {
+    #[inline]
+    pub(crate) fn apply(&self, record: Record<'_>, output: &mut Vec<u8>) -> Result<(), Fault> {
+        if record.is_tombstone() { Ok(()) } else { self.write(record.bytes, output) }
+    }
+
+    /// Takes out of a rejection's bytes what is removed from records, or else all of them.
+    pub(crate) fn redact(&self, rejection: Rejection) -> Rejection {
+        let was_read =
+            matches!(rejection.cause, Cause::BadField | Cause::SchemaMismatch | Cause::RecordRefused);
+        let record =
+            rejection.data.as_ref().filter(|data| was_read && data.trim_ascii_start().starts_with(b"{"));
+        let data = record.and_then(|record| {
+            let mut rest = Vec::new();
+            self.write(record, &mut rest).ok().map(|()| rest.into())
+        });
+        Rejection { data, ..rejection }
+    }
+
+    fn write(&self, record: &[u8], output: &mut Vec<u8>) -> Result<(), Fault> {
         let mut copier = Copier { record, cursor: Cursor::new(record), copied: 0, output };
         let kept =
             copier.value(Some(self), self.selected).and_then(|kept| copier.cursor.end().map(|()| kept));

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use sluicebox_record::{Cause, Decoded, LabelsBuilder, ObjectId, RecordBatch, Rejection};
+use sluicebox_record::{Decoded, LabelsBuilder, ObjectId, RecordBatch, Rejection};
 
 use super::condition::Test;
 use super::labeller::Labeller;
 use super::lookup::{Lookup, Record, Row};
 use super::projection::Projection;
-use super::{Condition, Fault, Field, field};
+use super::{Condition, Fault, Field};
 use crate::InvalidSetting;
 
 /// What is done to each record between reading and producing it.
@@ -32,7 +32,10 @@ pub struct ShapeOptions {
 
 /// [`ShapeOptions`], ready to be applied. Clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Shaper(Arc<Plan>);
+pub struct Shaper {
+    plan: Arc<Plan>,
+    projects: bool,
+}
 
 #[derive(Debug)]
 struct Plan {
@@ -46,11 +49,17 @@ impl Shaper {
     /// For records that arrive without labels, as an object's do, so the fields `key`, `header.x` and
     /// `timestamp` are refused. Gives nothing if the options change no record.
     pub fn new(options: ShapeOptions) -> Result<Option<Self>, InvalidSetting> {
-        let shaper = Self::for_labelled(options)?;
-        match shaper.iter().flat_map(|shaper| shaper.0.lookup.fields()).find(|field| field.is_in_label()) {
-            Some(field) => Err(field::only_from_kafka(&field.to_string())),
-            None => Ok(shaper),
-        }
+        Self::for_labelled(options)?.map(|shaper| shaper.checked(Field::refuse_if_of_kafka)).transpose()
+    }
+
+    /// Like [`new`](Self::new), for records from Kafka, so the fields of an object are refused.
+    pub fn for_consumed(options: ShapeOptions) -> Result<Option<Self>, InvalidSetting> {
+        Self::for_labelled(options)?.map(|shaper| shaper.checked(Field::refuse_if_of_object)).transpose()
+    }
+
+    fn checked(self, check: fn(&Field) -> Result<(), InvalidSetting>) -> Result<Self, InvalidSetting> {
+        self.plan.lookup.fields().iter().try_for_each(check)?;
+        Ok(self)
     }
 
     /// Like [`new`](Self::new), for records that may arrive with labels.
@@ -66,45 +75,60 @@ impl Shaper {
         let labeller = Labeller::new(&options, &mut lookup)?;
         let projection = Projection::new(&options.select, &options.drop)?;
         let changes_any = test.is_some() || labeller.is_some() || projection.is_some();
-        Ok(changes_any.then(|| Self(Arc::new(Plan { lookup, test, projection, labeller }))))
+        let plan = Arc::new(Plan { lookup, test, projection, labeller });
+        Ok(changes_any.then_some(Self { plan, projects: true }))
     }
 
     /// What becomes of one element of `object`, in the object's order.
     pub fn apply(&self, element: Decoded, object: &ObjectId) -> Vec<Decoded> {
-        match element {
-            Ok(batch) => self.shape(batch, object),
-            // Input that never became a record may hold any field anywhere.
-            Err(rejection) if self.0.projection.is_some() => vec![Err(Rejection { data: None, ..rejection })],
-            Err(rejection) => vec![Err(rejection)],
-        }
+        self.shape_element(element, Some(object))
+    }
+
+    /// What becomes of one element of a partition. A tombstone has no fields, and stays as it is.
+    pub fn apply_consumed(&self, element: Decoded) -> Vec<Decoded> {
+        self.shape_element(element, None)
+    }
+
+    /// Leaves `select` and `drop` to an [`Output`](crate::Output), whose folders may be named for a
+    /// field that they remove. Rejections still lose those fields.
+    pub fn without_projecting(self) -> Self {
+        Self { projects: false, ..self }
     }
 
     /// Takes out of a rejection's bytes what `select` and `drop` remove, or else all of them.
     pub fn redact(&self, rejection: Rejection) -> Rejection {
-        let Some(projection) = &self.0.projection else { return rejection };
-        let was_read =
-            matches!(rejection.cause, Cause::BadField | Cause::SchemaMismatch | Cause::RecordRefused);
-        let record =
-            rejection.data.as_ref().filter(|data| was_read && data.trim_ascii_start().starts_with(b"{"));
-        let data = record.and_then(|record| {
-            let mut rest = Vec::new();
-            projection.write(record, &mut rest).ok().map(|()| rest.into())
-        });
-        Rejection { data, ..rejection }
+        match &self.plan.projection {
+            Some(projection) => projection.redact(rejection),
+            None => rejection,
+        }
     }
 
-    fn shape(&self, batch: RecordBatch, object: &ObjectId) -> Vec<Decoded> {
+    fn projection(&self) -> Option<&Projection> {
+        self.plan.projection.as_ref().filter(|_| self.projects)
+    }
+
+    fn shape_element(&self, element: Decoded, object: Option<&ObjectId>) -> Vec<Decoded> {
+        match element {
+            Ok(batch) => self.shape(batch, object),
+            // Input that never became a record may hold any field anywhere.
+            Err(rejection) if self.plan.projection.is_some() => {
+                vec![Err(Rejection { data: None, ..rejection })]
+            }
+            Err(rejection) => vec![Err(rejection)],
+        }
+    }
+
+    fn shape(&self, batch: RecordBatch, object: Option<&ObjectId>) -> Vec<Decoded> {
         let mut pass = Pass {
             shaper: self,
-            row: self.0.lookup.row(),
+            row: self.plan.lookup.row(),
             labels: LabelsBuilder::default(),
             scratch: Vec::new(),
             kept: Vec::with_capacity(batch.len()),
             rejections: Vec::new(),
         };
-        let mut records =
-            batch.records().enumerate().map(|(index, bytes)| Record { bytes, batch: &batch, index, object });
-        let rewritten = if self.0.projection.is_some() {
+        let mut records = Record::all(&batch, object);
+        let rewritten = if self.projection().is_some() {
             Some(batch.rewrite(|_, output| records.next().is_some_and(|record| pass.keeps(record, output))))
         } else {
             records.by_ref().for_each(|record| _ = pass.keeps(record, &mut Vec::new()));
@@ -114,7 +138,7 @@ impl Shaper {
         let Pass { labels, kept, rejections, .. } = pass;
         let shaped =
             rewritten.unwrap_or_else(|| if kept.len() == batch.len() { batch } else { batch.retain(kept) });
-        let shaped = if self.0.labeller.is_some() { shaped.with_labels(labels.finish()) } else { shaped };
+        let shaped = if self.plan.labeller.is_some() { shaped.with_labels(labels.finish()) } else { shaped };
         shaped.interleave(rejections)
     }
 }
@@ -147,15 +171,15 @@ impl<'a> Pass<'a> {
 
     #[inline]
     fn shape(&mut self, record: Record<'a>, output: &mut Vec<u8>) -> Result<bool, Fault> {
-        let Plan { test, projection, labeller, .. } = &*self.shaper.0;
+        let Plan { test, labeller, .. } = &*self.shaper.plan;
         self.row.read(record);
         if let Some(test) = test
             && !test.passes(&self.row)?
         {
             return Ok(false);
         }
-        if let Some(projection) = projection {
-            projection.write(record.bytes, output)?;
+        if let Some(projection) = self.shaper.projection() {
+            projection.apply(record, output)?;
         }
         if let Some(labeller) = labeller {
             labeller.label(record, &self.row, &mut self.labels, &mut self.scratch)?;

@@ -12,14 +12,19 @@ const AMBIGUOUS: &str = "could be a date without hyphens or a count since 1970";
 
 /// Milliseconds since 1970, or what is wrong with `text`, as the end of a sentence.
 pub(super) fn parse(text: &[u8]) -> Result<i64, &'static str> {
+    parse_any(text).and_then(|time| if time < 0 { Err(TOO_EARLY) } else { Ok(time) })
+}
+
+/// Like [`parse`], but a date may lie before 1970.
+pub(crate) fn parse_any(text: &[u8]) -> Result<i64, &'static str> {
     let text = text.trim_ascii();
     match Decimal::parse(text) {
         Some(_) if is_compact_date(text) => Err(AMBIGUOUS),
         Some(count) => from_count(count),
-        None => match from_calendar(text).ok_or(NOT_A_TIME)? {
-            time if time < jiff::Timestamp::UNIX_EPOCH => Err(TOO_EARLY),
-            time => Ok(time.as_millisecond()),
-        },
+        None => {
+            let time = from_calendar(text).ok_or(NOT_A_TIME)?;
+            Ok(time.as_millisecond() - i64::from(time.subsec_nanosecond() % 1_000_000 < 0))
+        }
     }
 }
 

@@ -6,10 +6,10 @@ use super::number::Decimal;
 use crate::json::cursor::{Cursor, Kind};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Value<'a> {
-    pub(super) kind: Kind,
+pub(crate) struct Value<'a> {
+    pub(crate) kind: Kind,
     /// A string without its quotes and escapes; anything else as JSON.
-    pub(super) text: &'a [u8],
+    pub(crate) text: &'a [u8],
 }
 
 impl<'a> Value<'a> {

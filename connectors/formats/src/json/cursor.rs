@@ -40,6 +40,11 @@ impl<'a> Cursor<'a> {
         self.at
     }
 
+    /// How many objects and arrays it is inside.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth
+    }
+
     #[inline]
     pub(crate) fn peek(&mut self) -> Parsed<Kind> {
         Ok(match self.next_byte() {
@@ -59,7 +64,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the next member's value, or out of the object.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn next_key(&mut self) -> Parsed<Option<Text<'a>>> {
         if !self.has_more(true)? {
             return Ok(None);
@@ -115,10 +120,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Checks the next value and gives it as it is written.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn skip(&mut self) -> Parsed<&'a [u8]> {
-        self.next_byte();
-        Ok(self.up_to(token::value_end(self.bytes, self.at, self.depth)?.0))
+        let end = match self.next_byte() {
+            Some(b'"') => token::string_end(self.bytes, self.at)?.0,
+            Some(b'{' | b'[') => token::value_end(self.bytes, self.at, self.depth)?.0,
+            _ => token::bare_end(self.bytes, self.at)?,
+        };
+        Ok(self.up_to(end))
     }
 
     /// Checks that only whitespace is left.

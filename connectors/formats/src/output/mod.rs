@@ -3,89 +3,59 @@
 //! [`Output::rows`] sorts a batch into groups of rows, and finds every record that cannot be written.
 //! Whoever keeps the files collects each one's rows, and hands them to its [`FileEncoder`] block by block.
 
-use std::str::FromStr;
+mod avro;
+mod codec;
+mod csv;
+mod encoder;
+mod folders;
+mod kind;
+mod parquet;
+mod settings;
+mod sorter;
+mod table;
+mod term;
+mod value;
 
+use std::sync::Arc;
+
+pub use encoder::FileEncoder;
+use folders::Folders;
 use jiff::Timestamp;
+pub use kind::FileKind;
+pub(crate) use kind::Kinds;
+pub use settings::{OutputCodec, OutputFormat, OutputSettings};
 use sluicebox_record::{RecordBatch, Rejection};
+pub(crate) use sorter::Sorter;
+pub use term::PartitionTerm;
+use value::Values;
 
-use crate::{Decode, InvalidSetting};
-
-/// What files are written as.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum OutputFormat {
-    /// One JSON value a line.
-    #[default]
-    Json,
-    /// An Avro container file.
-    Avro,
-    /// Parquet.
-    Parquet,
-    /// A table.
-    Csv {
-        /// Whether the first line names the columns.
-        header: bool,
-        /// Whether it is meant for a spreadsheet, which must not take a cell for a formula.
-        excel: bool,
-    },
-    /// Each value as a line.
-    Text,
-    /// Each value as an object of its own.
-    Bytes,
-}
-
-/// The compression of a file, or of the blocks inside it. Not every format has each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs, reason = "the codecs' own names")]
-pub enum OutputCodec {
-    None,
-    Gzip,
-    Deflate,
-    Zstd,
-    Snappy,
-    Lz4,
-    Bzip2,
-    Xz,
-    Brotli,
-}
-
-/// One level of folders, such as `value.region` or `time:hour`.
-#[derive(Clone, Debug)]
-pub struct PartitionTerm;
-
-impl FromStr for PartitionTerm {
-    type Err = InvalidSetting;
-
-    fn from_str(_: &str) -> Result<Self, Self::Err> {
-        todo!()
-    }
-}
-
-/// All that decides which files records become.
-#[derive(Clone, Debug, Default)]
-pub struct OutputSettings {
-    /// The files' format.
-    pub format: OutputFormat,
-    /// By default none, but zstd inside Parquet and snappy inside Avro.
-    pub codec: Option<OutputCodec>,
-    /// The codec's level, if not its default.
-    pub level: Option<i32>,
-    /// Whether rows hold key, headers and metadata too.
-    pub envelope: bool,
-    /// The folders that records are sorted into.
-    pub partition_by: Vec<PartitionTerm>,
-    /// Whether folders are named `value` rather than `name=value`.
-    pub bare_folders: bool,
-    /// The zone of times in folders' names, if not UTC.
-    pub time_zone: Option<String>,
-    /// What the values hold. Those of a Schema Registry have become JSON.
-    pub decode: Decode,
-    /// What the keys hold.
-    pub decode_key: Decode,
-}
+use crate::InvalidSetting;
+use crate::fields::projection::Projection;
 
 /// Settings that have been checked. Clones share what has been learnt about schemas.
+///
+/// ```
+/// use sluicebox_formats::{Output, OutputSettings};
+/// let partition_by = vec!["value.city".parse()?];
+/// let output = Output::new(OutputSettings { partition_by, ..Default::default() })?;
+/// let batch = sluicebox_record::RecordBatch::single(r#"{"city":"Oslo"}"#.into());
+/// let group = output.rows(&batch, jiff::Timestamp::now()).groups.remove(0);
+/// let (mut encoder, mut file) = (group.kind.encoder(), Vec::new());
+/// assert!(encoder.block(&group.rows, 1, &mut file));
+/// encoder.finish(&mut file);
+/// assert_eq!((&*group.folder, &*file), ("city=Oslo/", &b"{\"city\":\"Oslo\"}\n"[..]));
+/// # Ok::<(), sluicebox_formats::InvalidSetting>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Output;
+pub struct Output(Arc<Plan>);
+
+#[derive(Debug)]
+struct Plan {
+    settings: OutputSettings,
+    folders: Folders,
+    projection: Option<Projection>,
+    kinds: Kinds,
+}
 
 /// A batch, sorted by file.
 #[derive(Debug, Default)]
@@ -121,84 +91,35 @@ pub struct RowEnd {
     pub end: usize,
 }
 
-/// A format, and what else its rows have in common, such as a schema.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct FileKind;
-
-/// Writes one file. Between calls it holds little, so that thousands may be open.
-#[derive(Debug)]
-pub struct FileEncoder;
-
 impl Output {
     /// Checks that the settings go together.
-    pub fn new(_: OutputSettings) -> Result<Self, InvalidSetting> {
-        Ok(Self)
+    pub fn new(settings: OutputSettings) -> Result<Self, InvalidSetting> {
+        let has_envelopes =
+            matches!(settings.format, OutputFormat::Json | OutputFormat::Avro | OutputFormat::Parquet);
+        if settings.envelope && !has_envelopes {
+            return Err(InvalidSetting("`envelope` needs the format `json`, `avro` or `parquet`".into()));
+        }
+        Ok(Self(Arc::new(Plan {
+            folders: Folders::new(&settings)?,
+            projection: Projection::new(&settings.select, &settings.drop)?,
+            kinds: Kinds::new(&settings)?,
+            settings,
+        })))
     }
 
     /// Whether records are sorted into folders.
     pub fn is_partitioned(&self) -> bool {
-        false
+        !self.0.settings.partition_by.is_empty()
     }
 
     /// Sorts `batch`, which arrived at `now`.
-    pub fn rows(&self, batch: &RecordBatch, _now: Timestamp) -> Rows {
-        let mut group = Group { folder: String::new(), kind: FileKind, rows: Vec::new(), ends: Vec::new() };
-        for (index, record) in batch.records().enumerate() {
-            group.rows.extend_from_slice(record);
-            group.rows.push(b'\n');
-            group.ends.push(RowEnd { offset: batch.position(index).offset, end: group.rows.len() });
-        }
-        Rows { groups: vec![group], ..Rows::default() }
+    pub fn rows(&self, batch: &RecordBatch, now: Timestamp) -> Rows {
+        let Plan { settings, folders, projection, kinds } = &*self.0;
+        let values = Values::new(settings, kinds, batch);
+        let mut sorter = Sorter::new(folders, batch, now, values.checks_json());
+        let projected = projection.as_ref().map(|projection| sorter.project(batch, projection));
+        let batch = projected.as_ref().unwrap_or(batch);
+        values.write(batch, &mut sorter);
+        sorter.finish()
     }
-}
-
-impl FileKind {
-    /// The end of the file's name, such as `.json.zst`.
-    pub fn extension(&self) -> &str {
-        ".json"
-    }
-
-    /// The file's media type.
-    pub fn content_type(&self) -> &'static str {
-        "application/x-ndjson"
-    }
-
-    /// How many bytes of rows make a block that compresses and reads well. Smaller ones work too.
-    pub fn block_size(&self) -> usize {
-        1 << 20
-    }
-
-    /// The memory that encoding a block of this many bytes takes, beyond those.
-    pub fn working_memory(&self, block: usize) -> usize {
-        block
-    }
-
-    /// Whether each row is a file. Whoever keeps the files cuts the groups.
-    pub fn is_single(&self) -> bool {
-        false
-    }
-
-    /// Starts a file.
-    pub fn encoder(&self) -> FileEncoder {
-        FileEncoder
-    }
-}
-
-impl FileEncoder {
-    /// Appends the file's next bytes, for `count` rows, to `output`. Returns false, having appended
-    /// nothing, if the rows need a wider schema than the file has; a new file takes any.
-    #[must_use]
-    pub fn block(&mut self, rows: &[u8], _count: u64, output: &mut Vec<u8>) -> bool {
-        output.extend_from_slice(rows);
-        true
-    }
-
-    /// About how many bytes [`finish`](Self::finish) would append now, such as a footer. They count
-    /// towards the file's size.
-    pub fn closing_size(&self) -> usize {
-        0
-    }
-
-    /// Appends the file's last bytes.
-    pub fn finish(self, _output: &mut Vec<u8>) {}
 }

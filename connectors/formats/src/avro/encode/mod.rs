@@ -15,6 +15,7 @@ use scalar::{Fit, Scalar};
 use super::AvroSchema;
 use super::binary::{patch_long, put_bytes, put_long};
 use super::plan::{DURATION_PARTS, Id, Node, Plan, Union};
+use super::schema::Origin;
 use crate::json::cursor::{Cursor, Kind};
 
 /// Defaults can make a datum far longer than its record, and unions can make it slow to find. Both
@@ -32,6 +33,7 @@ pub struct AvroEncoder<'a> {
     plan: &'a Plan,
     /// How a value that fits no type as it stands is tried again.
     second_try: Fit,
+    origin: Origin,
     /// Where the fields of the open records lie in the output, if they came out of order.
     slots: Vec<Option<Range<usize>>>,
     scratch: Vec<u8>,
@@ -42,8 +44,20 @@ pub struct AvroEncoder<'a> {
 
 impl<'a> AvroEncoder<'a> {
     pub(super) fn new(schema: &'a AvroSchema) -> Self {
-        let second_try = if schema.inferred { Fit::Digits } else { Fit::Converted };
-        Self { plan: &schema.plan, second_try, slots: Vec::new(), scratch: Vec::new(), end: 0, retries: 0 }
+        let second_try = match schema.origin {
+            Origin::Given => Fit::Converted,
+            Origin::File { text_from: 0 } => Fit::Spelled,
+            Origin::Inferred | Origin::File { .. } => Fit::Digits,
+        };
+        Self {
+            plan: &schema.plan,
+            second_try,
+            origin: schema.origin,
+            slots: Vec::new(),
+            scratch: Vec::new(),
+            end: 0,
+            retries: 0,
+        }
     }
 
     /// Appends the datum of `record`, or nothing.
@@ -84,6 +98,12 @@ impl<'a> AvroEncoder<'a> {
         match node {
             Node::Union(union) if union.branches.iter().any(|&it| takes(&self.plan.nodes[it], kind)) => {
                 self.branch(union, kind, cursor, output)
+            }
+            _ if matches!(self.origin, Origin::File { text_from } if cursor.depth() >= text_from)
+                && !takes(node, kind) =>
+            {
+                let written = Scalar::Text(cursor.skip()?).write(self.plan, node, Fit::Exact, output);
+                written.ok_or_else(|| mismatch(self.plan, node, kind))
             }
             _ if !takes(node, kind) => Err(mismatch(self.plan, node, kind)),
             Node::Record(record) => self.record(record, cursor, output),

@@ -1,6 +1,6 @@
 //! An object as a record, whose fields Avro wants in the schema's order.
 
-use super::{AvroEncoder, Encoded, Fit, Mismatch};
+use super::{AvroEncoder, Encoded, Fit, Mismatch, Origin};
 use crate::avro::plan::{Field, Record};
 use crate::avro::schema::names::legal;
 use crate::json::cursor::{Cursor, Text};
@@ -36,8 +36,12 @@ impl AvroEncoder<'_> {
         while let Some(key) = next {
             let index = self.find(record, key, likely)?;
             let (field, from) = (&record.fields[index], output.len());
-            self.field(field, cursor, output)?;
-            if self.slots[slots + index].replace(from..output.len()).is_some() {
+            if self.slots[slots + index].is_none() {
+                self.field(field, cursor, output)?;
+                self.slots[slots + index] = Some(from..output.len());
+            } else if matches!(self.origin, Origin::File { .. }) {
+                cursor.skip()?;
+            } else {
                 return Err(Mismatch::new("appears twice").inside(&field.key));
             }
             (next, likely) = (cursor.next_key()?, index + 1);

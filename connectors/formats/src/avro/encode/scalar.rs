@@ -23,6 +23,8 @@ pub(super) enum Fit {
     Converted,
     /// A number that no numeric type holds, as a string of its digits.
     Digits,
+    /// Any number or boolean, as a string of its JSON.
+    Spelled,
 }
 
 impl Scalar<'_> {
@@ -57,6 +59,10 @@ impl Scalar<'_> {
             // A date of eight digits is far likelier than a count of days in quotes.
             (Fit::Converted, Self::Text(_), Node::Date) => return None,
             (Fit::Converted, Self::Text(text) | Self::Number(text), _) => converted(text, node, output)?,
+            (Fit::Spelled, Self::Number(text), Node::String) => put_bytes(output, text),
+            (Fit::Spelled, Self::Boolean(value), Node::String) => {
+                put_bytes(output, if value { b"true" } else { b"false" })
+            }
             (Fit::Digits, Self::Number(text), Node::String) if number::needs_string(text) => {
                 put_bytes(output, text)
             }

@@ -1,11 +1,13 @@
 //! A schema that follows the records, for those that come with none.
 
+pub(super) mod file;
 mod shape;
 mod text;
 
 use shape::Shape;
 
 use super::encode::mismatch::utf8;
+use super::schema::Origin;
 use super::{AvroSchema, InvalidSchema, Mismatch};
 
 /// Keys that are data, such as ids, would make a schema grow without end.
@@ -58,7 +60,7 @@ impl InferredSchema {
     /// The schema to encode with. It converts no strings: a value of a new type is a reason to widen.
     pub fn compile(&self) -> Result<AvroSchema, InvalidSchema> {
         let mut schema = AvroSchema::parse(&self.text(), &[])?;
-        schema.inferred = true;
+        schema.origin = Origin::Inferred;
         Ok(schema)
     }
 }

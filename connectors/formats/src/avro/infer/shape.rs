@@ -23,13 +23,15 @@ pub(super) struct Shape {
     pub(super) string: bool,
     pub(super) array: Option<Box<Shape>>,
     pub(super) object: Option<Fields>,
+    /// The values of objects whose keys are data. It takes the place of `object`.
+    pub(super) map: Option<Box<Shape>>,
 }
 
 /// In the order in which they first came.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Fields {
     pub(super) list: Vec<Field>,
-    by_key: HashMap<String, usize>,
+    pub(super) by_key: HashMap<String, usize>,
 }
 
 #[derive(Clone, Debug, Eq)]
@@ -53,23 +55,34 @@ impl Shape {
         self.wide_long || (self.long && !self.double)
     }
 
-    fn scalars(&self) -> [bool; 4] {
+    pub(super) fn scalars(&self) -> [bool; 4] {
         [self.boolean, self.keeps_long(), self.double, self.string]
+    }
+
+    /// Notes a value by its `text`. An object or array is noted as a string.
+    pub(super) fn observe_whole(&mut self, kind: Kind, text: &[u8]) {
+        match kind {
+            Kind::Null => {}
+            Kind::Boolean => self.boolean = true,
+            Kind::Number if number::integer(text).is_some() => {
+                self.long = true;
+                self.wide_long |= number::exact_float::<f64>(text).is_none();
+            }
+            Kind::Number if !number::needs_string(text) => self.double = true,
+            _ => self.string = true,
+        }
+    }
+
+    /// Makes its objects maps, for good.
+    pub(super) fn turn_into_map(&mut self) {
+        let values = self.map.get_or_insert_default();
+        for field in self.object.take().unwrap_or_default().list {
+            values.widen(&field.shape);
+        }
     }
 
     fn observe(&mut self, cursor: &mut Cursor, place: Place, fields: &mut usize) -> Result<(), Mismatch> {
         match cursor.peek()? {
-            Kind::Null => cursor.null()?,
-            Kind::Boolean => self.boolean = cursor.boolean().map(|_| true)?,
-            Kind::String => self.string = cursor.string().map(|_| true)?,
-            Kind::Number => match cursor.number()? {
-                text if number::integer(text).is_some() => {
-                    self.long = true;
-                    self.wide_long |= number::exact_float::<f64>(text).is_none();
-                }
-                text if number::needs_string(text) => self.string = true,
-                _ => self.double = true,
-            },
             Kind::Array => {
                 let (items, place) = (self.array.get_or_insert_default(), place.enter("")?);
                 cursor.enter_array()?;
@@ -78,6 +91,7 @@ impl Shape {
                 }
             }
             Kind::Object => self.object.get_or_insert_default().observe(cursor, place, fields)?,
+            kind => self.observe_whole(kind, cursor.skip()?),
         }
         Ok(())
     }
@@ -92,13 +106,19 @@ impl Shape {
         let items = other.array.as_ref().is_some_and(|other| self.array.get_or_insert_default().widen(other));
         let fields =
             other.object.as_ref().is_some_and(|other| self.object.get_or_insert_default().widen(other));
+        if let Some(other) = &other.map {
+            self.map.get_or_insert_default().widen(other);
+        }
+        if self.map.is_some() {
+            self.turn_into_map();
+        }
         items || fields || before != (self.scalars(), self.array.is_some(), self.object.is_some())
     }
 
-    fn count_beyond(&self, other: Option<&Self>) -> usize {
+    pub(super) fn count_beyond(&self, other: Option<&Self>) -> usize {
         let items = self.array.as_ref().map(|it| it.count_beyond(other.and_then(|it| it.array.as_deref())));
         let fields = self.object.as_ref().map(|it| it.count_beyond(other.and_then(|it| it.object.as_ref())));
-        items.unwrap_or(0) + fields.unwrap_or(0)
+        items.unwrap_or(0) + fields.unwrap_or(0) + self.map.as_ref().map_or(0, |it| it.count_beyond(None))
     }
 }
 
@@ -161,7 +181,8 @@ impl Fields {
 /// Shapes are equal if they make the same types.
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        (self.scalars(), &self.array, &self.object) == (other.scalars(), &other.array, &other.object)
+        (self.scalars(), &self.array, &self.object, &self.map)
+            == (other.scalars(), &other.array, &other.object, &other.map)
     }
 }
 

@@ -44,7 +44,11 @@ fn union(shape: &Shape, namespace: &str, field: &str, arrays: usize) -> Value {
         _ => format!("{field}_item{arrays}"),
     };
     let object = shape.object.as_ref().map(|fields| record(fields, namespace, &name));
-    scalars.chain(items.map(|items| json!({ "type": "array", "items": items }))).chain(object).collect()
+    let values =
+        shape.map.as_ref().map(|it| union(it, &format!("{namespace}.{field}_map{arrays}"), field, 0));
+    let array = items.map(|items| json!({ "type": "array", "items": items }));
+    let map = values.map(|values| json!({ "type": "map", "values": values }));
+    scalars.chain(array).chain(object).chain(map).collect()
 }
 
 pub(super) fn parse(text: &str) -> Option<Fields> {

@@ -47,9 +47,20 @@ pub fn check_avro_schema(text: &str) -> Result<(), InvalidSetting> {
 #[derive(Debug)]
 pub struct AvroSchema {
     text: Arc<str>,
-    pub(super) plan: Plan,
-    /// It follows the records, so a value of another type widens it and is not converted.
-    pub(super) inferred: bool,
+    pub(crate) plan: Plan,
+    pub(super) origin: Origin,
+}
+
+/// Where a schema comes from, which decides what is done with a value of another type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// The value is converted, if that loses nothing.
+    Given,
+    /// It follows the records, so the value widens it.
+    Inferred,
+    /// Likewise, but from this depth on, a string holds any value as its JSON. Of two members with one
+    /// name, the first counts.
+    File { text_from: usize },
 }
 
 impl AvroSchema {
@@ -57,7 +68,7 @@ impl AvroSchema {
     pub fn parse(text: &str, referenced: &[String]) -> Result<Self, InvalidSchema> {
         let (schema, referenced) =
             Schema::parse_str_with_list(text, referenced).map_err(InvalidSchema::new)?;
-        Ok(Self { text: text.into(), plan: compile::compile(&schema, &referenced)?, inferred: false })
+        Ok(Self { text: text.into(), plan: compile::compile(&schema, &referenced)?, origin: Origin::Given })
     }
 
     /// The schema of a file's records once only the `select`ed paths are kept, if there are any, and
@@ -84,7 +95,7 @@ impl AvroSchema {
     fn bare(text: Arc<str>, json: &Value, cut: &Cut) -> Result<Self, InvalidSchema> {
         let (bare, _) = restate(json, cut, Detail::Bare)?;
         let schema = Schema::parse_str(&bare.to_string()).map_err(InvalidSchema::new)?;
-        Ok(Self { text, plan: compile::compile(&schema, &[])?, inferred: false })
+        Ok(Self { text, plan: compile::compile(&schema, &[])?, origin: Origin::Given })
     }
 
     /// The schema as JSON.
@@ -102,7 +113,7 @@ impl AvroSchema {
     #[inline]
     pub fn decode(&self, input: &mut &[u8], output: &mut Vec<u8>, limit: usize) -> Result<(), BadDatum> {
         let (before, start) = (*input, output.len());
-        decode::to_json(&self.plan, input, output, limit).inspect_err(|_| {
+        decode::to_json(&self.plan, self.plan.root, input, output, limit).inspect_err(|_| {
             *input = before;
             output.truncate(start);
         })

@@ -1,0 +1,222 @@
+//! Compressing blocks. No state lasts from one to the next, so a thread's files share one context.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+
+use sirocco::Format;
+use sirocco::deflate::{self, Flush, Level};
+use sluicebox_record::MIB;
+
+use super::{OutputCodec, OutputFormat, OutputSettings};
+use crate::InvalidSetting;
+
+const GZIP_HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 0xFF];
+const LAST_DEFLATE_BLOCK: [u8; 2] = [3, 0];
+/// The most that a thread keeps for its next block.
+const KEPT_BUFFER: usize = 2 * MIB;
+
+/// A codec at a level, which suit their format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Packer {
+    pub(super) codec: OutputCodec,
+    pub(super) level: i32,
+    /// Whether it is for the blocks inside Avro or Parquet, and not for the whole file.
+    inside: bool,
+}
+
+impl Packer {
+    pub(super) fn new(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
+        use OutputCodec::{Brotli, Bzip2, Deflate, Gzip, Lz4, None, Snappy, Xz, Zstd};
+        let (default, others, inside): (_, &[_], _) = match settings.format {
+            OutputFormat::Avro => (Snappy, &[None, Deflate, Zstd, Bzip2, Xz], true),
+            OutputFormat::Parquet => (Zstd, &[None, Snappy, Gzip, Lz4, Brotli], true),
+            _ => (None, &[Gzip, Zstd, Lz4, Snappy, Bzip2, Xz], false),
+        };
+        let codec = match (settings.format, settings.codec.unwrap_or(default)) {
+            (OutputFormat::Avro, Gzip) => Deflate,
+            (_, codec) => codec,
+        };
+        if codec != default && !others.contains(&codec) {
+            let known = Vec::from_iter([default].iter().chain(others).map(|&it| format!("`{}`", name(it))));
+            let (codec, known) = (name(codec), known.join(", "));
+            return Err(InvalidSetting(format!(
+                "this format has no `{codec}`; set `compression` to one of {known}"
+            )));
+        }
+        let level = match (levels(codec), settings.level) {
+            (Some((_, range)), Some(level)) if range.contains(&level) => Ok(level),
+            (Some((_, range)), Some(_)) => Err(format!("levels from {} to {}", range.start(), range.end())),
+            (_, Some(_)) => Err("no levels".into()),
+            (levels, _) => Ok(levels.map_or(0, |(default, _)| default)),
+        };
+        let wrong = |has| InvalidSetting(format!("`{}` has {has}; change `compression_level`", name(codec)));
+        Ok(Self { codec, level: level.map_err(wrong)?, inside })
+    }
+
+    /// The extension and media type of a file that it compresses as a whole.
+    pub(super) fn wrapping(self) -> Option<(&'static str, &'static str)> {
+        Some(match self.codec {
+            _ if self.inside => return None,
+            OutputCodec::Gzip => (".gz", "application/gzip"),
+            OutputCodec::Zstd => (".zst", "application/zstd"),
+            OutputCodec::Lz4 => (".lz4", "application/x-lz4"),
+            OutputCodec::Snappy => (".sz", "application/x-snappy-framed"),
+            OutputCodec::Bzip2 => (".bz2", "application/x-bzip2"),
+            OutputCodec::Xz => (".xz", "application/x-xz"),
+            _ => return None,
+        })
+    }
+
+    /// What its context takes for a block of this size.
+    pub(super) fn memory(self, block: usize) -> usize {
+        match self.codec {
+            OutputCodec::None => 0,
+            OutputCodec::Zstd if self.level > 3 => MIB + 20 * block.min(2 * MIB),
+            OutputCodec::Bzip2 => 8 * MIB,
+            OutputCodec::Xz => 15 * MIB,
+            OutputCodec::Brotli => 4 * MIB + 4 * self.level as usize * block.min(MIB),
+            _ => MIB,
+        }
+    }
+
+    /// Shows `take` the compressed `block`.
+    pub(super) fn pack(self, block: &[u8], take: impl FnOnce(&[u8])) {
+        thread_local! {
+            static CONTEXT: RefCell<Context> = RefCell::default();
+        }
+        CONTEXT.with_borrow_mut(|context| {
+            take(context.pack(self, block).expect("compressing into memory cannot fail"));
+            if context.buffer.capacity() > KEPT_BUFFER {
+                *context = Context::default();
+            }
+        });
+    }
+}
+
+fn name(codec: OutputCodec) -> String {
+    format!("{codec:?}").to_lowercase()
+}
+
+/// The default, and all that there are.
+fn levels(codec: OutputCodec) -> Option<(i32, RangeInclusive<i32>)> {
+    match codec {
+        OutputCodec::Gzip | OutputCodec::Deflate => Some((4, 0..=9)),
+        OutputCodec::Zstd => Some((1, 1..=22)),
+        OutputCodec::Bzip2 => Some((9, 1..=9)),
+        OutputCodec::Xz => Some((3, 0..=9)),
+        OutputCodec::Brotli => Some((3, 0..=11)),
+        OutputCodec::None | OutputCodec::Snappy | OutputCodec::Lz4 => None,
+    }
+}
+
+#[derive(Default)]
+struct Context {
+    buffer: Vec<u8>,
+    deflate: Option<deflate::Encoder>,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl Context {
+    fn pack<'a>(&'a mut self, packer: Packer, block: &'a [u8]) -> io::Result<&'a [u8]> {
+        let (Packer { codec, level, inside }, buffer) = (packer, &mut self.buffer);
+        let length = match codec {
+            OutputCodec::None | OutputCodec::Brotli => return Ok(block),
+            OutputCodec::Gzip | OutputCodec::Deflate => {
+                let level = Level::new(level as u8);
+                self.deflate.take_if(|encoder| encoder.level() != level);
+                let encoder =
+                    self.deflate.get_or_insert_with(|| deflate::Encoder::new(Format::Deflate, level));
+                encoder.reset();
+                let room = room(buffer, deflate::compress_bound(Format::Deflate, block.len()) + 64);
+                let progress =
+                    encoder.compress(block, room, if inside { Flush::Finish } else { Flush::Sync });
+                (!progress.full).then_some(progress.output.len()).ok_or(io::ErrorKind::WriteZero)?
+            }
+            OutputCodec::Zstd => {
+                let compressor = self.zstd.get_or_insert_default();
+                compressor.set_compression_level(level)?;
+                compressor.include_checksum(true)?;
+                compressor
+                    .compress_to_buffer(block, room(buffer, zstd::zstd_safe::compress_bound(block.len())))?
+            }
+            OutputCodec::Snappy if inside => {
+                let room = room(buffer, snap::raw::max_compress_len(block.len()) + 4);
+                let length = snap::raw::Encoder::new().compress(block, room)?;
+                room[length..length + 4].copy_from_slice(&crc32fast::hash(block).to_be_bytes());
+                length + 4
+            }
+            _ => {
+                buffer.clear();
+                member(codec, level as u32, block, buffer)?;
+                buffer.len()
+            }
+        };
+        Ok(&buffer[..length])
+    }
+}
+
+fn room(buffer: &mut Vec<u8>, bytes: usize) -> &mut [u8] {
+    buffer.reserve_exact(bytes.saturating_sub(buffer.len()));
+    buffer.resize(bytes.max(buffer.len()), 0);
+    buffer
+}
+
+/// A whole stream, of a codec whose readers go on with the next.
+fn member(codec: OutputCodec, level: u32, block: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
+    fn fed<W: Write>(mut encoder: W, block: &[u8]) -> io::Result<W> {
+        encoder.write_all(block).map(|()| encoder)
+    }
+    match codec {
+        OutputCodec::Snappy => fed(snap::write::FrameEncoder::new(output), block)?.flush(),
+        OutputCodec::Bzip2 => {
+            fed(bzip2::write::BzEncoder::new(output, bzip2::Compression::new(level)), block)?.try_finish()
+        }
+        OutputCodec::Xz => {
+            use liblzma::stream::{Check, Filters, LzmaOptions, Stream};
+            // The presets' windows would take hundreds of megabytes, and no block could fill them.
+            let mut options = LzmaOptions::new_preset(level)?;
+            let stream =
+                Stream::new_stream_encoder(Filters::new().lzma2(options.dict_size(1 << 20)), Check::Crc32)?;
+            fed(liblzma::write::XzEncoder::new_stream(output, stream), block)?.try_finish()
+        }
+        _ => {
+            use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
+            let frame = FrameInfo::new().block_size(BlockSize::Max256KB).content_checksum(true);
+            Ok(fed(FrameEncoder::with_frame_info(frame, output), block)?.finish().map(drop)?)
+        }
+    }
+}
+
+/// A file that is compressed as a whole. Gzip's blocks make one member, as some readers stop after that.
+#[derive(Clone, Debug)]
+pub(super) struct Stream {
+    packer: Packer,
+    /// The checksum and length so far, once there is a gzip header.
+    gzip: Option<(crc32fast::Hasher, u32)>,
+}
+
+impl Stream {
+    pub(super) fn new(packer: Packer) -> Self {
+        Self { packer, gzip: None }
+    }
+
+    pub(super) fn write(&mut self, block: &[u8], output: &mut Vec<u8>) {
+        if self.packer.codec == OutputCodec::Gzip {
+            let (checksum, length) = self.gzip.get_or_insert_with(|| {
+                output.extend(GZIP_HEADER);
+                Default::default()
+            });
+            checksum.update(block);
+            *length = length.wrapping_add(block.len() as u32);
+        }
+        self.packer.pack(block, |packed| output.extend_from_slice(packed));
+    }
+
+    pub(super) fn finish(self, output: &mut Vec<u8>) {
+        if let Some((checksum, length)) = self.gzip {
+            output.extend(LAST_DEFLATE_BLOCK);
+            output.extend([checksum.finalize(), length].map(u32::to_le_bytes).as_flattened());
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Which folder each record belongs in.
+
+mod level;
+mod time;
+
+use std::collections::{HashMap, HashSet};
+
+use foldhash::fast::RandomState;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use level::Level;
+use time::TimeFolders;
+
+use super::OutputSettings;
+use super::term::{Clock, Subject};
+use crate::InvalidSetting;
+use crate::fields::Fault;
+use crate::fields::lookup::{Lookup, Record, Row};
+use crate::fields::timestamp;
+use crate::json::cursor::Kind;
+
+/// S3's keys have 1,024 bytes, and the prefix, the topic and the file's name need their share.
+const LONGEST_PATH: usize = 640;
+
+/// The terms of `partition_by`, ready to be applied.
+#[derive(Debug)]
+pub(super) struct Folders {
+    lookup: Lookup,
+    parts: Vec<Part>,
+    zone: TimeZone,
+}
+
+#[derive(Debug)]
+enum Part {
+    Field(usize, Level),
+    Time(TimeSource, TimeFolders),
+}
+
+#[derive(Debug)]
+enum TimeSource {
+    Record,
+    Wall,
+    Slot(usize),
+}
+
+impl Folders {
+    pub(super) fn new(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
+        let (mut lookup, mut parts, mut units) = (Lookup::default(), Vec::new(), HashMap::new());
+        let (zone, bare) = (time::zone(settings.time_zone.as_deref())?, settings.bare_folders);
+        for term in &settings.partition_by {
+            parts.push(match &term.subject {
+                Subject::Field(field) => {
+                    let name = term.name.clone().unwrap_or_else(|| level::name_for(field));
+                    Part::Field(lookup.add(field.clone()), Level::new(Some(name), bare))
+                }
+                Subject::Time(clock, spelling) => {
+                    let units_before = units.entry(clock.name()).or_insert(0);
+                    let folders = TimeFolders::new(term.name.as_deref(), spelling, units_before, bare)?;
+                    let source = match clock {
+                        Clock::Record => TimeSource::Record,
+                        Clock::Wall => TimeSource::Wall,
+                        Clock::Field(field) => TimeSource::Slot(lookup.add(field.clone())),
+                    };
+                    Part::Time(source, folders)
+                }
+            });
+        }
+        refuse_repeated_names(&parts)?;
+        Ok(Self { lookup, parts, zone })
+    }
+
+    /// A finder for one batch, which arrived at `now`.
+    pub(super) fn finder(&self, now: Timestamp) -> Finder<'_> {
+        Finder {
+            folders: self,
+            row: self.lookup.row(),
+            now: now.as_millisecond(),
+            key: Vec::new(),
+            by_key: HashMap::default(),
+            by_path: HashMap::default(),
+            paths: Vec::new(),
+        }
+    }
+}
+
+fn refuse_repeated_names(parts: &[Part]) -> Result<(), InvalidSetting> {
+    let levels = parts.iter().flat_map(|part| match part {
+        Part::Field(_, level) => vec![level],
+        Part::Time(_, folders) => folders.levels().collect(),
+    });
+    let mut seen = HashSet::new();
+    match levels.filter_map(Level::name).find(|name| !seen.insert(name.to_lowercase())) {
+        Some(name) => Err(InvalidSetting(format!(
+            "two folders of `partition_by` are named `{name}`; give one its own name, as in `other=value.a`"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Numbers the folders of a batch's records. A path is spelled once, and not for each record.
+pub(super) struct Finder<'a> {
+    folders: &'a Folders,
+    row: Row<'a>,
+    now: i64,
+    /// The record's values and spans of time, which decide its folder.
+    key: Vec<u8>,
+    by_key: HashMap<Vec<u8>, usize, RandomState>,
+    by_path: HashMap<String, usize, RandomState>,
+    pub(super) paths: Vec<String>,
+}
+
+impl<'a> Finder<'a> {
+    /// Moves to `record`. With `checks_json`, it tells whether it has found all its value to be JSON.
+    #[inline]
+    pub(super) fn read(&mut self, record: Record<'a>, checks_json: bool) -> bool {
+        self.row.read_to(record, checks_json)
+    }
+
+    /// The index in `paths` for the record just read.
+    #[inline]
+    pub(super) fn folder(&mut self, record: Record<'a>) -> Result<usize, Fault> {
+        if self.folders.parts.is_empty() && !self.paths.is_empty() {
+            return Ok(0);
+        }
+        self.key.clear();
+        for part in &self.folders.parts {
+            match part {
+                Part::Field(slot, _) => {
+                    let text = scalar(&self.row, *slot)?;
+                    self.key.extend_from_slice(&(text.len() as u32).to_le_bytes());
+                    self.key.extend_from_slice(text);
+                }
+                Part::Time(source, folders) => {
+                    let span = self.time(source, record)?.map_or(i64::MIN, |time| folders.span(time));
+                    self.key.extend_from_slice(&span.to_le_bytes());
+                }
+            }
+        }
+        match self.by_key.get(&self.key) {
+            Some(&folder) => Ok(folder),
+            None => self.add(record),
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, record: Record<'a>) -> Result<usize, Fault> {
+        let mut path = String::new();
+        for part in &self.folders.parts {
+            match part {
+                Part::Field(slot, level) => level
+                    .append(scalar(&self.row, *slot)?, &mut path)
+                    .map_err(|problem| bad_value(&format!("`{}`", self.row.field(*slot)), problem))?,
+                Part::Time(source, folders) => folders
+                    .append(self.time(source, record)?, &self.folders.zone, &mut path)
+                    .map_err(|problem| bad_value("the record's time", problem))?,
+            }
+        }
+        if path.len() > LONGEST_PATH {
+            return Err(bad_value("the record's path", &format!("is longer than {LONGEST_PATH} bytes")));
+        }
+        let folder = *self.by_path.entry(path).or_insert_with_key(|path| {
+            self.paths.push(path.clone());
+            self.paths.len() - 1
+        });
+        self.by_key.insert(self.key.clone(), folder);
+        Ok(folder)
+    }
+
+    #[inline]
+    fn time(&self, source: &TimeSource, record: Record<'a>) -> Result<Option<i64>, Fault> {
+        match *source {
+            TimeSource::Record => Ok(record.label().and_then(|label| label.timestamp())),
+            TimeSource::Wall => Ok(Some(self.now)),
+            TimeSource::Slot(slot) => match scalar(&self.row, slot)? {
+                [] => Ok(None),
+                text => timestamp::parse_any(text)
+                    .map(Some)
+                    .map_err(|problem| bad_value(&format!("`{}`", self.row.field(slot)), problem)),
+            },
+        }
+    }
+}
+
+/// A field's text, which is empty if it is absent or null.
+#[inline]
+fn scalar<'r>(row: &'r Row<'_>, slot: usize) -> Result<&'r [u8], Fault> {
+    let Some(value) = row.get(slot)? else { return Ok(&[]) };
+    match value.kind {
+        Kind::Null => Ok(&[]),
+        Kind::Object | Kind::Array => {
+            Err(bad_value(&format!("`{}`", row.field(slot)), "is an object or array"))
+        }
+        _ => Ok(value.text),
+    }
+}
+
+#[cold]
+fn bad_value(subject: &str, problem: &str) -> Fault {
+    Fault::bad_field(format!(
+        "{subject} {problem}, so it names no folder; correct it, or change `partition_by`"
+    ))
+}
