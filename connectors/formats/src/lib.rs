@@ -16,6 +16,7 @@ mod envelope;
 mod fields;
 mod framing;
 mod json;
+mod magic;
 mod object;
 mod output;
 mod parquet;

@@ -7,6 +7,7 @@ use sluicebox_engine::Flow;
 use sluicebox_record::{Account, Cause, Decoded, Position, Rejection};
 
 use crate::compression::{Layers, is_compressed};
+use crate::magic::Magic;
 use crate::reader::{self, Chain, Input, Limit, Reader, Records, Spool, Step};
 use crate::text::Lines;
 use crate::{
@@ -42,7 +43,7 @@ pub fn records(
     memory: &Account,
 ) -> Flow<Bytes, Decoded> {
     let limit = Limit::new(settings.max_record_size, memory);
-    let object = Object { settings: settings.clone(), limit, by_name: by_name(name), archives: 0 };
+    let object = Object { settings: settings.clone(), limit, named: Named::of(name), archives: 0 };
     reader::flow_with_access("records", memory, access, move || object.reader())
 }
 
@@ -51,7 +52,7 @@ pub fn records(
 pub(crate) struct Object {
     pub(crate) settings: Arc<ReadSettings>,
     pub(crate) limit: Limit,
-    by_name: Format,
+    named: Named,
     /// How many archives it is inside.
     pub(crate) archives: usize,
 }
@@ -59,7 +60,7 @@ pub(crate) struct Object {
 impl Object {
     /// The member at `path` of this archive.
     pub(crate) fn member(&self, path: &str) -> Self {
-        Self { by_name: by_name(path), archives: self.archives + 1, ..self.clone() }
+        Self { named: Named::of(path), archives: self.archives + 1, ..self.clone() }
     }
 
     pub(crate) fn reader(self) -> Recognise {
@@ -82,15 +83,39 @@ impl Object {
             }
             (Format::Avro, _) => return Err(unsupported("the object is not an Avro container file")),
             (Format::Parquet, _) => return Err(unsupported("the object is not a Parquet file")),
-            (_, Some(magic)) => return Err(unsupported(magic.problem())),
-            (Format::Auto, None) => self.open_text(&self.by_name, head)?,
+            (_, Some(Magic::Avro)) => {
+                return Err(unsupported("the object is an Avro file; set `format` to \"avro\" or \"auto\""));
+            }
+            (_, Some(Magic::Parquet)) => {
+                return Err(unsupported(
+                    "the object is a Parquet file; set `format` to \"parquet\" or \"auto\"",
+                ));
+            }
+            // Delimited records may be files of any kind.
+            (Format::Delimited(_), Some(Magic::Unreadable(_))) => self.open_text(format, head)?,
+            (_, Some(Magic::Unreadable(problem))) => return Err(unsupported(problem)),
+            (Format::Auto, None) => self.open_by_name(head)?,
             (format, None) => self.open_text(format, head)?,
         })
     }
 
+    fn open_by_name(&self, head: &[u8]) -> Result<Records, Rejection> {
+        let is_binary = || head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
+        match &self.named {
+            Named::Text(format) => self.open_text(format, head),
+            // An empty archive has no mark, and nor has the oldest kind.
+            Named::Tar if is_binary() => archive::tar(self.clone()),
+            Named::Binary if is_binary() => Err(unsupported(
+                "the object is not text, and its start is damaged or of a kind that cannot be read; write it \
+                 again, and compress it with gzip or zstd if at all",
+            )),
+            _ => self.open_text(&Format::Lines, head),
+        }
+    }
+
     fn open_text(&self, format: &Format, head: &[u8]) -> Result<Records, Rejection> {
         let (limit, encoding) = (self.limit, self.settings.encoding);
-        if encoding.is_none() && matches!(format, Format::Csv(_) | Format::Text(_) | Format::Log(_)) {
+        if encoding.is_none() && !matches!(format, Format::Lines | Format::Delimited(_)) {
             text::refuse_unmarked_utf16(head)?;
         }
         let reader = match format {
@@ -142,59 +167,34 @@ impl Reader for Recognise {
     }
 }
 
-/// The kinds of file that are known by their bytes.
-#[derive(Clone, Copy)]
-enum Magic {
-    Avro,
-    Parquet,
-    Zip,
-    Tar,
-    Orc,
-    OldOffice,
-}
-
-impl Magic {
-    fn of(head: &[u8]) -> Option<Self> {
-        Some(match head {
-            [b'O', b'b', b'j', 1, ..] => Self::Avro,
-            // A Thrift field follows, which keeps a line that starts with these letters a line.
-            [b'P', b'A', b'R', b'1' | b'E', next, ..] if *next < b' ' && !next.is_ascii_whitespace() => {
-                Self::Parquet
-            }
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
-            [b'O', b'R', b'C', 0x0A, next, ..] if !next.is_ascii_graphic() => Self::Orc,
-            [0xD0, 0xCF, 0x11, 0xE0, 0xA1, 0xB1, 0x1A, 0xE1, ..] => Self::OldOffice,
-            _ if matches!(head.get(257..), Some([b'u', b's', b't', b'a', b'r', 0, ..] | b"ustar  \0")) => {
-                Self::Tar
-            }
-            _ => return None,
-        })
-    }
-
-    fn problem(self) -> &'static str {
-        match self {
-            Self::Avro => "the object is an Avro file; set `format` to \"avro\" or \"auto\"",
-            Self::Parquet => "the object is a Parquet file; set `format` to \"parquet\" or \"auto\"",
-            Self::OldOffice => "the object is an Excel or Office document; save it as CSV",
-            _ => "the object is an ORC file, which cannot be read; write it as Parquet",
-        }
-    }
-}
-
 fn unsupported(message: &str) -> Rejection {
     Rejection::new(Cause::UnsupportedFormat, message)
 }
 
-/// The text format that a name's last suffix stands for, those of compression aside.
-fn by_name(name: &str) -> Format {
-    let file = name.rsplit('/').next().unwrap_or(name);
-    let is_one_of =
-        |suffix: &str, known: &[&str]| known.iter().any(|known| known.eq_ignore_ascii_case(suffix));
-    let mut suffixes = file.split_once('.').into_iter().flat_map(|(_, suffixes)| suffixes.rsplit('.'));
-    match suffixes.find(|suffix| !is_one_of(suffix, COMPRESSION_SUFFIXES)) {
-        Some(suffix) if is_one_of(suffix, &["json", "jsonl", "ndjson"]) => Format::Json(None),
-        Some(suffix) if is_one_of(suffix, &["csv"]) => Format::Csv(CsvOptions::default()),
-        Some(suffix) if is_one_of(suffix, &["tsv", "tab"]) => Format::Csv(CsvOptions::tsv()),
-        _ => Format::Lines,
+/// What a name's last suffix stands for, those of compression aside.
+#[derive(Clone)]
+enum Named {
+    Text(Format),
+    Tar,
+    /// A binary kind of file, which would have been known by its first bytes if it could be read.
+    Binary,
+}
+
+impl Named {
+    fn of(name: &str) -> Self {
+        let file = name.rsplit('/').next().unwrap_or(name).to_ascii_lowercase();
+        let mut suffixes = file.split_once('.').into_iter().flat_map(|(_, suffixes)| suffixes.rsplit('.'));
+        Self::Text(match suffixes.find(|suffix| !COMPRESSION_SUFFIXES.contains(suffix)) {
+            Some("json") => Format::Json(None),
+            // A line is a record, even if it is an array.
+            Some("jsonl" | "ndjson") => Format::Json("$".parse().ok()),
+            Some("csv") => Format::Csv(CsvOptions::default()),
+            Some("tsv" | "tab") => Format::Csv(CsvOptions::tsv()),
+            Some("tar" | "tgz") => return Self::Tar,
+            Some("avro" | "parquet" | "orc" | "zip" | "deflate" | "zlib" | "lzma" | "br") => {
+                return Self::Binary;
+            }
+            _ => Format::Lines,
+        })
     }
 }

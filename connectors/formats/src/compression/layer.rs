@@ -62,8 +62,8 @@ impl Layer {
     /// Reads the next header. Returns what the stage must do first, if anything.
     fn open(&mut self, input: &mut Input) -> Result<Option<Step<Bytes>>, Rejection> {
         if matches!(self.state, State::Between(_)) {
-            // Tapes, block stores and xz pad with zeros.
-            let padding = input.bytes.iter().take_while(|&&byte| byte == 0).count();
+            // Tapes, block stores and xz pad with zeros. Firehose can put a line end after each member.
+            let padding = input.bytes.iter().take_while(|byte| matches!(byte, 0 | b'\n' | b'\r')).count();
             self.consume(input, padding);
         }
         if input.lacks(HEADER) || input.bytes.is_empty() {

@@ -74,7 +74,7 @@ pub(super) fn find(sample: &Sample, options: &CsvOptions) -> Result<Option<Layou
         let fix = "set `delimiter`, or `header_line` if there is only one column";
         return Err(unclear(format!("the rows split at {other:?}, not at {set:?}; {fix}")));
     }
-    if options.header_line.is_none() && reading.starts_with_data() {
+    if options.header_line.is_none() && !reading.header().can_head(reading.body()) {
         return Err(unclear(format!("the first row looks like data, not column names; {NO_HEADER}")));
     }
     reading.layout(sample.bytes).map(Some)
@@ -160,12 +160,6 @@ impl Reading {
         let is_decimal =
             |shape: &Shape| self.delimiter == b',' && shape.row.cells == 2 && shape.values + shape.years == 2;
         self.header().row.cells == 1 && most(&self.rows, |shape| shape.used > 1 && !is_decimal(shape))
-    }
-
-    fn starts_with_data(&self) -> bool {
-        let header = self.header();
-        let is_like_a_row = self.body().iter().any(|row| row.pattern == header.pattern);
-        (header.values + header.years > 0 && is_like_a_row) || (header.values == header.row.cells)
     }
 
     fn layout(&self, sample: &[u8]) -> Result<Layout, Rejection> {

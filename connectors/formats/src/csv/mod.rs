@@ -1,6 +1,7 @@
 //! Tables, as spreadsheets and people save them.
 
 mod columns;
+mod kind;
 mod layout;
 mod rows;
 mod shape;

@@ -1,8 +1,7 @@
 //! What the first rows look like when they are split at one delimiter.
 
-use std::hash::{DefaultHasher, Hasher};
-
 use super::MAX_COLUMNS;
+use super::kind::Kind;
 use super::split::{QuoteFault, Row, Splitter};
 
 const MOST_ROWS: usize = 128;
@@ -24,8 +23,10 @@ pub(super) struct Shape {
     /// How many cells are unlike a column's name, and how many are years, which may be either.
     pub(super) values: usize,
     pub(super) years: usize,
-    /// The same for rows that have the same kinds of value in the same columns.
-    pub(super) pattern: u64,
+    /// What each cell holds.
+    pub(super) kinds: Vec<Kind>,
+    /// Where the cells after the first start, if they count up by one.
+    counts_from: Option<u32>,
 }
 
 /// The shapes of the whole rows in `sample`. With `is_last`, no more of the table will be looked at.
@@ -53,14 +54,10 @@ pub(super) fn shapes(sample: &[u8], delimiter: u8, ended: bool, is_last: bool) -
 impl Shape {
     fn new(bytes: &[u8], splitter: &Splitter, row: Row, offset: usize, after_gap: bool) -> Self {
         let texts = splitter.cells.iter().map(|cell| &bytes[cell.start..cell.end]);
-        let (mut used, mut values, mut years, mut pattern) = (0, 0, 0, DefaultHasher::new());
-        for (column, text) in texts.clone().map(<[u8]>::trim_ascii).enumerate() {
-            used += usize::from(!text.is_empty());
-            if let Some(kind) = Kind::of(text) {
-                *(if kind == Kind::Year { &mut years } else { &mut values }) += 1;
-                pattern.write_usize(column << 2 | kind as usize);
-            }
-        }
+        let kinds = Vec::from_iter(texts.clone().map(Kind::of));
+        let count = |test: fn(Kind) -> bool| kinds.iter().filter(|&&kind| test(kind)).count();
+        let (used, years) = (count(|kind| kind != Kind::Empty), count(|kind| kind == Kind::Year));
+        let values = count(Kind::is_value) - years;
         let first = texts.clone().next().unwrap_or_default().trim_ascii();
         let mut later = texts.take(row.filled).skip(1);
         Self {
@@ -71,36 +68,58 @@ impl Shape {
             starts_empty: first.is_empty(),
             is_phrase: first.contains(&b' '),
             is_remark: first.starts_with(b"#") || first.ends_with(b":"),
+            counts_from: counts_from(later.clone()),
             is_prose: used > 1 && later.all(|text| text.starts_with(b" ")),
             values,
             years,
-            pattern: pattern.finish(),
+            kinds,
         }
     }
-}
 
-/// The kinds of text that are more often data than a name.
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Number,
-    Year,
-    Date,
-    Address,
-}
-
-impl Kind {
-    fn of(text: &[u8]) -> Option<Self> {
-        let unsigned = &text[usize::from(matches!(text.first()?, b'-' | b'+' | b'$'))..];
-        Some(match unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count()) {
-            ([b'1', b'9', _, _] | [b'2', b'0', _, _], []) => Self::Year,
-            ([_, ..], [b'-' | b'/' | b':', ..]) => Self::Date,
-            ([_, ..], [] | [b'.' | b',' | b';' | b'|' | b'\t' | b'%', ..]) => Self::Number,
-            _ if memchr::memchr(b'@', text).is_some_and(|at| at > 0 && text[at..].contains(&b'.')) => {
-                Self::Address
-            }
-            _ => return None,
-        })
+    /// Whether both have the same kinds of value in the same columns.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.pattern().eq(other.pattern())
     }
+
+    fn pattern(&self) -> impl Iterator<Item = (usize, &Kind)> {
+        self.kinds.iter().enumerate().filter(|(_, kind)| kind.is_value())
+    }
+
+    /// Whether this row's years, dates or numbers, if it has any, are names for the rows `below`.
+    pub(super) fn can_head(&self, below: &[Self]) -> bool {
+        let kinds_in = |column| below.iter().filter_map(move |row| row.kinds.get(column).copied());
+        if self.values == 0 {
+            // A count may look like a year now and then.
+            let rows_with = |column, wanted| kinds_in(column).filter(|&kind| kind == wanted).count();
+            let is_count = |(column, _)| rows_with(column, Kind::Number) >= rows_with(column, Kind::Year);
+            return self.years == 0 || self.pattern().any(is_count);
+        }
+        if self.is_numbering(below) {
+            return true;
+        }
+        let stands_out = |(column, &kind): (usize, &Kind)| {
+            let filled = kinds_in(column).filter(|&other| other != Kind::Empty && kind != Kind::Empty);
+            filled.map(|other| if other.matches(kind) { -1 } else { 1 }).sum::<i32>() > 0
+        };
+        self.kinds.iter().enumerate().any(stands_out) && !below.iter().any(|row| row.is_like(self))
+    }
+
+    /// Whether numbers name the columns here: after a data frame's empty corner, or counting up after a label.
+    fn is_numbering(&self, below: &[Self]) -> bool {
+        let counts = matches!(self.counts_from, Some(0 | 1)) && !below.is_empty();
+        if self.starts_empty {
+            let are_numbers = self.kinds.iter().skip(1).all(|kind| kind.matches(Kind::Number));
+            return are_numbers && (counts || below.len() > 1) && !below.iter().any(|row| row.starts_empty);
+        }
+        let is_labelled = self.kinds.first() == Some(&Kind::Text) && self.used > 3;
+        counts && is_labelled && !below.iter().any(|row| row.counts_from.is_some())
+    }
+}
+
+fn counts_from<'a>(mut texts: impl Iterator<Item = &'a [u8]>) -> Option<u32> {
+    let number = |text| str::from_utf8(text).ok()?.parse::<u16>().ok().map(u32::from);
+    let first = number(texts.next()?)?;
+    texts.zip(first + 1..).all(|(text, expected)| number(text) == Some(expected)).then_some(first)
 }
 
 /// Whether `test` holds for more than half of `rows`.

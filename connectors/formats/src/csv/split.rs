@@ -4,8 +4,6 @@
 
 use memchr::memchr2;
 
-use crate::text::marks;
-
 const BLOCK: usize = 64;
 /// The delimiter of a table with one column. A line's end is recognised first.
 pub(super) const NO_DELIMITER: u8 = b'\n';
@@ -119,7 +117,7 @@ impl Splitter {
     fn advance(&mut self, progress: &mut Progress, bytes: &[u8], ended: bool) -> bool {
         let mut base = progress.scanned;
         while base < bytes.len() {
-            let mut marks = marks::<BLOCK>(&bytes[base..], self.delimiter);
+            let mut marks = marks(&bytes[base..], self.delimiter);
             let mut next_base = base + BLOCK;
             while marks != 0 {
                 let at = base + marks.trailing_zeros() as usize;
@@ -200,6 +198,23 @@ impl Progress {
             }
         }
     }
+}
+
+/// A bit for each delimiter, quote, backslash and control character in the first block of `bytes`.
+/// The compiler turns this into vector instructions.
+#[inline]
+fn marks(bytes: &[u8], delimiter: u8) -> u64 {
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let is_mark = |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\\') | (byte < b' ');
+    let Some(block) = bytes.first_chunk::<BLOCK>() else {
+        return bytes.iter().rfold(0, |marks, &byte| marks << 1 | u64::from(is_mark(byte)));
+    };
+    let mut flags = [0; BLOCK];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from(is_mark(byte));
+    }
+    let words = flags.as_chunks::<8>().0.iter();
+    words.rfold(0, |marks, word| marks << 8 | u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56)
 }
 
 /// The length of the first line, without and with its end.

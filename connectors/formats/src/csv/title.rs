@@ -45,12 +45,12 @@ impl Header {
     }
 }
 
-/// Whether the first row may name groups of columns: it has gaps, and only the second is full of words.
+/// Whether the first row may name groups of columns: it has gaps, and only the second is full of names.
 fn has_group_names(rows: &[Shape]) -> bool {
     let [groups, names, below @ ..] = rows else { return false };
     // A data frame leaves just its index without a name.
     let has_gaps = groups.used + usize::from(groups.starts_empty) < names.used;
-    let are_names = names.used == groups.row.cells && names.values + names.years == 0;
+    let are_names = names.used == groups.row.cells && names.values == 0 && names.can_head(below);
     has_gaps && are_names && below.len() > 1 && below.iter().all(|row| row.values > 0)
 }
 
@@ -87,10 +87,17 @@ impl<'a> Table<'a> {
         if most(below, |row| !self.spans(row)) {
             return None;
         }
+        let is_below_titles = above.iter().all(|row| row.used <= 1);
+        let is_set_apart = has_gap || (header.used > 2 && (above[0].is_phrase || !self.spans(&above[0])));
         if header.values > 0 {
-            return (has_gap && above.iter().all(|row| row.used <= 1)).then_some(false);
+            let heads_a_series = header.values > 1 && header.used > 2 && header.can_head(below);
+            return (is_below_titles && is_set_apart).then_some(heads_a_series);
         }
-        let heads_values = most(below, |row| row.values + row.years > 0 && row.pattern != header.pattern);
+        // A data frame of one column leaves its index without a name.
+        if self.width == 2 && above[0].starts_empty && !header.starts_empty && !has_gap {
+            return None;
+        }
+        let heads_values = most(below, |row| row.values + row.years > 0 && !row.is_like(header));
         let could_be_names = |row: &Shape| !self.is_note(row) && !row.is_remark && row.values == 0;
         if let Some(rival) = above.iter().position(could_be_names) {
             return self.outranks(rival, index, heads_values);
@@ -99,7 +106,7 @@ impl<'a> Table<'a> {
         if has_gap || heads_values || (is_remarked && (above[0].is_phrase || !self.spans(&above[0]))) {
             return Some(true);
         }
-        if !most(below, |row| row.used > 1) {
+        if !most(below, |row| row.used > 1) && (below.is_empty() || self.spans(&above[0])) {
             return None;
         }
         match above.iter().find(|row| self.spans(row)) {
@@ -111,10 +118,13 @@ impl<'a> Table<'a> {
 
     /// Like [`is_header`](Self::is_header), when an earlier row has several cells that may be names.
     fn outranks(&self, rival: usize, index: usize, heads_values: bool) -> Option<bool> {
-        let has_rows = self.rows[rival + 1..index].iter().any(|row| !self.is_note(row));
-        if self.rows[index].after_gap && heads_values {
-            return Some(!has_rows);
+        let is_its_row = |row: &Shape| !self.is_note(row) && (!row.after_gap || self.spans(row));
+        let has_rows = self.rows[rival + 1..index].iter().any(is_its_row);
+        let (has_gap, is_narrow) = (self.rows[index].after_gap, !self.spans(&self.rows[rival]));
+        if has_gap && heads_values {
+            let is_alone = self.rows[rival + 1..index].iter().all(|row| self.is_note(row));
+            return Some(is_alone || (is_narrow && !has_rows));
         }
-        (!self.spans(&self.rows[rival]) && !has_rows && index + 1 < self.rows.len()).then_some(false)
+        (is_narrow && !has_rows && index + 1 < self.rows.len()).then_some(false)
     }
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 /// The most bytes that one byte of text becomes.
 pub(crate) const LONGEST_ESCAPE: usize = 6;
-const SECONDS_A_DAY: i128 = 86_400;
+const SECONDS_A_DAY: i64 = 86_400;
 
 /// Appends `text`, which is UTF-8, as a string.
 #[inline]
@@ -158,28 +158,42 @@ pub(crate) fn time(output: &mut Vec<u8>, ticks: u64, digits: u32) {
 /// Appends `"2027-01-02T14:00:00.250Z"` for `ticks` since 1970, with `digits` places to the second. A
 /// local time has no `Z`.
 pub(crate) fn timestamp(output: &mut Vec<u8>, ticks: i128, digits: u32, utc: bool) {
-    let day = SECONDS_A_DAY * 10i128.pow(digits);
-    let days = ticks.div_euclid(day);
+    let day = SECONDS_A_DAY * 10i64.pow(digits);
+    // Dividing 128 bits is slow, and only INT96 needs it.
+    let (days, within) = match i64::try_from(ticks) {
+        Ok(ticks) => (ticks.div_euclid(day), ticks.rem_euclid(day)),
+        Err(_) => (ticks.div_euclid(day.into()) as i64, ticks.rem_euclid(day.into()) as i64),
+    };
     output.push(b'"');
-    calendar(output, days as i64);
+    calendar(output, days);
     output.push(b'T');
-    clock(output, (ticks - days * day) as u64, digits);
+    clock(output, within as u64, digits);
     output.extend_from_slice(if utc { b"Z\"" } else { b"\"" });
 }
 
 /// Files hold years that date libraries refuse. Those get a sign, as ISO 8601 has it.
 fn calendar(output: &mut Vec<u8>, days: i64) {
-    /// The Gregorian calendar repeats after 400 years.
-    const CYCLE: i64 = 146_097;
-    let within = jiff::SignedDuration::from_hours(24 * days.rem_euclid(CYCLE));
-    let date = jiff::civil::date(1970, 1, 1).saturating_add(within);
-    let year = i64::from(date.year()) + 400 * days.div_euclid(CYCLE);
+    let (year, month, day) = civil(days);
     let ordinary = (0..=9999).contains(&year);
     output.extend((!ordinary).then_some(if year < 0 { b'-' } else { b'+' }));
     padded(output, year.unsigned_abs(), if ordinary { 4 } else { 6 });
-    for part in [date.month(), date.day()] {
-        output.extend([b'-', b'0' + part as u8 / 10, b'0' + part as u8 % 10]);
+    for part in [month, day] {
+        output.extend([b'-', b'0' + part / 10, b'0' + part % 10]);
     }
+}
+
+/// The year, month and day. Years are counted from March here, so that a leap day comes last.
+fn civil(days: i64) -> (i64, u8, u8) {
+    const DAYS_IN_400_YEARS: i64 = 146_097;
+    const DAYS_IN_4_YEARS: u32 = 1461;
+    const DAYS_FROM_MARCH_0_TO_1970: i64 = 719_468;
+    let quarters = 4 * (days + DAYS_FROM_MARCH_0_TO_1970) + 3;
+    let century = quarters.div_euclid(DAYS_IN_400_YEARS);
+    let quarters = quarters.rem_euclid(DAYS_IN_400_YEARS) as u32 | 3;
+    let (year, day) = (quarters / DAYS_IN_4_YEARS, quarters % DAYS_IN_4_YEARS / 4);
+    // From March on, five months take 153 days.
+    let (month, day) = ((5 * day + 2) / 153 + 2, (5 * day + 2) % 153 / 5);
+    (100 * century + i64::from(year + month / 12), (month % 12 + 1) as u8, day as u8 + 1)
 }
 
 fn clock(output: &mut Vec<u8>, ticks: u64, digits: u32) {
@@ -227,6 +241,14 @@ mod tests {
         let two_to_the_128 = "340282366920938463463374607431768211456";
         assert_eq!(show(&[&[1], &[0; 16][..]].concat(), 0), two_to_the_128);
         assert_eq!(show(&[&[0xFF], &[0; 16][..]].concat(), 0), format!("-{two_to_the_128}"));
+    }
+
+    #[test]
+    fn days_agree_with_a_date_library() {
+        for days in (-800_000..2_900_000).step_by(97).chain(10_000..12_000) {
+            let date = jiff::civil::date(1970, 1, 1) + jiff::SignedDuration::from_hours(24 * days);
+            assert_eq!(civil(days), (date.year().into(), date.month() as u8, date.day() as u8));
+        }
     }
 
     #[test]

@@ -41,23 +41,6 @@ impl Snippet {
     }
 }
 
-/// A bit for each delimiter, quote, backslash and control character in the first `BLOCK` of `bytes`,
-/// a multiple of 8 up to 64. The compiler turns this into vector instructions.
-#[inline]
-pub(crate) fn marks<const BLOCK: usize>(bytes: &[u8], delimiter: u8) -> u64 {
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let is_mark = |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\\') | (byte < b' ');
-    let Some(block) = bytes.first_chunk::<BLOCK>() else {
-        return bytes.iter().rfold(0, |marks, &byte| marks << 1 | u64::from(is_mark(byte)));
-    };
-    let mut flags = [0; BLOCK];
-    for (flag, &byte) in flags.iter_mut().zip(block) {
-        *flag = u8::from(is_mark(byte));
-    }
-    let words = flags.as_chunks::<8>().0.iter();
-    words.rfold(0, |marks, word| marks << 8 | u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56)
-}
-
 /// Calls an empty name `column_N` and a repeated one `NAME_2`, without taking a name that is given.
 pub(crate) fn unique_names(names: Vec<String>) -> Vec<String> {
     let mut taken: HashSet<String> = names.iter().cloned().collect();

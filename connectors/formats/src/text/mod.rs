@@ -14,7 +14,7 @@ pub(crate) use encoding::{UTF8_BOM, decoded, invalid_utf8, refuse_unmarked_utf16
 pub(crate) use lines::Lines;
 pub use lines::lines;
 pub(crate) use logs::reader as log_reader;
-pub(crate) use members::{Snippet, marks, unique_names};
+pub(crate) use members::{Snippet, unique_names};
 use memchr::memchr_iter;
 pub use pattern::LinePattern;
 

@@ -84,6 +84,8 @@ fn a_cut_object_gives_whole_lines_and_one_rejection_where_they_end() {
 fn padding_and_skippable_frames_are_passed_over_but_garbage_is_not() {
     let (plain, skippable) = (log(20), b"\x50\x2A\x4D\x18\x02\0\0\0hi".to_vec());
     assert_eq!(read(&[skippable, pack("zstd", &plain), vec![0; 512]].concat(), 5), read(&plain, 5));
+    let on_lines = [pack("gzip", &plain), b"\r\n".to_vec()].concat().repeat(2);
+    assert_eq!(read(&on_lines, 5), read(&plain.repeat(2), 5));
     let trailing = read(&[pack("gzip", &plain), b"junk".to_vec()].concat(), 5);
     assert_eq!((trailing.records.len(), trailing.causes()), (20, vec![Cause::Corrupt]));
 }

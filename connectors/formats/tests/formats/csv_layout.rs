@@ -51,6 +51,7 @@ fn titles_delimiters_and_names_are_told_apart() {
         ("name, city\nAnn, Oslo\n", "{name:Ann, city: Oslo}"),
         ("Staff list,,\na,b,c\nx,y,z\n", "{a:x,b:y,c:z}"),
         ("Staff\na,b\nx,y\n", "{a:x,b:y}"),
+        ("Staff\na,b\nx,y\n,z\n", "{a:x,b:y}{a:,b:z}"),
         ("Account;123;\nFrom:;May;\n;;\na;b;c\nx;y;z\n", "{a:x,b:y,c:z}"),
         ("Author,Ann\n\na,b,c\n1,2,3\n", "{a:1,b:2,c:3}"),
         ("Sales\n\nland,2023,2024\nNO,1,2\n", "{land:NO,2023:1,2024:2}"),
@@ -64,6 +65,29 @@ fn titles_delimiters_and_names_are_told_apart() {
         ("a,b\n", ""),
         ("Staff,,\n,,\na,b,c\n", ""),
         ("\u{FEFF}\n;;\n", ""),
+    ];
+    for (table, expected) in tables {
+        assert_eq!(brief(&csv(table)), expected, "{table:?}");
+    }
+}
+
+#[test]
+fn years_dates_and_numbers_can_be_names() {
+    let tables = [
+        ("land,2021,2022\nNO,1999,2005\nSE,4,5\n", "{land:NO,2021:1999,2022:2005}{land:SE,2021:4,2022:5}"),
+        ("shop,1,2,3\nA,7,5,9\n", "{shop:A,1:7,2:5,3:9}"),
+        (",10,20\n0,1,2\n1,3,4\n", "{column_1:0,10:1,20:2}{column_1:1,10:3,20:4}"),
+        ("name,25%,50%\nA,1,2\n", "{name:A,25%:1,50%:2}"),
+        ("item;01.01.2024\nTea;1,5\n", "{item:Tea,01.01.2024:1,5}"),
+        ("2024-01,2024-02\n1,2\n", "{2024-01:1,2024-02:2}"),
+        (",0\na,1\nb,2\n", "{column_1:a,0:1}{column_1:b,0:2}"),
+        (",price\na,none\nb,2\n", "{column_1:a,price:none}{column_1:b,price:2}"),
+        ("By month,,\nitem,2024-01,2024-02\nTea,1,2\n", "{item:Tea,2024-01:1,2024-02:2}"),
+        ("Sales\nitem,2024-01,2024-02\nTea,1,2\n", "{item:Tea,2024-01:1,2024-02:2}"),
+        (
+            "Source,Bank,\n\nAs of,2024-01-01,\n\nland,id,1960,1961,\nNO,n,5,6,\n",
+            "{land:NO,id:n,1960:5,1961:6}",
+        ),
     ];
     for (table, expected) in tables {
         assert_eq!(brief(&csv(table)), expected, "{table:?}");
@@ -92,6 +116,12 @@ fn doubt_is_one_rejection_that_names_the_way_out() {
         ("Who,,What\nname,city,sum\nAnn,Oslo,1\nBo,Rome,2\n", "`header_line`"),
         ("Staff list\n\"\"\nname\nAnn\n", "`header_line`"),
         ("1,2,3", "`columns`"),
+        ("Ann,Oslo,3\n", "`columns`"),
+        ("a,1,2,3\nb,4,5,6\n", "`columns`"),
+        ("01/02/2024,-5.00,,Shop\n01/03/2024,-6.00,101,Cheque\n", "`columns`"),
+        ("2024-01-01,Ann,1999\n2024-01-02,Bo,12\n", "`columns`"),
+        ("By week,,\nitem,1,2\nTea,5,3\n", "`header_line`"),
+        ("Sum,Columns,,\nRows,2023,2024,Total\nTea,1,2,3\nAll,1,2,3\n", "`header_line`"),
         ("\"name,city\nAnn,Oslo\nBo,Rome\n", "quote"),
         ("a\0,\0b\0\n\0", "`encoding`"),
         (&wide, "65536 columns"),

@@ -10,6 +10,7 @@ mod fields;
 mod json;
 mod logs;
 mod parquet;
+mod recognition;
 mod reusable;
 mod support;
 mod text;

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use sluicebox_record::{Cause, MIB, Position, Rejection};
 use tables::{Header, Table, lists};
-use values::{Values, write_number, write_plain, write_text};
+use values::{Values, write_number, write_text};
 
 use super::by_line::{self, LineFormat};
 use super::{LogFormat, Snippet, invalid_utf8, unique_names};
@@ -63,18 +63,10 @@ impl Fields {
     fn write(&self, output: &mut Vec<u8>, mut values: Values) -> Result<(), String> {
         let mut count = 0;
         for field in &self.list {
-            let plain = values.next_plain(field.unquoted_after);
-            let value = match plain {
-                Some((text, length)) => Some(&text[..length]),
-                None => values.next(field.unquoted_after)?,
-            };
-            let Some(value) = value else { break };
+            let Some(value) = values.next(field.unquoted_after)? else { break };
             field.key.append_to(output);
             if !field.is_number {
-                match plain {
-                    Some((text, length)) => write_plain(output, text, length),
-                    None => write_text(output, value),
-                }
+                write_text(output, value);
             } else if !write_number(output, value) {
                 return Err(format!("`{}` is not a number", field.name));
             }

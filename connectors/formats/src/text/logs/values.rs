@@ -3,10 +3,6 @@
 use memchr::{memchr, memchr_iter};
 
 use crate::json::write;
-use crate::text::{Snippet, marks};
-
-/// Most values are shorter.
-const BLOCK: usize = 16;
 
 pub(super) struct Values<'a> {
     rest: Option<&'a [u8]>,
@@ -16,25 +12,6 @@ pub(super) struct Values<'a> {
 impl<'a> Values<'a> {
     pub(super) fn new(line: &'a [u8], separator: u8) -> Self {
         Self { rest: Some(line), separator }
-    }
-
-    /// The usual case of [`next`](Self::next): a value that needs no escapes and plainly ends. It is
-    /// given as the line from its start, and its length.
-    #[inline(always)]
-    pub(super) fn next_plain(&mut self, unquoted: usize) -> Option<(&'a [u8], usize)> {
-        let rest = self.rest?;
-        let (text, length, end) = match rest {
-            [b'"', inside @ ..] if self.separator == b' ' && unquoted == 0 => {
-                let length = first_mark(inside, b'"')?;
-                inside[length..].starts_with(b"\" \"").then_some((inside, length, length + 2))?
-            }
-            [b'[' | b' ', ..] => return None,
-            _ => first_mark(rest, self.separator)
-                .filter(|&at| rest[at] == self.separator)
-                .map(|at| (rest, at, at))?,
-        };
-        self.rest = Some(&rest[end + 1..]);
-        Some((text, length))
     }
 
     /// The next value, without its quotes or brackets. At least `unquoted` values without quotes follow.
@@ -63,14 +40,6 @@ impl<'a> Values<'a> {
     }
 }
 
-#[inline(always)]
-fn first_mark(bytes: &[u8], separator: u8) -> Option<usize> {
-    (0..bytes.len()).step_by(BLOCK).find_map(|base| {
-        let marks = marks::<BLOCK>(&bytes[base..], separator);
-        (marks != 0).then(|| base + marks.trailing_zeros() as usize)
-    })
-}
-
 /// The length of `06/Feb/2019:00:00:38 +0000`, which has a space in it, as opposed to an IPv6 address.
 fn time_length(inside: &[u8]) -> Option<usize> {
     let length = memchr(b']', &inside[..inside.len().min(40)])?;
@@ -97,17 +66,6 @@ fn closing_quote(inside: &[u8], unquoted: usize) -> Option<usize> {
 #[inline]
 pub(super) fn write_text(output: &mut Vec<u8>, value: &[u8]) {
     if value == b"-" { output.extend_from_slice(b"null") } else { write::string(output, value) }
-}
-
-/// Like [`write_text`], for what [`Values::next_plain`] gives.
-#[inline(always)]
-pub(super) fn write_plain(output: &mut Vec<u8>, text: &[u8], length: usize) {
-    if length == 1 && text[0] == b'-' {
-        return output.extend_from_slice(b"null");
-    }
-    output.push(b'"');
-    Snippet::append_start(output, text, length);
-    output.push(b'"');
 }
 
 /// Keeps every digit but leading zeros, which JSON forbids. Says whether `value` was a number.
