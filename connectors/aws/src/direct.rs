@@ -1,5 +1,6 @@
 //! Signs a request and sends it, and nothing else.
 
+use std::convert::Infallible;
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
@@ -19,6 +20,8 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
 use bytes::Bytes;
+use http_body::Frame;
+use http_body_util::StreamBody;
 
 use crate::config::{ATTEMPT_TIMEOUT, CONNECT_TIMEOUT};
 use crate::credentials::Credentials;
@@ -61,12 +64,9 @@ impl Direct {
         body: Vec<u8>,
     ) -> Result<Reply, Failure> {
         within_time(async {
-            let now = SystemTime::now();
-            let identity = self.0.get(now).await?;
-            let request = signed(request, body, endpoint, &identity, now)
-                .map_err(|error| Failure::transport(&*error))?;
-            let sent = CONNECTIONS.with(|connections| connections.call(request));
-            let mut reply = Reply(sent.await.map_err(|error| Failure::transport(&error))?);
+            let request = self.sign(endpoint, request, SignableBody::Bytes(&body)).await?;
+            let mut reply =
+                call(request, if body.is_empty() { SdkBody::empty() } else { body.into() }).await?;
             if reply.0.status().is_success() {
                 return Ok(reply);
             }
@@ -75,6 +75,50 @@ impl Direct {
         })
         .await
     }
+
+    /// Sends `body` without copying or hashing it, and reads the whole reply, which may be an error
+    /// despite its status. The caller limits the time, and protects the body with a checksum.
+    pub async fn exchange(
+        &self,
+        endpoint: &Endpoint,
+        request: http::request::Builder,
+        body: &[Bytes],
+    ) -> Result<(Reply, Bytes), Failure> {
+        let request = self.sign(endpoint, request, SignableBody::UnsignedPayload).await?;
+        let is_post = request.method() == http::Method::POST;
+        let body = match body {
+            [] => SdkBody::empty(),
+            [whole] => whole.clone().into(),
+            chunks => {
+                let frames = chunks.iter().map(|chunk| Ok::<_, Infallible>(Frame::data(chunk.clone())));
+                SdkBody::from_body_1_x(StreamBody::new(futures::stream::iter(Vec::from_iter(frames))))
+            }
+        };
+        let mut reply = call(request, body).await?;
+        let body = reply.read().await?;
+        if reply.0.status().is_success() && !(is_post && String::from_utf8_lossy(&body).contains("<Error>")) {
+            return Ok((reply, body));
+        }
+        Err(Failure::from_reply(&reply.0, &String::from_utf8_lossy(&body)))
+    }
+
+    async fn sign(
+        &self,
+        endpoint: &Endpoint,
+        request: http::request::Builder,
+        body: SignableBody<'_>,
+    ) -> Result<http::Request<()>, Failure> {
+        let now = SystemTime::now();
+        let identity = self.0.get(now).await?;
+        signed(request, body, endpoint, &identity, now).map_err(|error| Failure::transport(&*error))
+    }
+}
+
+async fn call(request: http::Request<()>, body: SdkBody) -> Result<Reply, Failure> {
+    let request =
+        HttpRequest::try_from(request.map(|()| body)).map_err(|error| Failure::transport(&error))?;
+    let sent = CONNECTIONS.with(|connections| connections.call(request));
+    sent.await.map(Reply).map_err(|error| Failure::transport(&error))
 }
 
 impl Reply {
@@ -107,11 +151,11 @@ async fn within_time<T>(attempt: impl Future<Output = Result<T, Failure>>) -> Re
 
 fn signed(
     request: http::request::Builder,
-    body: Vec<u8>,
+    body: SignableBody<'_>,
     endpoint: &Endpoint,
     identity: &Identity,
     now: SystemTime,
-) -> Result<HttpRequest, BoxError> {
+) -> Result<http::Request<()>, BoxError> {
     let mut settings = SigningSettings::default();
     if endpoint.service.starts_with("s3") {
         // A key is signed as it is sent, dots and double slashes included.
@@ -124,12 +168,7 @@ fn signed(
     let mut request = request.body(())?;
     let headers =
         request.headers().iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
-    let signable = SignableRequest::new(
-        request.method().as_str(),
-        request.uri().to_string(),
-        headers,
-        SignableBody::Bytes(&body),
-    )?;
+    let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body)?;
     sign(signable, &parameters)?.into_parts().0.apply_to_request_http1x(&mut request);
-    Ok(request.map(|()| if body.is_empty() { SdkBody::empty() } else { SdkBody::from(body) }).try_into()?)
+    Ok(request)
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{Cause, ObjectId, Position, Rejection};
+use crate::{Cause, ObjectId, Position, Rejection, TopicPartition};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -53,6 +53,33 @@ enum Data<'a> {
     Binary(String),
 }
 
+/// The stored form for a record of a topic.
+#[derive(Serialize)]
+struct StoredRecord<'a> {
+    version: u32,
+    pipeline: &'a str,
+    time: Timestamp,
+    cause: Cause,
+    message: &'a str,
+    topic: &'a str,
+    partition: i32,
+    offset: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key_base64: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<u64>,
+    #[serde(flatten)]
+    data: Option<Data<'a>>,
+}
+
+impl<'a> From<&'a [u8]> for Data<'a> {
+    fn from(data: &'a [u8]) -> Self {
+        str::from_utf8(data).map_or_else(|_| Data::Binary(BASE64_STANDARD.encode(data)), Data::Text)
+    }
+}
+
 impl DeadLetter {
     /// A dead letter made now.
     pub fn new(pipeline: &str, object: Option<ObjectId>, rejection: Rejection) -> Self {
@@ -62,11 +89,34 @@ impl DeadLetter {
     /// The letter as JSON, with the rejected bytes if the whole then stays within `limit`.
     pub fn to_json(&self, limit: usize) -> Bytes {
         let data = self.rejection.data.as_deref().filter(|data| data.len() < limit);
-        let data = data.map(|data| {
-            str::from_utf8(data).map_or_else(|_| Data::Binary(BASE64_STANDARD.encode(data)), Data::Text)
-        });
-        let whole = self.encode(data);
+        let whole = self.encode(data.map(Data::from));
         if whole.len() <= limit { whole } else { self.encode(None) }
+    }
+
+    /// Appends the letter for the record at `offset` of `source` as a line of JSON, with its key and value.
+    pub fn write_line(&self, source: &TopicPartition, offset: u64, output: &mut Vec<u8>) {
+        let Rejection { cause, message, size, data, key, .. } = &self.rejection;
+        let (key, key_base64) = match key.as_deref().map(Data::from) {
+            Some(Data::Text(text)) => (Some(text), None),
+            Some(Data::Binary(encoded)) => (None, Some(encoded)),
+            None => (None, None),
+        };
+        let stored = StoredRecord {
+            version: FORMAT_VERSION,
+            pipeline: &self.pipeline,
+            time: self.time,
+            cause: *cause,
+            message,
+            topic: &source.topic,
+            partition: source.partition,
+            offset,
+            key,
+            key_base64,
+            size: *size,
+            data: data.as_deref().map(Data::from),
+        };
+        serde_json::to_writer(&mut *output, &stored).expect("strings and numbers always serialize");
+        output.push(b'\n');
     }
 
     fn encode(&self, data: Option<Data<'_>>) -> Bytes {
@@ -111,6 +161,19 @@ impl fmt::Display for DeadLetter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn version_1_of_a_consumed_record_matches_its_golden_file() {
+        let (source, mut lines) = (TopicPartition { topic: "logs".into(), partition: 3 }, Vec::new());
+        let records: [(Option<&[u8]>, &[u8]); 3] =
+            [(Some(b"k"), b"{"), (Some(b"\xff"), b"\xfe"), (None, b"")];
+        for (offset, (key, value)) in (7..).zip(records) {
+            let rejection = Rejection::new(Cause::Malformed, "not JSON").with_data(value.into());
+            let letter = DeadLetter::new("archive", None, Rejection { key: key.map(Box::from), ..rejection });
+            DeadLetter { time: Timestamp::UNIX_EPOCH, ..letter }.write_line(&source, offset, &mut lines);
+        }
+        assert_eq!(str::from_utf8(&lines), Ok(include_str!("../golden/dead-letter-record-v1.jsonl")));
+    }
 
     #[test]
     fn version_1_matches_its_golden_file() {

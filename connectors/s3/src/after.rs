@@ -35,9 +35,9 @@ pub enum After {
 /// A prefix in a bucket, written `s3://bucket/prefix`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
-    bucket: String,
+    pub(crate) bucket: String,
     /// Empty, or ending in `/`.
-    prefix: String,
+    pub(crate) prefix: String,
 }
 
 /// Text that is no `s3://bucket/prefix`.

@@ -15,7 +15,7 @@ use crate::notification::is_name;
 
 /// Bucket names come from messages, so the cache is emptied when it gets this large.
 const MOST_BUCKETS: usize = 10_000;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 
 pub(crate) struct Clients {
@@ -29,7 +29,7 @@ pub(crate) struct Clients {
 /// The way to one bucket.
 pub(crate) struct Route {
     pub(crate) client: Client,
-    direct: Arc<Direct>,
+    pub(crate) direct: Arc<Direct>,
     /// Its URL ends where a key starts.
     endpoint: OnceCell<Endpoint>,
 }
@@ -108,7 +108,7 @@ impl Clients {
 impl Route {
     /// Asks for `range` of the version that `id` names, or for all of it.
     pub(crate) async fn get(&self, id: &ObjectId, range: Option<&str>) -> Result<Reply, Failure> {
-        let endpoint = self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint(&id.bucket))).await?;
+        let endpoint = self.endpoint(&id.bucket).await?;
         let (base, key) = (&endpoint.url, encode_key(&id.key));
         let mut request = match &id.version {
             Some(version) => http::Request::get(format!(
@@ -124,6 +124,10 @@ impl Route {
             request = request.header(http::header::RANGE, range);
         }
         self.direct.send(endpoint, request, Vec::new()).await
+    }
+
+    pub(crate) async fn endpoint(&self, bucket: &str) -> Result<&Endpoint, Failure> {
+        self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint(bucket))).await
     }
 
     async fn find_endpoint(&self, bucket: &str) -> Result<Endpoint, Failure> {

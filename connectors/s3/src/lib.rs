@@ -3,6 +3,7 @@
 //!
 //! [`parse_notification`] or [`S3::list`] names the objects. [`S3::admit`] waits for room in the budget and gives a
 //! [`Download`], whose [`source`](Download::source) emits the bytes of exactly one version.
+//! [`S3Store`] is for writing.
 
 mod after;
 mod clients;
@@ -12,6 +13,7 @@ mod notification;
 mod range;
 mod retry;
 mod source;
+mod store;
 mod vendor;
 
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub use notification::{Notification, Notified, parse_notification, parse_notific
 use retry::Standing;
 use sluicebox_aws::Aws;
 use sluicebox_record::{Budget, Health, Pool};
+pub use store::{Encryption, S3Store, WriteOptions};
 pub use vendor::{InvalidPath, MessagePath, VendorShape};
 
 /// How objects are read.

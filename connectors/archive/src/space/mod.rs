@@ -1,0 +1,135 @@
+//! Where the open files of one archive are held: memory, and then scratch disk.
+//!
+//! Bytes always go to memory first, so taking a batch never waits half-way. Afterwards its partition
+//! looks at the total. If that is high, the partitions that hold more than an equal share spill; if it
+//! is over the limit, nobody takes another batch, and those partitions close files.
+
+mod buffers;
+mod scratch;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub(crate) use buffers::{Body, Waiting};
+pub(crate) use scratch::Scratch;
+use sluicebox_record::MIB;
+use tokio::sync::watch;
+
+/// How much is spilled in one step, at most.
+const LONGEST_SPILL: usize = 8 * MIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Roomy,
+    Tight,
+    Full,
+}
+
+#[derive(Debug)]
+pub(crate) struct Space {
+    capacity: usize,
+    used: AtomicUsize,
+    tenants: AtomicUsize,
+    /// Signals a change of level or of shares.
+    changed: watch::Sender<()>,
+    scratch: Arc<Scratch>,
+}
+
+impl Space {
+    pub(crate) fn new(capacity: usize, scratch: Scratch) -> Arc<Self> {
+        let (used, tenants, changed) = (0.into(), 0.into(), watch::Sender::new(()));
+        Arc::new(Self { capacity, used, tenants, changed, scratch: Arc::new(scratch) })
+    }
+
+    pub(crate) fn tenant(self: &Arc<Self>) -> Arc<Tenant> {
+        self.tenants.fetch_add(1, Relaxed);
+        if self.level(self.used.load(Relaxed)) > Level::Roomy {
+            self.changed.send_replace(());
+        }
+        Arc::new(Tenant { space: self.clone(), used: 0.into() })
+    }
+
+    fn level(&self, used: usize) -> Level {
+        match used {
+            _ if used > self.capacity => Level::Full,
+            _ if used > self.capacity / 8 * 7 => Level::Tight,
+            _ => Level::Roomy,
+        }
+    }
+}
+
+/// One partition's use of the space.
+#[derive(Debug)]
+pub(crate) struct Tenant {
+    space: Arc<Space>,
+    used: AtomicUsize,
+}
+
+impl Tenant {
+    pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
+        let mut charge = Charge { tenant: self.clone(), bytes: 0 };
+        charge.set(bytes);
+        charge
+    }
+
+    pub(crate) fn level(&self) -> Level {
+        self.space.level(self.space.used.load(Relaxed))
+    }
+
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.space.changed.subscribe()
+    }
+
+    pub(crate) fn share(&self) -> usize {
+        self.space.capacity / self.space.tenants.load(Relaxed).max(1)
+    }
+
+    /// How many bytes it should spill now.
+    pub(crate) fn to_spill(&self) -> usize {
+        if self.level() == Level::Roomy {
+            return 0;
+        }
+        let excess = self.used.load(Relaxed).saturating_sub(self.share() / 4 * 3);
+        excess.min(self.space.capacity / 16).min(LONGEST_SPILL)
+    }
+
+    /// Whether it has to close files, if it cannot spill. While the space is full, some tenant has to.
+    pub(crate) fn must_leave(&self) -> bool {
+        self.level() == Level::Full && self.used.load(Relaxed) > self.share()
+    }
+}
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        self.space.tenants.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Bytes of memory in use, until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Charge {
+    tenant: Arc<Tenant>,
+    bytes: usize,
+}
+
+impl Charge {
+    pub(crate) fn set(&mut self, bytes: usize) {
+        // Wrapping makes one addition serve both directions.
+        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        if change == 0 {
+            return;
+        }
+        let space = &self.tenant.space;
+        self.tenant.used.fetch_add(change, Relaxed);
+        let before = space.used.fetch_add(change, Relaxed);
+        if space.level(before) != space.level(before.wrapping_add(change)) {
+            space.changed.send_replace(());
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
