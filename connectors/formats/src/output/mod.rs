@@ -7,6 +7,7 @@ mod avro;
 mod codec;
 mod csv;
 mod encoder;
+mod enveloped;
 mod folders;
 mod kind;
 mod parquet;
@@ -19,6 +20,7 @@ mod value;
 use std::sync::Arc;
 
 pub use encoder::FileEncoder;
+use enveloped::Envelopes;
 use folders::Folders;
 use jiff::Timestamp;
 pub use kind::FileKind;
@@ -55,6 +57,7 @@ struct Plan {
     folders: Folders,
     projection: Option<Projection>,
     kinds: Kinds,
+    envelopes: Option<Envelopes>,
 }
 
 /// A batch, sorted by file.
@@ -99,10 +102,12 @@ impl Output {
         if settings.envelope && !has_envelopes {
             return Err(InvalidSetting("`envelope` needs the format `json`, `avro` or `parquet`".into()));
         }
+        let kinds = Kinds::new(&settings)?;
         Ok(Self(Arc::new(Plan {
             folders: Folders::new(&settings)?,
             projection: Projection::new(&settings.select, &settings.drop)?,
-            kinds: Kinds::new(&settings)?,
+            envelopes: settings.envelope.then(|| Envelopes::new(&settings, &kinds)),
+            kinds,
             settings,
         })))
     }
@@ -114,7 +119,12 @@ impl Output {
 
     /// Sorts `batch`, which arrived at `now`.
     pub fn rows(&self, batch: &RecordBatch, now: Timestamp) -> Rows {
-        let Plan { settings, folders, projection, kinds } = &*self.0;
+        let Plan { settings, folders, projection, kinds, envelopes } = &*self.0;
+        if let Some(envelopes) = envelopes {
+            let mut sorter = Sorter::new(folders, batch, now, false);
+            envelopes.write(batch, projection.as_ref(), &mut sorter);
+            return sorter.finish();
+        }
         let values = Values::new(settings, kinds, batch);
         let mut sorter = Sorter::new(folders, batch, now, values.checks_json());
         let projected = projection.as_ref().map(|projection| sorter.project(batch, projection));

@@ -6,6 +6,7 @@ mod binary;
 mod compression;
 mod csv;
 mod csv_layout;
+mod envelope;
 mod fields;
 mod json;
 mod logs;
