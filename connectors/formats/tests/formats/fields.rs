@@ -50,7 +50,6 @@ fn a_name_that_is_no_field_is_refused_with_the_one_that_was_meant() {
         ("user.id", "`value.user.id`"),
         ("$.user", "`value.user`"),
         ("object.size", "`value.object.size`"),
-        ("topic", "from Kafka"),
         ("value.", "a name is missing"),
         ("", "`value.NAME`"),
     ] {

@@ -10,6 +10,7 @@ mod envelope;
 mod fields;
 mod json;
 mod logs;
+mod output;
 mod parquet;
 mod recognition;
 mod reusable;

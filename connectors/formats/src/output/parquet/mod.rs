@@ -26,7 +26,7 @@ const IN_MEMORY: &str = "valid columns can be written to memory";
 /// About what the footer takes for itself and for a column, and for each chunk beyond its path and bounds.
 const FOOTER: usize = 60;
 const FOOTER_A_COLUMN: usize = 20;
-const FOOTER_A_CHUNK: usize = 60;
+const FOOTER_A_CHUNK: usize = 80;
 
 #[derive(Debug)]
 pub(super) struct ParquetFile {
