@@ -11,7 +11,7 @@ use sluicebox_harness::Process;
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// The CPU time of all of a process's threads.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ProcessCpu {
     /// Everything but `jit`; garbage collection counts.
     pub work: Duration,

@@ -1,5 +1,6 @@
 //! Runs Sluicebox, its peers and the floor in turn on the same services, and prints one table.
 
+mod archiving;
 mod contender;
 mod cpu;
 mod dataset;
@@ -9,6 +10,7 @@ mod meter;
 mod packing;
 mod rig;
 mod sample;
+mod segments;
 mod store;
 mod table;
 mod target;
@@ -31,7 +33,7 @@ use crate::workloads::{Scale, Workload};
 To profile the measured part of each run, set SLUICEBOX_BENCH_ATTACH to a command that takes a \
 process id last and ends on SIGINT, such as `perf record -g -o perf.data -p`.")]
 struct Options {
-    /// ingest, small, huge (huge-plain and huge-gzip), latency, formats or engine (formats-csv, engine-maps and their siblings) [default: all]
+    /// ingest, small, huge (huge-plain and huge-gzip), latency, formats, archive, restore or engine (formats-csv, archive-zstd, engine-maps and their siblings) [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// How many runs of each contender to take the median of

@@ -1,13 +1,10 @@
-//! What a run costs the process under test, the rest of the machine and the broker's disk.
+//! What a run costs the process under test and the rest of the machine.
 
-use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use sluicebox_harness::{Process, Topic};
+use sluicebox_harness::Process;
 
 use crate::cpu::{self, ProcessCpu};
 use crate::sample::{Metric, Sample};
@@ -17,53 +14,46 @@ const PROFILER_VARIABLE: &str = "SLUICEBOX_BENCH_ATTACH";
 /// The readings at the start of a run.
 pub struct Meter {
     profiler: Option<Profiler>,
-    segments: HashMap<PathBuf, u64>,
+    peak_rss: Option<u64>,
     process_cpu: ProcessCpu,
     machine_cpu: Duration,
     began: Instant,
 }
 
 impl Meter {
-    pub fn start(process: &Process, topic: &Topic) -> Result<Self> {
+    pub fn start(process: &Process) -> Result<Self> {
         Ok(Self {
             profiler: Profiler::attach(process)?,
-            segments: segment_sizes(topic),
+            peak_rss: None,
             process_cpu: ProcessCpu::read(process)?,
             machine_cpu: cpu::of_machine()?,
             began: Instant::now(),
         })
     }
 
-    pub fn stop(self, process: &Process, topic: &Topic, work: f64) -> Result<Sample> {
+    /// Counts all that the process has done since it was `spawned`.
+    pub fn since_spawn(self, spawned: Instant) -> Self {
+        Self { began: spawned, process_cpu: ProcessCpu::default(), ..self }
+    }
+
+    /// For a process that ends by itself, after which its peak cannot be read.
+    pub fn note_memory(&mut self, process: &Process) {
+        self.peak_rss = self.peak_rss.max(process.peak_rss());
+    }
+
+    pub fn stop(self, process: &Process, work: f64) -> Result<Sample> {
         let wall = self.began.elapsed().as_secs_f64();
         let own = ProcessCpu::read(process)?.since(self.process_cpu);
         let others = (cpu::of_machine()? - self.machine_cpu).saturating_sub(own.work + own.jit);
         drop(self.profiler);
         let cores = std::thread::available_parallelism()?.get() as f64;
-        // File by file, because the broker may delete the warm-up's segments at any time.
-        let stored: u64 = (segment_sizes(topic).iter())
-            .map(|(file, size)| size - self.segments.get(file).unwrap_or(&0))
-            .sum();
-        let peak_rss = process.peak_rss().context("cannot read its peak RSS")?;
+        let peak_rss = process.peak_rss().or(self.peak_rss).context("cannot read its peak RSS")?;
         Ok(Sample::default()
             .with(Metric::PerCpuSecond, work / own.work.as_secs_f64())
             .with(Metric::PerSecond, work / wall)
             .with(Metric::PeakRss, peak_rss as f64)
-            .with(Metric::Stored, stored as f64)
             .with(Metric::Services, others.as_secs_f64() / (wall * cores)))
     }
-}
-
-/// The topic's log files, read from the broker's folder: librdkafka cannot ask for their sizes.
-fn segment_sizes(topic: &Topic) -> HashMap<PathBuf, u64> {
-    let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten();
-    let partition_prefix = format!("{}-", topic.name);
-    entries(&xtask::cache_dir().join("run/kafka/data"))
-        .filter(|dir| (dir.file_name().to_string_lossy()).starts_with(&partition_prefix))
-        .flat_map(|partition| entries(&partition.path()))
-        .filter(|file| file.path().extension().is_some_and(|it| it == "log"))
-        .filter_map(|file| Some((file.path(), file.metadata().ok()?.len())))
-        .collect()
 }
 
 /// The user's profiler. It attaches rather than wraps, so that it sees only the measured work.

@@ -11,7 +11,8 @@ use sluicebox_harness::{Process, Queue, Scratch, Services, Topic, block_on, hold
 use crate::contender::{Contender, Job, Task};
 use crate::dataset::Dataset;
 use crate::meter::Meter;
-use crate::sample::Sample;
+use crate::sample::{Metric, Sample};
+use crate::segments;
 
 pub const PARTITIONS: i32 = 8;
 /// The default of SQS.
@@ -90,9 +91,11 @@ impl Rig {
 
     /// Measures the process while `run` has it do `work`.
     pub fn measure(&mut self, work: f64, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<Sample> {
-        let meter = Meter::start(&self.process, &self.topic)?;
+        let stored_before = segments::sizes(&self.topic);
+        let meter = Meter::start(&self.process)?;
         run(self)?;
-        meter.stop(&self.process, &self.topic, work)
+        let sample = meter.stop(&self.process, work)?;
+        Ok(sample.with(Metric::Stored, segments::growth(&self.topic, &stored_before) as f64))
     }
 
     /// Stops the process, then does as [`Self::verify`].

@@ -25,27 +25,41 @@ pub struct WarmUp {
 }
 
 impl WarmUp {
-    /// Warms up a peer and leaves the topic empty. Shows each round's cost, to see it level off.
+    /// Warms up a peer and leaves the topic empty.
     pub fn run(&self, rig: &mut Rig) -> Result<()> {
         if !rig.contender.is_peer() {
             return Ok(());
         }
         let round = Dataset::new(self.objects, self.lines_per_object, self.packing);
-        let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
-        let mut quiet_rounds = 0;
-        while quiet_rounds < QUIET_ROUNDS && began.elapsed() < self.longest {
-            let before = ProcessCpu::read(&rig.process)?;
+        let work_off = |rig: &mut Rig| {
             rig.enqueue_while_paused(&round);
-            rig.work_off_queue()?;
-            let cost = once_compiled(&rig.process)?.since(before);
-            jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
-            quiet_rounds += u32::from(jit_share <= QUIET_JIT_SHARE);
-            costs.push(format!("{:.2}", cost.work.as_secs_f64()));
-        }
-        let (took, jit, costs) = (began.elapsed(), jit_share * 100.0, costs.join(" "));
-        eprintln!("  warmed up in {took:.0?}, JIT now {jit:.0}%; CPU-seconds a round: {costs}");
+            rig.work_off_queue()
+        };
+        repeat(rig, |rig| &rig.process, self.longest, work_off)?;
         rig.empty_topic()
     }
+}
+
+/// Repeats `round` until the JIT falls quiet. Shows each round's cost, to see it level off.
+pub fn repeat<T>(
+    subject: &mut T,
+    process: fn(&T) -> &Process,
+    longest: Duration,
+    mut round: impl FnMut(&mut T) -> Result<()>,
+) -> Result<()> {
+    let (began, mut costs, mut jit_share) = (Instant::now(), Vec::new(), 1.0);
+    let mut quiet_rounds = 0;
+    while quiet_rounds < QUIET_ROUNDS && began.elapsed() < longest {
+        let before = ProcessCpu::read(process(subject))?;
+        round(subject)?;
+        let cost = once_compiled(process(subject))?.since(before);
+        jit_share = cost.jit.div_duration_f64(cost.jit + cost.work);
+        quiet_rounds += u32::from(jit_share <= QUIET_JIT_SHARE);
+        costs.push(format!("{:.2}", cost.work.as_secs_f64()));
+    }
+    let (took, jit, costs) = (began.elapsed(), jit_share * 100.0, costs.join(" "));
+    eprintln!("  warmed up in {took:.0?}, JIT now {jit:.0}%; CPU-seconds a round: {costs}");
+    Ok(())
 }
 
 /// Waits for the compiler to clear its backlog: on few cores the work starves it.

@@ -150,7 +150,8 @@ impl Topic {
         records
     }
 
-    pub(crate) fn read(&self, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
+    /// Passes every record now in the topic to `visit`.
+    pub fn read(&self, mut visit: impl FnMut(&BorrowedMessage<'_>)) {
         let mut reader = self.reader();
         let mut last_progress = Instant::now();
         while !reader.at_end.iter().all(|at_end| *at_end) {

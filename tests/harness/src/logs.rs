@@ -28,6 +28,9 @@ pub const FIELDS: [&str; 12] = [
     "message",
 ];
 
+/// The values of `service`.
+pub const SERVICES: [&str; 4] = ["checkout", "catalog", "payments", "search"];
+
 const OBJECT_DIGITS: usize = 6;
 const LINE_DIGITS: usize = 9;
 const USER_DIGITS: usize = 13;
@@ -35,7 +38,6 @@ const MESSAGE: &str = "request completed";
 const EVENTS_IN_A_LONG_LINE: u32 = 163;
 
 const LEVELS: [&str; 4] = ["INFO", "INFO", "DEBUG", "WARN"];
-const SERVICES: [&str; 4] = ["checkout", "catalog", "payments", "search"];
 const METHODS: [&str; 4] = ["GET", "GET", "POST", "PUT"];
 const RESOURCES: [&str; 4] = ["orders", "items", "carts", "customers"];
 const STATUSES: [&str; 8] = ["200", "200", "200", "200", "201", "304", "404", "503"];

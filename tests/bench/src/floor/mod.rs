@@ -3,6 +3,7 @@
 //! It decompresses, finds the records, encodes them as Kafka's version 2 records, compresses each
 //! batch into an LZ4 frame and takes its CRC-32C. There is no network and no framework.
 
+pub mod archive;
 mod batches;
 mod finder;
 
@@ -26,16 +27,23 @@ const CHUNK_SIZE: usize = 256 << 10;
 /// Runs the loop over compressed text objects that were first read into memory.
 pub fn run(dataset: &Dataset, keyed: bool) -> Result<Sample> {
     let objects: Vec<_> = dataset.objects.iter().map(store::get).collect();
+    timed(dataset.records(), || {
+        let (mut batches, user) = (Batches::default(), FinderRev::new(r#""user":""#));
+        for object in &objects {
+            read(dataset.packing, object, |value| {
+                batches.put(keyed.then(|| string_after(&user, value)).flatten(), value);
+            })?;
+        }
+        Ok(batches.finish())
+    })
+}
+
+/// Measures a loop that gives the number of its records and the size of its output.
+fn timed(expected_records: u64, work: impl FnOnce() -> Result<(u64, usize)>) -> Result<Sample> {
     let (began, cpu_before) = (Instant::now(), cpu::of_this_thread()?);
-    let (mut batches, user) = (Batches::default(), FinderRev::new(r#""user":""#));
-    for object in &objects {
-        read(dataset.packing, object, |value| {
-            batches.put(keyed.then(|| string_after(&user, value)).flatten(), value);
-        })?;
-    }
-    let (records, stored) = batches.finish();
+    let (records, stored) = work()?;
     let (wall, cpu) = (began.elapsed(), cpu::of_this_thread()? - cpu_before);
-    ensure!(records == dataset.records(), "it lost records");
+    ensure!(records == expected_records, "it lost records");
     Ok(Sample::default()
         .with(Metric::PerCpuSecond, records as f64 / cpu.as_secs_f64())
         .with(Metric::PerSecond, records as f64 / wall.as_secs_f64())

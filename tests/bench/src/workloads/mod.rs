@@ -1,5 +1,6 @@
 //! The workloads, one a file. To add one, write its file and name it in [`ALL`].
 
+mod archive;
 mod engine;
 mod formats;
 mod huge;
@@ -28,6 +29,11 @@ const ALL: &[Workload] = &[
     formats::SHORT,
     formats::LONG,
     formats::KEYED,
+    archive::ZSTD,
+    archive::GZIP,
+    archive::AVRO,
+    archive::PARQUET,
+    archive::RESTORE,
     engine::MAPS,
     engine::INLINED,
     engine::BROADCAST,
