@@ -1,27 +1,32 @@
-//! Asking the cluster about a topic, and creating it. Every call here blocks.
+//! Asking the cluster about a topic, and creating it. Every call of an [`Admin`] blocks.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::executor::block_on;
 use rdkafka::ClientConfig;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ConfigEntry, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, Producer};
+use sluicebox_record::{Backoff, ServiceHealth};
 
-use crate::Cluster;
 use crate::watch::Symptoms;
+use crate::{Cluster, TopicError};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// The broker's own choice, for a new topic's partitions and replicas.
 const BROKER_DEFAULT: i32 = -1;
+/// A topic that was just created takes a moment to reach every broker.
+pub(crate) const PROPAGATION: Duration = Duration::from_secs(2);
+
+pub(crate) type Answer<T> = Result<T, RDKafkaErrorCode>;
 
 pub(crate) struct Admin {
     /// Sends nothing. Unlike an admin client it can be polled, and so tells why connections fail.
     probe: BaseProducer<Symptoms>,
     config: ClientConfig,
-    topic: String,
 }
 
 /// The settings of a topic that bear on producing. Absent if we may not read them.
@@ -36,9 +41,9 @@ pub(crate) struct Settings {
 }
 
 impl Admin {
-    pub(crate) fn new(cluster: &Cluster, topic: &str, symptoms: Symptoms) -> KafkaResult<Self> {
+    pub(crate) fn new(cluster: &Cluster, symptoms: Symptoms) -> KafkaResult<Self> {
         let config = cluster.admin_config();
-        Ok(Self { probe: config.create_with_context(symptoms)?, config, topic: topic.to_owned() })
+        Ok(Self { probe: config.create_with_context(symptoms)?, config })
     }
 
     /// Waits, and notes the client's errors meanwhile.
@@ -50,28 +55,34 @@ impl Admin {
         self.config.create().map_err(code)
     }
 
-    /// The partitions that have a leader; at least one.
-    pub(crate) fn partitions(&self) -> Result<Vec<i32>, RDKafkaErrorCode> {
-        let metadata = self.probe.client().fetch_metadata(Some(&self.topic), PROBE_TIMEOUT).map_err(code)?;
+    /// Each partition's number, and whether it has a leader.
+    pub(crate) fn leaders(&self, topic: &str) -> Answer<Vec<(i32, bool)>> {
+        let metadata = self.probe.client().fetch_metadata(Some(topic), PROBE_TIMEOUT).map_err(code)?;
         let topic = metadata.topics().first().ok_or(RDKafkaErrorCode::UnknownTopicOrPartition)?;
         if let Some(error) = topic.error() {
             return Err(error.into());
         }
-        let led: Vec<_> = topic
-            .partitions()
-            .iter()
-            .filter(|partition| partition.leader() >= 0)
-            .map(|led| led.id())
-            .collect();
+        Ok(topic.partitions().iter().map(|partition| (partition.id(), partition.leader() >= 0)).collect())
+    }
+
+    /// The partitions that have a leader; at least one.
+    pub(crate) fn partitions(&self, topic: &str) -> Answer<Vec<i32>> {
+        let led: Vec<_> =
+            self.leaders(topic)?.into_iter().filter_map(|(id, led)| led.then_some(id)).collect();
         if led.is_empty() { Err(RDKafkaErrorCode::LeaderNotAvailable) } else { Ok(led) }
     }
 
-    pub(crate) fn settings(&self) -> Result<Settings, RDKafkaErrorCode> {
+    /// The topic's settings, or none if we may not read them.
+    pub(crate) fn entries(&self, topic: &str) -> Answer<Vec<ConfigEntry>> {
         let options = AdminOptions::new().request_timeout(Some(PROBE_TIMEOUT));
-        let topic = [ResourceSpecifier::Topic(&self.topic)];
-        let described = block_on(self.client()?.describe_configs(&topic, &options)).map_err(code)?;
-        let Some(Ok(resource)) = described.first() else { return Ok(Settings::default()) };
-        let value = |name| resource.get(name).and_then(|entry| entry.value.as_deref());
+        let topic = [ResourceSpecifier::Topic(topic)];
+        let mut described = block_on(self.client()?.describe_configs(&topic, &options)).map_err(code)?;
+        Ok(described.pop().and_then(Result::ok).map(|resource| resource.entries).unwrap_or_default())
+    }
+
+    pub(crate) fn settings(&self, topic: &str) -> Answer<Settings> {
+        let entries = self.entries(topic)?;
+        let value = |name| entries.iter().find(|entry| entry.name == name)?.value.as_deref();
         let checks_time = value("message.timestamp.type") != Some("LogAppendTime");
         // Brokers before 3.6 have one setting for both directions.
         let tolerance = |name| {
@@ -89,9 +100,12 @@ impl Admin {
     /// The outer error is a failure to ask, the inner one the cluster's refusal.
     pub(crate) fn create(
         &self,
+        name: &str,
+        partitions: Option<i32>,
         settings: &[(&str, &str)],
-    ) -> Result<Result<(), RDKafkaErrorCode>, RDKafkaErrorCode> {
-        let mut topic = NewTopic::new(&self.topic, BROKER_DEFAULT, TopicReplication::Fixed(BROKER_DEFAULT));
+    ) -> Answer<Result<(), TopicError>> {
+        let partitions = partitions.unwrap_or(BROKER_DEFAULT);
+        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(BROKER_DEFAULT));
         topic.config = settings.to_vec();
         let options =
             AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(PROBE_TIMEOUT));
@@ -100,11 +114,36 @@ impl Admin {
             Some(Err((_, error @ (RDKafkaErrorCode::RequestTimedOut | RDKafkaErrorCode::NotController)))) => {
                 Err(error)
             }
-            Some(Err((_, refusal))) => Ok(Err(refusal)),
+            Some(Err((_, refusal))) => Ok(Err(TopicError::NotCreated {
+                topic: name.to_owned(),
+                reason: refusal.to_string(),
+                settings: settings.iter().map(|(name, value)| format!(" with `{name}={value}`")).collect(),
+            })),
         }
     }
 }
 
-fn code(error: KafkaError) -> RDKafkaErrorCode {
+/// Repeats a blocking `question`, off this thread, until it is answered. `what` follows "cannot".
+pub(crate) async fn persist<T: Send + 'static>(
+    health: &ServiceHealth,
+    symptoms: &Symptoms,
+    what: &str,
+    question: impl Fn() -> Answer<T> + Send + Sync + 'static,
+) -> T {
+    let (question, mut backoff) = (Arc::new(question), Backoff::default());
+    loop {
+        let question = question.clone();
+        match tokio::task::spawn_blocking(move || question()).await.unwrap_or(Err(RDKafkaErrorCode::Fail)) {
+            Ok(answer) => {
+                health.working();
+                return answer;
+            }
+            Err(error) => health.failing(symptoms.explain(format!("cannot {what}: {error}"))),
+        }
+        backoff.wait().await;
+    }
+}
+
+pub(crate) fn code(error: KafkaError) -> RDKafkaErrorCode {
     error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)
 }

@@ -23,6 +23,27 @@ const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
     ("queue.buffering.max.kbytes", "2147483647"),
 ];
 
+const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
+    ("isolation.level", "read_committed"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("auto.offset.reset", "error"),
+    // It shows how far transaction markers and aborted records have moved the end.
+    ("enable.partition.eof", "true"),
+    // Fetch only into an empty queue, and look often whether it is.
+    ("queued.min.messages", "1"),
+    ("fetch.queue.backoff.ms", "2"),
+    // A partition that starts has to wait for the fetch in progress.
+    ("fetch.wait.max.ms", "50"),
+];
+
+/// The brokers set these under the newer group protocol.
+const CLASSIC_GROUP_DEFAULTS: &[(&str, &str)] = &[
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    ("session.timeout.ms", "20000"),
+    ("heartbeat.interval.ms", "1000"),
+];
+
 const CLIENT_DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "sluicebox"),
     ("allow.auto.create.topics", "false"),
@@ -37,6 +58,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("compression.codec", "compression.type"),
     ("queue.buffering.max.ms", "linger.ms"),
     ("delivery.timeout.ms", "message.timeout.ms"),
+    ("auto.commit.enable", "enable.auto.commit"),
     ("metadata.broker.list", "bootstrap.servers"),
 ];
 
@@ -48,6 +70,18 @@ const GUARDED: &[(&str, &[&str], &str)] = &[
     ("allow.auto.create.topics", &["false"], "a mistyped topic would then swallow data"),
     ("transactional.id", &[], "this producer opens no transactions"),
     ("bootstrap.servers", &[], "`brokers` sets it"),
+    ("group.id", &[], "the source's `group` sets it"),
+    ("isolation.level", &["read_committed"], "aborted records would then be read"),
+    ("enable.auto.commit", &["false"], "an offset is committed only once its records are stored"),
+    (
+        "auto.offset.reset",
+        &["error"],
+        "records could then be skipped, and the source's `start` says where to begin",
+    ),
+    ("enable.partition.eof", &["true"], "a job could then not tell the end of a partition"),
+    ("partition.assignment.strategy", &["cooperative-sticky"], "partitions are handed over one by one"),
+    ("queued.min.messages", &[], "`memory` bounds what is fetched"),
+    ("fetch.max.bytes", &[], "`memory` bounds what is fetched"),
 ];
 
 /// How to reach a cluster.
@@ -84,6 +118,27 @@ impl Cluster {
         tuning: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> ClientConfig {
         self.config(CLIENT_DEFAULTS.iter().chain(PRODUCER_DEFAULTS).copied().chain(tuning))
+    }
+
+    /// For a client that is in no group.
+    pub(crate) fn fetcher_config(&self) -> ClientConfig {
+        let mut config = self.config(CLIENT_DEFAULTS.iter().chain(CONSUMER_DEFAULTS).copied());
+        config.remove("group.instance.id");
+        config
+    }
+
+    pub(crate) fn member_config(&self, group: &str) -> ClientConfig {
+        let is_classic =
+            self.properties.get("group.protocol").is_none_or(|it| it.eq_ignore_ascii_case("classic"));
+        let classic = CLASSIC_GROUP_DEFAULTS.iter().filter(|_| is_classic);
+        let defaults = CLIENT_DEFAULTS.iter().chain(CONSUMER_DEFAULTS).chain(classic).copied();
+        let mut config = self.config(defaults.chain([("group.id", group)]));
+        // librdkafka refuses a session that outlasts the time between polls.
+        let millis = |name| config.get(name).and_then(|value| value.parse::<u32>().ok());
+        if let Some((session, poll)) = millis("session.timeout.ms").zip(millis("max.poll.interval.ms")) {
+            config.set("session.timeout.ms", session.min(poll).to_string());
+        }
+        config
     }
 
     fn config<'a>(&self, defaults: impl Iterator<Item = (&'a str, &'a str)>) -> ClientConfig {

@@ -1,9 +1,16 @@
 //! Describing and creating topics, for backups.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
-use sluicebox_record::Health;
+use rdkafka::admin::{ConfigEntry, ConfigSource};
+use rdkafka::error::RDKafkaErrorCode;
+use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
+use crate::admin::{Admin, Answer, persist};
+use crate::cluster::without_value;
+use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
 
 /// A topic's shape and settings.
@@ -19,26 +26,76 @@ pub struct TopicDescription {
 
 /// Asks a cluster about topics. Every call waits for as long as it is out of reach.
 #[derive(Clone)]
-pub struct Administrator;
+pub struct Administrator {
+    admin: Arc<Admin>,
+    brokers: String,
+    symptoms: Symptoms,
+    health: ServiceHealth,
+}
 
 impl Administrator {
     /// Outages are reported to `health`.
-    pub fn new(_cluster: &Cluster, _health: &Health) -> Result<Self, TopicError> {
-        todo!()
+    pub fn new(cluster: &Cluster, health: &Health) -> Result<Self, TopicError> {
+        let symptoms = Symptoms::default();
+        let admin = Admin::new(cluster, symptoms.clone())
+            .map_err(|error| TopicError::Client(without_value(error)))?;
+        let health = health.service("kafka", Impact::Report);
+        Ok(Self { admin: Arc::new(admin), brokers: cluster.brokers().to_owned(), symptoms, health })
     }
 
     /// Describes `topic`, unless it does not exist.
-    pub async fn describe(&self, _topic: &str) -> Option<TopicDescription> {
-        todo!()
+    pub async fn describe(&self, topic: &str) -> Option<TopicDescription> {
+        let describe = |admin: &Admin, topic: &str| {
+            let partitions = match admin.leaders(topic) {
+                Err(RDKafkaErrorCode::UnknownTopicOrPartition) => return Ok(None),
+                leaders => leaders?.len() as u32,
+            };
+            let entries = admin.entries(topic)?;
+            let pair = |entry: &ConfigEntry| Some((entry.name.clone(), entry.value.clone()?));
+            let explicit = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+            let (explicit, effective) =
+                (explicit.filter_map(pair).collect(), entries.iter().filter_map(pair).collect());
+            Ok(Some(TopicDescription { partitions, explicit, effective }))
+        };
+        self.ask("describe", topic, describe).await
     }
 
     /// Creates `topic` unless it exists, and describes it as it then is.
     pub async fn create(
         &self,
-        _topic: &str,
-        _partitions: u32,
-        _settings: &BTreeMap<String, String>,
+        topic: &str,
+        partitions: u32,
+        settings: &BTreeMap<String, String>,
     ) -> Result<TopicDescription, TopicError> {
-        todo!()
+        let (settings, partitions) = (settings.clone(), i32::try_from(partitions).unwrap_or(i32::MAX));
+        let create = move |admin: &Admin, topic: &str| {
+            let settings: Vec<_> = settings.iter().map(|(name, value)| (&**name, &**value)).collect();
+            admin.create(topic, Some(partitions), &settings)
+        };
+        self.ask("create", topic, create).await?;
+        // It takes a moment to reach every broker, and one that lacks it shows no settings.
+        let (mut backoff, mut retries) = (Backoff::default(), 0..3);
+        loop {
+            match self.describe(topic).await {
+                Some(described) if !described.effective.is_empty() || retries.next().is_none() => {
+                    return Ok(described);
+                }
+                _ => backoff.wait().await,
+            }
+        }
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        verb: &str,
+        topic: &str,
+        question: impl Fn(&Admin, &str) -> Answer<T> + Send + Sync + 'static,
+    ) -> T {
+        let what = format!("{verb} topic `{topic}` at {}", self.brokers);
+        let (admin, topic) = (self.admin.clone(), topic.to_owned());
+        // The pause picks up the cause.
+        let question =
+            move || question(&admin, &topic).inspect_err(|_| admin.pause(Duration::from_millis(50)));
+        persist(&self.health, &self.symptoms, &what, question).await
     }
 }

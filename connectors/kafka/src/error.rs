@@ -21,13 +21,22 @@ pub enum PropertyError {
     Invalid(String),
 }
 
-/// Why a topic cannot be produced to.
+/// Why a topic cannot be produced to or consumed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum TopicError {
     /// It does not exist, and is not to be created.
     #[error("topic `{0}` does not exist; create it, correct the name, or set `create_topic = true`")]
     Missing(String),
+    /// It does not exist, so there is nothing to consume.
+    #[error("topic `{0}` does not exist; create it, or correct the name")]
+    MissingSource(String),
+    /// A job's pattern finds nothing to consume.
+    #[error("no topic's whole name matches `{0}`; correct `topic_pattern`")]
+    NoMatch(String),
+    /// The pattern is no regular expression.
+    #[error("`topic_pattern` is no regular expression: {0}")]
+    Pattern(String),
     /// It does not exist, and the cluster refuses to create it.
     #[error("topic `{topic}` does not exist and cannot be created ({reason}); create it{settings}")]
     NotCreated {
@@ -62,10 +71,21 @@ pub enum ConsumeError {
         /// From the log's first offset to the one after its last.
         log: Range<u64>,
     },
+    /// A new leader lacks records that have been read, and may have others in their place.
+    #[error("the log of {partition} was cut back to before offset {offset}, which had been reached")]
+    Truncated {
+        /// The partition.
+        partition: TopicPartition,
+        /// The next offset to read.
+        offset: u64,
+    },
+    /// The thread that fetches has failed.
+    #[error("fetching {0} has stopped, which is a fault in Sluicebox")]
+    Internal(TopicPartition),
     /// The topic was deleted, and may have been created again.
     #[error("the topic of {0} was deleted while it was being read")]
     Deleted(TopicPartition),
-    /// [`Start::Group`](crate::Start::Group) names a group with no offset for the partition.
+    /// [`Start::Group`](crate::Start::Group) names a group with no offset in any of the topics.
     #[error("group `{group}` has committed no offset in topic `{topic}`; correct the name in `start`")]
     NoGroupOffset {
         /// The group.

@@ -1,7 +1,8 @@
-//! Produces record batches to Kafka, on librdkafka.
+//! Produces record batches to Kafka and consumes them, on librdkafka.
 //!
 //! A [`Cluster`] holds the client settings. [`Topic::open`] checks a topic, and its
 //! [`flow`](Topic::flow) emits what became of each batch once the brokers have acknowledged it.
+//! A [`Consumer`] emits an [`Assignment`] for each partition, whose source reads it from any offset.
 
 mod admin;
 mod cluster;

@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use sluicebox_record::{Backoff, Health, Impact, Pool, ServiceHealth};
 use tokio::sync::oneshot;
 
-use crate::admin::{Admin, Settings};
+use crate::admin::{Admin, PROPAGATION, Settings};
 use crate::cluster::without_value;
 use crate::native::Producer;
 use crate::rotation::Rotation;
@@ -26,8 +26,6 @@ const LARGEST_BATCH: usize = 1 << 20;
 /// The range of librdkafka's `message.max.bytes`.
 const CLIENT_LIMITS: (usize, usize) = (1000, 1_000_000_000);
 const DESCRIBE_RETRIES: u32 = 2;
-/// A topic that was just created takes a moment to reach every broker.
-const PROPAGATION: Duration = Duration::from_secs(2);
 
 /// Which topic to open, and how.
 #[derive(Clone, Debug, Default)]
@@ -120,8 +118,7 @@ struct Opener {
 impl Opener {
     fn open(self, memory: Pool, abandoned: impl Fn() -> bool) -> Result<(Topic, Admin), TopicError> {
         let client_error = |error| TopicError::Client(without_value(error));
-        let admin =
-            Admin::new(&self.cluster, &self.options.name, self.symptoms.clone()).map_err(client_error)?;
+        let admin = Admin::new(&self.cluster, self.symptoms.clone()).map_err(client_error)?;
         let (partitions, settings) = self.describe(&admin, abandoned)?;
         let Self { cluster, options: TopicOptions { name, max_record_size, keyed, .. }, health, symptoms } =
             self;
@@ -168,8 +165,8 @@ impl Opener {
         let (name, mut backoff, mut missing_since) = (&self.options.name, Backoff::default(), None);
         let mut unanswered = 0;
         while !abandoned() {
-            match admin.partitions() {
-                Ok(partitions) => match admin.settings() {
+            match admin.partitions(name) {
+                Ok(partitions) => match admin.settings(name) {
                     Ok(settings) => return Ok((partitions, settings)),
                     // The cluster is up, and has no answer to this question.
                     Err(_) if unanswered == DESCRIBE_RETRIES => return Ok((partitions, Settings::default())),
@@ -188,20 +185,10 @@ impl Opener {
     }
 
     fn create(&self, admin: &Admin, settings: &[(&str, &str)]) -> Result<(), TopicError> {
-        match admin.create(settings) {
-            Ok(Ok(())) => {}
-            Ok(Err(refusal)) => {
-                let settings =
-                    settings.iter().map(|(name, value)| format!(" with `{name}={value}`")).collect();
-                return Err(TopicError::NotCreated {
-                    topic: self.options.name.clone(),
-                    reason: refusal.to_string(),
-                    settings,
-                });
-            }
-            Err(error) => self.report(admin, error),
-        }
-        Ok(())
+        admin.create(&self.options.name, None, settings).unwrap_or_else(|error| {
+            self.report(admin, error);
+            Ok(())
+        })
     }
 
     fn report(&self, admin: &Admin, error: RDKafkaErrorCode) {

@@ -46,6 +46,11 @@ impl Symptoms {
         (seen.last_error, seen.probe_wanted) = (Some(error), true);
     }
 
+    /// The last error is over.
+    pub(crate) fn forget(&self) {
+        self.0.lock().last_error = None;
+    }
+
     /// `what` went wrong, followed by the last error that might say why.
     pub(crate) fn explain(&self, what: String) -> String {
         match &self.0.lock().last_error {
@@ -91,7 +96,8 @@ pub(crate) fn watch(topic: &Weak<Shared>, admin: &Admin) {
         let (symptoms, name) = (&topic.symptoms, &topic.name);
         let wanted = std::mem::take(&mut symptoms.0.lock().probe_wanted);
         if wanted || unreachable.is_some() || probed.elapsed() >= PROBE_INTERVAL {
-            unreachable = admin.partitions().map(|partitions| topic.rotation.lock().update(partitions)).err();
+            unreachable =
+                admin.partitions(name).map(|partitions| topic.rotation.lock().update(partitions)).err();
             probed = Instant::now();
         }
         match (unreachable, symptoms.stalled_for()) {

@@ -1,80 +1,205 @@
 //! One partition, for as long as it is ours.
 
+use std::fmt;
+use std::future::poll_fn;
 use std::ops::Range;
+use std::slice;
+use std::sync::Arc;
 
+use futures::stream;
+use rdkafka::Offset;
+use rdkafka::error::RDKafkaErrorCode;
 use sluicebox_engine::Source;
 use sluicebox_record::{Consumed, TopicPartition};
 
+use super::Shared;
+use super::fetch::{End, Inbox};
+use super::lookup::{Life, Lookup};
+use super::tenure::{Hold, Revocation};
+use crate::admin::Answer;
 use crate::{ConsumeError, Start};
-
-/// How a partition stops being ours.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Revocation {
-    /// The group waits, for a moment, until the [`Assignment`] has been dropped.
-    Clean,
-    /// Another member may have it already.
-    Lost,
-}
 
 /// A partition that is ours. It is handed back when all clones, and their sources, have been dropped.
 /// Calls that ask the cluster wait for as long as it is out of reach.
 #[derive(Clone)]
-pub struct Assignment;
+pub struct Assignment(Arc<Inner>);
+
+struct Inner {
+    hold: Hold,
+    life: Arc<Life>,
+    log: Range<u64>,
+    bounded: bool,
+    shared: Arc<Shared>,
+}
 
 impl Assignment {
+    pub(super) fn new(
+        shared: &Arc<Shared>,
+        hold: Hold,
+        (life, log): (Arc<Life>, Range<u64>),
+        bounded: bool,
+    ) -> Self {
+        Self(Arc::new(Inner { hold, life, log, bounded, shared: shared.clone() }))
+    }
+
     /// The partition.
     pub fn partition(&self) -> &TopicPartition {
-        todo!()
+        &self.0.hold.0.partition
     }
 
     /// The cluster's id.
     pub fn cluster_id(&self) -> &str {
-        todo!()
+        &self.0.shared.cluster_id
     }
 
     /// The topic's id, which a recreated topic does not share. Empty before Kafka 2.8.
     pub fn topic_id(&self) -> &str {
-        todo!()
+        &self.0.life.id
     }
 
     /// From the log's first offset to its last stable one, when the partition was assigned.
     pub fn log(&self) -> Range<u64> {
-        todo!()
+        self.0.log.clone()
     }
 
-    /// The offset that `start` stands for.
-    pub async fn resolve(&self, _start: &Start) -> Result<u64, ConsumeError> {
-        todo!()
+    /// The offset that `start` stands for. A partition that has appeared since the consumer was opened
+    /// is new as a whole, so its latest offset is its first.
+    pub async fn resolve(&self, start: &Start) -> Result<u64, ConsumeError> {
+        let Inner { log, shared, .. } = &*self.0;
+        let time = match start {
+            Start::Latest if shared.at_start.contains(self.partition()) => return Ok(log.end),
+            Start::Earliest | Start::Latest => Offset::Beginning,
+            Start::Time(time) => Offset::Offset(time.as_millisecond().max(0)),
+            Start::Group(group) => match self.offset_of(group).await {
+                Some(offset) => return Ok(offset),
+                None if shared.has_offsets(group).await => Offset::Beginning,
+                None => {
+                    let topic = self.partition().topic.to_string();
+                    return Err(ConsumeError::NoGroupOffset { group: group.clone(), topic });
+                }
+            },
+        };
+        let offset = self.ask(move |lookup, partition| lookup.offsets(partition, time)).await?;
+        Ok(offset.unwrap_or(log.end))
     }
 
     /// The offset that our own group has committed.
     pub async fn committed(&self) -> Option<u64> {
-        todo!()
+        self.offset_of(&self.0.shared.group).await
     }
 
     /// The committed records from `offset` on. It completes once the partition is
     /// [revoked](Self::revocation), and fails with a [`ConsumeError`]. A new run ends the one before.
-    pub fn source(&self, _offset: u64) -> Source<Consumed> {
-        todo!()
+    ///
+    /// Batches count against the consumer's memory until they are dropped.
+    pub fn source(&self, offset: u64) -> Source<Consumed> {
+        let assignment = self.clone();
+        Source::from_stream_with(move || {
+            let Inner { log, bounded, shared, .. } = &*assignment.0;
+            let end = bounded.then_some(log.end);
+            let is_wanted = assignment.revocation().is_none() && end != Some(offset);
+            let inbox = is_wanted.then(|| shared.fetcher.fetch(assignment.partition().clone(), offset, end));
+            stream::try_unfold(inbox.map(|inbox| Reading { assignment, inbox }), async |reading| {
+                let Some(reading) = reading else { return Ok(None) };
+                Ok::<_, ConsumeError>(reading.next().await?.map(|consumed| (consumed, Some(reading))))
+            })
+        })
     }
 
     /// How the partition stopped being ours, if it has. `Clean` turns into `Lost` when its moment is over.
     pub fn revocation(&self) -> Option<Revocation> {
-        todo!()
+        *self.0.hold.0.revocation.borrow()
     }
 
     /// Waits for a [`revocation`](Self::revocation).
     pub async fn revoked(&self) -> Revocation {
-        todo!()
+        self.0.hold.0.revoked(Revocation::Clean).await
     }
 
     /// Waits until the [`revocation`](Self::revocation) is `Lost`.
     pub async fn lost(&self) {
-        todo!()
+        self.0.hold.0.revoked(Revocation::Lost).await;
     }
 
     /// Has the group's offset set to `offset`, the next to read, soon and at the latest on leaving.
-    pub fn commit(&self, _offset: u64) {
-        todo!()
+    /// Outside a group it does nothing.
+    pub fn commit(&self, offset: u64) {
+        *self.0.hold.0.offset.lock() = Some(offset);
+    }
+
+    async fn offset_of(&self, group: &str) -> Option<u64> {
+        let group = group.to_owned();
+        self.ask(move |lookup, partition| lookup.committed(&group, partition)).await.ok().flatten()
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        question: impl Fn(&Lookup, &[TopicPartition]) -> Answer<Vec<T>> + Send + Sync + 'static,
+    ) -> Result<T, ConsumeError> {
+        let (partition, what) =
+            (self.partition().clone(), format!("look up offsets of {}", self.partition()));
+        let answer = self.0.shared.lookup.ask(&what, move |lookup| {
+            question(lookup, slice::from_ref(&partition))?.pop().ok_or(RDKafkaErrorCode::UnknownPartition)
+        });
+        tokio::select! {
+            biased;
+            error = self.deleted() => Err(error),
+            answer = answer => Ok(answer),
+        }
+    }
+
+    async fn deleted(&self) -> ConsumeError {
+        let _ = self.0.life.over.subscribe().wait_for(|&over| over).await;
+        ConsumeError::Deleted(self.partition().clone())
+    }
+
+    /// Finds out why the log does not go on from `offset`.
+    async fn explain(&self, offset: u64) -> ConsumeError {
+        let partition = self.partition().clone();
+        match self.ask(|lookup, partition| super::describe(lookup, partition)).await {
+            Err(deleted) => deleted,
+            Ok((life, _)) if life.id != self.topic_id() => ConsumeError::Deleted(partition),
+            Ok((_, log)) if (log.start..=log.end).contains(&offset) => {
+                ConsumeError::Truncated { partition, offset }
+            }
+            Ok((_, log)) => ConsumeError::OutsideLog { partition, offset, log },
+        }
+    }
+}
+
+impl fmt::Debug for Assignment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Assignment").field(self.partition()).finish()
+    }
+}
+
+/// One run of a source.
+struct Reading {
+    assignment: Assignment,
+    inbox: Arc<Inbox>,
+}
+
+impl Reading {
+    async fn next(&self) -> Result<Option<Consumed>, ConsumeError> {
+        let fetched = async {
+            match poll_fn(|task| self.inbox.poll(task)).await {
+                Ok(consumed) => Ok(Some(consumed)),
+                Err(End::Finished) => Ok(None),
+                Err(End::Broken(offset)) => Err(self.assignment.explain(offset).await),
+                Err(End::Abandoned) => Err(ConsumeError::Internal(self.assignment.partition().clone())),
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = self.assignment.revoked() => Ok(None),
+            error = self.assignment.deleted() => Err(error),
+            fetched = fetched => fetched,
+        }
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        self.inbox.close();
     }
 }

@@ -3,7 +3,10 @@
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use regex::Regex;
 use sluicebox_record::parse_time;
+
+use crate::TopicError;
 
 /// Which topics to consume.
 #[derive(Clone, Debug)]
@@ -12,6 +15,11 @@ pub enum Topics {
     Named(Vec<String>),
     /// Those, now or later, whose whole name matches this regular expression.
     Matching(String),
+}
+
+pub(super) fn whole_names(pattern: &str) -> Result<Regex, TopicError> {
+    let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+    whole.map_err(|error| TopicError::Pattern(error.to_string()))
 }
 
 /// Where to start in a partition that has no position yet.

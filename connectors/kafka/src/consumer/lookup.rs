@@ -1,0 +1,159 @@
+//! Asking the cluster about topics, logs and groups. Each question blocks, for a few seconds at most.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use regex::Regex;
+use sluicebox_record::{ServiceHealth, TopicPartition};
+use tokio::sync::watch;
+
+use super::native::{Client, TopicFacts, describe_topics};
+use crate::admin::{Answer, code, persist};
+use crate::watch::Symptoms;
+
+const TIMEOUT: Duration = Duration::from_secs(3);
+/// Offsets come from each partition's leader or the group's coordinator, which have to be found first.
+const OFFSETS_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// A topic from its creation to its deletion.
+pub(super) struct Life {
+    pub(super) id: String,
+    pub(super) over: watch::Sender<bool>,
+}
+
+pub(super) struct Lookup {
+    pub(super) client: Arc<Client>,
+    pub(super) symptoms: Symptoms,
+    pub(super) lives: Mutex<HashMap<String, Arc<Life>>>,
+    /// The topics to consume, in order.
+    pub(super) names: Mutex<Vec<String>>,
+    config: ClientConfig,
+    /// A client can ask only about its own group. These never join theirs.
+    groups: Mutex<HashMap<String, Arc<Client>>>,
+    brokers: String,
+    health: ServiceHealth,
+}
+
+impl Lookup {
+    pub(super) fn new(client: Client, config: ClientConfig, brokers: &str, health: ServiceHealth) -> Self {
+        let symptoms = Symptoms::clone(client.context());
+        let (lives, names, groups) = Default::default();
+        Self {
+            client: Arc::new(client),
+            symptoms,
+            lives,
+            names,
+            config,
+            groups,
+            brokers: brokers.into(),
+            health,
+        }
+    }
+
+    /// Repeats `question`, off this thread, until it is answered.
+    pub(super) async fn ask<T: Send + 'static>(
+        self: &Arc<Self>,
+        what: &str,
+        question: impl Fn(&Self) -> Answer<T> + Send + Sync + 'static,
+    ) -> T {
+        let (lookup, what) = (self.clone(), format!("{what} at {}", self.brokers));
+        persist(&self.health, &self.symptoms, &what, move || question(&lookup)).await
+    }
+
+    /// Empty if the cluster has none.
+    pub(super) fn cluster_id(&self) -> String {
+        self.client.client().fetch_cluster_id(TIMEOUT).unwrap_or_default()
+    }
+
+    /// In order, and without the cluster's internal topics.
+    pub(super) fn matching(&self, pattern: &Regex) -> Answer<Vec<String>> {
+        let metadata = self.client.fetch_metadata(None, TIMEOUT).map_err(code)?;
+        let names = metadata.topics().iter().map(|topic| topic.name());
+        let names = names.filter(|name| !name.starts_with("__") && pattern.is_match(name));
+        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// Describes the topics, and ends the life of any whose name another has taken.
+    pub(super) fn topics(&self, names: &[String]) -> Answer<Vec<(String, Answer<(TopicFacts, Arc<Life>)>)>> {
+        let described = describe_topics(&self.client, names, TIMEOUT)?.into_iter().map(|(name, facts)| {
+            let facts =
+                facts.map(|facts| (self.life(&name, &facts.id), facts)).map(|(life, facts)| (facts, life));
+            (name, facts)
+        });
+        Ok(described.collect())
+    }
+
+    fn life(&self, name: &str, id: &str) -> Arc<Life> {
+        let mut lives = self.lives.lock();
+        if let Some(known) = lives.get(name).filter(|known| known.id == id || known.id.is_empty()) {
+            return known.clone();
+        }
+        let life = Arc::new(Life { id: id.to_owned(), over: watch::Sender::new(false) });
+        if let Some(earlier) = lives.insert(name.to_owned(), life.clone()) {
+            earlier.over.send_replace(true);
+        }
+        life
+    }
+
+    /// From each log's first offset to its last stable one.
+    pub(super) fn logs(&self, partitions: &[TopicPartition]) -> Answer<Vec<Range<u64>>> {
+        let (starts, ends) =
+            (self.offsets(partitions, Offset::Beginning)?, self.offsets(partitions, Offset::End)?);
+        let logs = starts.into_iter().zip(ends).map(|(start, end)| Some(start?..end?.max(start?)));
+        logs.collect::<Option<_>>().ok_or(RDKafkaErrorCode::OffsetNotAvailable)
+    }
+
+    /// Each log's first offset at `time`, which is an end of the log or milliseconds since 1970.
+    pub(super) fn offsets(&self, partitions: &[TopicPartition], time: Offset) -> Answer<Vec<Option<u64>>> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        read(&self.client.offsets_for_times(list(partitions, time)?, OFFSETS_TIMEOUT).map_err(code)?)
+    }
+
+    pub(super) fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Answer<Vec<Option<u64>>> {
+        let client = {
+            let mut groups = self.groups.lock();
+            if !groups.contains_key(group) {
+                let client =
+                    self.config.clone().set("group.id", group).create_with_context(self.symptoms.clone());
+                groups.insert(group.to_owned(), Arc::new(client.map_err(code)?));
+            }
+            groups[group].clone()
+        };
+        read(&client.committed_offsets(list(partitions, Offset::Invalid)?, OFFSETS_TIMEOUT).map_err(code)?)
+    }
+
+    /// Waits, and notes the clients' errors meanwhile.
+    pub(super) fn pause(&self, duration: Duration) {
+        let groups: Vec<_> = self.groups.lock().values().cloned().collect();
+        groups.iter().for_each(|client| while client.poll(Duration::from_millis(1)).is_some() {});
+        self.client.poll(duration);
+    }
+}
+
+fn list(partitions: &[TopicPartition], offset: Offset) -> Answer<TopicPartitionList> {
+    let mut list = TopicPartitionList::with_capacity(partitions.len());
+    for TopicPartition { topic, partition } in partitions {
+        list.add_partition(topic, *partition).set_offset(offset).map_err(code)?;
+    }
+    Ok(list)
+}
+
+/// librdkafka answers in the list that it was given, so the order is that of the question.
+fn read(list: &TopicPartitionList) -> Answer<Vec<Option<u64>>> {
+    let elements = list.elements();
+    let offsets = elements.iter().map(|element| {
+        element.error().map_err(code)?;
+        Ok(element.offset().to_raw().and_then(|offset| u64::try_from(offset).ok()))
+    });
+    offsets.collect()
+}

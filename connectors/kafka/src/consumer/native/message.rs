@@ -1,0 +1,100 @@
+//! A fetched record, or news of its partition.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use rdkafka::bindings::*;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::types::RDKafkaRespErr::{
+    RD_KAFKA_RESP_ERR__NOENT as ABSENT, RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR,
+};
+
+use super::Key;
+
+/// Only a [`Queue`](super::Queue) has any, and drops them before its client.
+#[repr(transparent)]
+pub(crate) struct Message(NonNull<rd_kafka_message_t>);
+
+impl Message {
+    #[inline]
+    fn get(&self) -> &rd_kafka_message_t {
+        // SAFETY: it is ours until it is dropped.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Key {
+        Key { topic: self.get().rkt.addr(), partition: self.get().partition }
+    }
+
+    /// What it says, if it is no record.
+    #[inline]
+    pub(crate) fn news(&self) -> Option<RDKafkaErrorCode> {
+        (self.get().err != NO_ERROR).then(|| self.get().err.into())
+    }
+
+    #[inline]
+    pub(crate) fn offset(&self) -> u64 {
+        self.get().offset.max(0) as u64
+    }
+
+    #[inline]
+    pub(crate) fn key(&self) -> Option<&[u8]> {
+        // SAFETY: these bytes live as long as the message.
+        unsafe { bytes(self.get().key, self.get().key_len) }
+    }
+
+    /// For news, its text.
+    #[inline]
+    pub(crate) fn value(&self) -> Option<&[u8]> {
+        // SAFETY: as above.
+        unsafe { bytes(self.get().payload, self.get().len) }
+    }
+
+    #[inline]
+    pub(crate) fn timestamp(&self) -> Option<i64> {
+        // SAFETY: the message is alive, and the timestamp's kind need not be asked for.
+        Some(unsafe { rd_kafka_message_timestamp(self.0.as_ptr(), ptr::null_mut()) })
+            .filter(|&time| time != -1)
+    }
+
+    /// Shows each header's name and value to `visit`, or says that they cannot be parsed.
+    #[inline]
+    pub(crate) fn headers(
+        &self,
+        mut visit: impl FnMut(&[u8], Option<&[u8]>),
+    ) -> Result<(), RDKafkaErrorCode> {
+        let mut headers = ptr::null_mut();
+        // SAFETY: the list belongs to the message, as do the names, which end in a zero, and the values.
+        unsafe {
+            match rd_kafka_message_headers(self.0.as_ptr(), &mut headers) {
+                NO_ERROR => {}
+                ABSENT => return Ok(()),
+                error => return Err(error.into()),
+            }
+            let (mut index, mut name, mut value, mut size) = (0, ptr::null(), ptr::null(), 0);
+            while rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size) == NO_ERROR {
+                visit(CStr::from_ptr(name).to_bytes(), bytes(value, size));
+                index += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Message {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: it is ours.
+        unsafe { rd_kafka_message_destroy(self.0.as_ptr()) }
+    }
+}
+
+/// # Safety
+/// `start` is null, or points to `length` bytes that live for `'a`.
+#[inline]
+unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]> {
+    // SAFETY: as the caller promises.
+    (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start.cast(), length) })
+}

@@ -1,0 +1,15 @@
+//! The consumer's unsafe code: what librdkafka offers and its Rust wrapper does not.
+
+mod describe;
+mod message;
+mod queue;
+
+use rdkafka::consumer::BaseConsumer;
+
+pub(super) use describe::{TopicFacts, describe_topics};
+pub(super) use message::Message;
+pub(super) use queue::{Key, Queue};
+
+use crate::watch::Symptoms;
+
+pub(super) type Client = BaseConsumer<Symptoms>;
