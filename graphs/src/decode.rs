@@ -1,23 +1,135 @@
 //! Consumed keys and values as JSON, by their schemas in the registry.
 
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::iter;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
 use sluicebox_engine::Flow;
-use sluicebox_record::Consumed;
+use sluicebox_formats::{Decode, Registered, WireDecoder, WireSchema};
+use sluicebox_record::{Consumed, Decoded};
+use sluicebox_schema_registry::Registry;
 
 use crate::RunError;
 use crate::config::ConsumePlan;
 use crate::copy::Setting;
 
+/// An id without a usable schema is asked about again after this long.
+const FAILURE_LASTS: Duration = Duration::from_secs(30);
+/// The cache starts afresh beyond this many bytes of schemas' texts.
+const CACHE_SIZE: usize = 1 << 20;
+const CACHE_ENTRY: usize = 64;
+
 /// The decoding of one pipeline's records. Clones share the schemas that it has fetched.
 #[derive(Clone)]
-pub(crate) struct Decoding;
+pub(crate) struct Decoding {
+    decoder: WireDecoder,
+    registry: Option<Registry>,
+    cache: Arc<Mutex<Cache>>,
+    /// Held during a request, so that partitions which meet an id together ask once.
+    asking: Arc<tokio::sync::Mutex<()>>,
+}
+
+#[derive(Default)]
+struct Cache {
+    answers: HashMap<u32, (Registered, Instant)>,
+    size: usize,
+}
 
 impl Decoding {
-    pub(crate) fn new(_: &ConsumePlan, _: &Setting) -> Result<Self, RunError> {
-        Ok(Self)
+    pub(crate) fn new(plan: &ConsumePlan, setting: &Setting) -> Result<Self, RunError> {
+        let registry = plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
+        let limit = setting.budget.decoding.capacity() / 8;
+        let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
+        Ok(Self { decoder, registry, cache: Arc::default(), asking: Arc::default() })
     }
 
     /// A batch in which anything was rewritten keeps its raw records and labels as its `original`.
     pub(crate) fn flow(&self) -> Flow<Consumed, Consumed> {
+        let is_idle = |decode| decode == Decode::Bytes || (decode == Decode::Auto && self.registry.is_none());
+        let (decoding, decoder) = (self.clone(), self.decoder);
+        if is_idle(decoder.key) && is_idle(decoder.value) {
+            return Flow::identity();
+        }
         Flow::identity()
+            .map_async(1, move |consumed| decoding.clone().with_schemas(consumed))
+            .map_concat(move |(consumed, schemas)| pieces(decoder, consumed, schemas))
     }
+
+    async fn with_schemas(self, consumed: Consumed) -> (Consumed, BTreeMap<u32, Registered>) {
+        let mut schemas = BTreeMap::new();
+        let Some(registry) = &self.registry else { return (consumed, schemas) };
+        for id in consumed.records.iter().flatten().flat_map(|batch| self.decoder.ids(batch)) {
+            schemas.entry(id).or_insert(Registered::Unknown);
+        }
+        // A registry's ids are positive numbers of 32 bits.
+        for (&id, schema) in schemas.range_mut(1..1 << 31) {
+            *schema = self.schema(registry, id).await;
+        }
+        (consumed, schemas)
+    }
+
+    async fn schema(&self, registry: &Registry, id: u32) -> Registered {
+        if let Some(known) = self.cached(id) {
+            return known;
+        }
+        let _turn = self.asking.lock().await;
+        if let Some(known) = self.cached(id) {
+            return known;
+        }
+        let (answer, size) = fetch(registry, id).await.unwrap_or_else(|reason| (Registered::Unusable(reason.into()), 0));
+        let mut cache = self.cache();
+        if cache.size > CACHE_SIZE {
+            *cache = Cache::default();
+        }
+        cache.size += size + CACHE_ENTRY;
+        cache.answers.insert(id, (answer.clone(), Instant::now()));
+        answer
+    }
+
+    fn cached(&self, id: u32) -> Option<Registered> {
+        let (answer, when) = self.cache().answers.get(&id)?.clone();
+        (matches!(answer, Registered::Schema(_)) || when.elapsed() < FAILURE_LASTS).then_some(answer)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The schema, and the size of its texts. It waits out any outage.
+async fn fetch(registry: &Registry, id: u32) -> Result<(Registered, usize), String> {
+    let Some(schema) = registry.schema(id).await.map_err(|refusal| refusal.to_string())? else {
+        return Ok((Registered::Unknown, 0));
+    };
+    let referenced = registry.referenced_by_name(&schema).await.map_err(|refusal| refusal.to_string())?;
+    let parsed = WireSchema::parse(&schema.kind, &schema.text, &referenced).map_err(|error| error.to_string())?;
+    let size = schema.text.len() + referenced.iter().map(|(_, text)| text.len()).sum::<usize>();
+    Ok((Registered::Schema(Arc::new(parsed)), size))
+}
+
+/// Decodes a stretch piece by piece as they are wanted, since its JSON may be many times its size.
+fn pieces(
+    decoder: WireDecoder,
+    Consumed { records, next_offset }: Consumed,
+    schemas: BTreeMap<u32, Registered>,
+) -> impl Iterator<Item = Consumed> {
+    let mut left = Some(VecDeque::<Decoded>::from(records));
+    iter::from_fn(move || {
+        let mut records = Vec::new();
+        while let Some(element) = left.as_mut()?.pop_front() {
+            let (decoded, rest) = match element {
+                Ok(batch) => decoder.decode(batch, &schemas),
+                Err(rejection) => (vec![Err(rejection)], None),
+            };
+            records.extend(decoded);
+            if let Some(rest) = rest {
+                let next_offset = rest.position(0).offset;
+                left.as_mut()?.push_front(Ok(rest));
+                return Some(Consumed { records, next_offset });
+            }
+        }
+        left = None;
+        Some(Consumed { records, next_offset })
+    })
 }

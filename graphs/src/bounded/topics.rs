@@ -1,15 +1,81 @@
 //! Printing topics up to their present end.
 
-use sluicebox_engine::{Completion, RunnableGraph};
+use std::sync::Arc;
 
-use crate::RunError;
+use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source};
+use sluicebox_formats::{Envelope, Shaper};
+use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions, Delivered};
+use sluicebox_record::{Consumed, Decoded, ObjectId, Rejection, TopicPartition};
+
 use crate::config::ConsumePlan;
-use crate::copy::Setting;
+use crate::copy::{Setting, count, print};
+use crate::decode::Decoding;
+use crate::{Counters, RunError};
 
 pub(super) async fn print(
-    _: &ConsumePlan,
-    _envelope: bool,
-    _: &Setting,
+    plan: &ConsumePlan,
+    envelope: bool,
+    setting: &Setting,
 ) -> Result<RunnableGraph<Completion<()>>, RunError> {
-    todo!()
+    let options = ConsumerOptions { topics: plan.topics.clone(), group: plan.group.clone() };
+    let consumer = Consumer::open(&plan.cluster, options, &setting.budget.downloads, &setting.health).await?;
+    let mut partitions = Vec::new();
+    for assignment in consumer.partitions().await? {
+        let start = assignment.resolve(&plan.start).await.map_err(|error| RunError::Input(error.to_string()))?;
+        partitions.push((assignment, start));
+    }
+    let sizes = partitions.iter().map(|(assignment, start)| assignment.log().end.saturating_sub(*start));
+    setting.total.get_or_init(|| sizes.sum());
+    let printer = Printer {
+        decoding: Decoding::new(plan, setting)?,
+        shaper: plan.shaper.clone(),
+        envelope: envelope.then_some(Envelope { key: plan.decode_key, value: plan.decode }),
+        counters: setting.counters.clone(),
+    };
+    let printed = Source::from_iter(partitions).flat_map_concat(move |(it, start)| printer.partition(&it, start));
+    Ok(consumer.until_drained(printed).to_mat(Sink::ignore(), Keep::right))
+}
+
+#[derive(Clone)]
+struct Printer {
+    decoding: Decoding,
+    shaper: Option<Shaper>,
+    envelope: Option<Envelope>,
+    counters: Arc<Counters>,
+}
+
+impl Printer {
+    fn partition(&self, assignment: &Assignment, start: u64) -> Source<()> {
+        let ([shaping, counting], partition) = ([self.clone(), self.clone()], assignment.partition().clone());
+        assignment
+            .source(start)
+            .via(self.decoding.flow())
+            .map_concat(move |consumed| shaping.shape(consumed))
+            .via(print::flow(self.envelope, None))
+            .map(move |outcome| counting.report(&partition, outcome))
+    }
+
+    fn shape(&self, Consumed { records, .. }: Consumed) -> Vec<Decoded> {
+        let read = records.iter().map(count).sum();
+        self.counters.records_read.add(read);
+        let Some(shaper) = &self.shaper else { return records };
+        let shaped: Vec<_> = records.into_iter().flat_map(|it| shaper.apply(it, &ObjectId::default())).collect();
+        self.counters.records_filtered.add(read - shaped.iter().map(count).sum::<u64>());
+        shaped
+    }
+
+    fn report(&self, partition: &TopicPartition, outcome: Result<Delivered, Rejection>) {
+        match outcome {
+            Ok(Delivered { records, skipped }) => {
+                self.counters.records_delivered.add(records);
+                self.counters.skipped.add(skipped);
+            }
+            Err(Rejection { cause, message, position, .. }) => {
+                self.counters.records_dead_lettered.add(1);
+                self.counters.dead_letters.add(1);
+                let offset = position.map_or(0, |position| position.offset);
+                tracing::warn!("{partition}, offset {offset}: {message} [{cause}]");
+            }
+        }
+    }
 }
