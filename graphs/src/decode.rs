@@ -38,7 +38,8 @@ struct Cache {
 
 impl Decoding {
     pub(crate) fn new(plan: &ConsumePlan, setting: &Setting) -> Result<Self, RunError> {
-        let registry = plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
+        let registry =
+            plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
         let limit = setting.budget.decoding.capacity() / 8;
         let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
         Ok(Self { decoder, registry, cache: Arc::default(), asking: Arc::default() })
@@ -77,7 +78,8 @@ impl Decoding {
         if let Some(known) = self.cached(id) {
             return known;
         }
-        let (answer, size) = fetch(registry, id).await.unwrap_or_else(|reason| (Registered::Unusable(reason.into()), 0));
+        let (answer, size) =
+            fetch(registry, id).await.unwrap_or_else(|reason| (Registered::Unusable(reason.into()), 0));
         let mut cache = self.cache();
         if cache.size > CACHE_SIZE {
             *cache = Cache::default();
@@ -102,9 +104,10 @@ async fn fetch(registry: &Registry, id: u32) -> Result<(Registered, usize), Stri
     let Some(schema) = registry.schema(id).await.map_err(|refusal| refusal.to_string())? else {
         return Ok((Registered::Unknown, 0));
     };
-    let referenced = registry.referenced_by_name(&schema).await.map_err(|refusal| refusal.to_string())?;
-    let parsed = WireSchema::parse(&schema.kind, &schema.text, &referenced).map_err(|error| error.to_string())?;
-    let size = schema.text.len() + referenced.iter().map(|(_, text)| text.len()).sum::<usize>();
+    let referenced = registry.referenced(&schema).await.map_err(|refusal| refusal.to_string())?;
+    let parsed =
+        WireSchema::parse(&schema.kind, &schema.text, &referenced).map_err(|error| error.to_string())?;
+    let size = schema.text.len() + referenced.iter().map(String::len).sum::<usize>();
     Ok((Registered::Schema(Arc::new(parsed)), size))
 }
 

@@ -20,9 +20,11 @@ mod magic;
 mod object;
 mod output;
 mod parquet;
+mod protobuf;
 mod reader;
 mod settings;
 mod text;
+mod wire;
 
 pub use avro::{
     AvroEncoder, AvroSchema, BadDatum, InferredSchema, InvalidSchema, Mismatch, check_avro_schema,
@@ -42,6 +44,7 @@ pub use output::{
 pub use reader::RandomAccess;
 pub use settings::{Decode, Format, LengthPrefix, ReadSettings};
 pub use text::{Encoding, LinePattern, LogFormat, TextMode, lines};
+pub use wire::{Registered, WireDecoder, WireSchema};
 
 /// How deep arrays, objects and records may be nested in one value.
 pub const MAX_NESTING: usize = 256;

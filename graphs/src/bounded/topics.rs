@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source};
+use sluicebox_engine::{Completion, Graph, Keep, Merge, RunnableGraph, Sink, Source};
 use sluicebox_formats::{Envelope, Shaper};
 use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions, Delivered};
-use sluicebox_record::{Consumed, Decoded, ObjectId, Rejection, TopicPartition};
+use sluicebox_record::{Consumed, Decoded, Rejection, TopicPartition};
 
 use crate::config::ConsumePlan;
 use crate::copy::{Setting, count, print};
@@ -21,7 +21,8 @@ pub(super) async fn print(
     let consumer = Consumer::open(&plan.cluster, options, &setting.budget.downloads, &setting.health).await?;
     let mut partitions = Vec::new();
     for assignment in consumer.partitions().await? {
-        let start = assignment.resolve(&plan.start).await.map_err(|error| RunError::Input(error.to_string()))?;
+        let start =
+            assignment.resolve(&plan.start).await.map_err(|error| RunError::Input(error.to_string()))?;
         partitions.push((assignment, start));
     }
     let sizes = partitions.iter().map(|(assignment, start)| assignment.log().end.saturating_sub(*start));
@@ -32,8 +33,18 @@ pub(super) async fn print(
         envelope: envelope.then_some(Envelope { key: plan.decode_key, value: plan.decode }),
         counters: setting.counters.clone(),
     };
-    let printed = Source::from_iter(partitions).flat_map_concat(move |(it, start)| printer.partition(&it, start));
-    Ok(consumer.until_drained(printed).to_mat(Sink::ignore(), Keep::right))
+    let printed =
+        Source::from_iter(partitions).flat_map_concat(move |(it, start)| printer.partition(&it, start));
+    Ok(until_drained(printed).to_mat(Sink::ignore(), Keep::right))
+}
+
+/// A drain alone would let the partition in hand be printed to its end.
+fn until_drained(source: Source<()>) -> Source<()> {
+    source.via(Graph::create(|builder| {
+        let (through, [other]) = builder.fan_in(Merge::eager());
+        builder.add(&Source::never() >> other);
+        through
+    }))
 }
 
 #[derive(Clone)]
@@ -59,7 +70,7 @@ impl Printer {
         let read = records.iter().map(count).sum();
         self.counters.records_read.add(read);
         let Some(shaper) = &self.shaper else { return records };
-        let shaped: Vec<_> = records.into_iter().flat_map(|it| shaper.apply(it, &ObjectId::default())).collect();
+        let shaped: Vec<_> = records.into_iter().flat_map(|it| shaper.apply_consumed(it)).collect();
         self.counters.records_filtered.add(read - shaped.iter().map(count).sum::<u64>());
         shaped
     }

@@ -137,7 +137,9 @@ fn kafka(label: &str, url: &str, topic: &str) -> Result<Option<Vec<Argument>>, C
     let Some(rest) = url.strip_prefix("kafka://") else { return Ok(None) };
     let wrong = || Problem::whole(format!("{label} must be `kafka://host:port/topic`")).locate("");
     let (brokers, name) = rest.split_once('/').filter(|_| !rest.contains('@')).ok_or_else(wrong)?;
-    Ok(Some(vec![argument(label, "kafka.brokers", brokers), argument(label, topic, name)]))
+    // A source may have a `topic_pattern` instead.
+    let topic = (!name.is_empty() || topic != "source.topics").then(|| argument(label, topic, name));
+    Ok(Some([argument(label, "kafka.brokers", brokers)].into_iter().chain(topic).collect()))
 }
 
 impl Objects {

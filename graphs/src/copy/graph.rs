@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
-use sluicebox_formats::records;
+use sluicebox_formats::{Envelope, records};
 use sluicebox_kafka::Delivered;
 use sluicebox_record::{Cause, Decoded, Rejection};
 
@@ -47,7 +47,9 @@ impl Copier {
         }
         let destination = match &route.output {
             Output::Kafka(topic) => topic.flow(),
-            Output::Print { envelope } => print::flow(envelope.then(|| origin.object())),
+            Output::Print { envelope } => {
+                print::flow(envelope.then(Envelope::default), Some(origin.object()))
+            }
         };
         let rejections = records
             .inspect(move |decoded| reading.counters.records_read.add(count(decoded)))
@@ -128,6 +130,6 @@ impl Copier {
     }
 }
 
-fn count(decoded: &Decoded) -> u64 {
+pub(crate) fn count(decoded: &Decoded) -> u64 {
     decoded.as_ref().map_or_else(|rejection| rejection.is_record().into(), |batch| batch.len() as u64)
 }

@@ -4,12 +4,13 @@ mod bad_records;
 mod dead_letters;
 mod graph;
 mod origin;
-mod print;
+pub(crate) mod print;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use dead_letters::DeadLetters;
+pub(crate) use graph::count;
 pub(crate) use origin::{Origin, Store, Turn};
 use sluicebox_aws::Aws;
 use sluicebox_engine::Materializer;

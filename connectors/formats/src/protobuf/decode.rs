@@ -5,7 +5,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::plan::{Content, Count, Field, Message, Plan};
+use super::parse::Count;
+use super::plan::{Content, Field, Message, Plan};
 use super::scalar::Scalar;
 use super::well_known::{self, Form};
 use super::wire::{self, Raw, WRONG_TYPE};
@@ -34,7 +35,13 @@ struct Decoder<'a> {
     messages: usize,
 }
 
-pub(super) fn to_json(plan: &Plan, message: usize, input: &[u8], output: &mut Vec<u8>, limit: usize) -> Written {
+pub(super) fn to_json(
+    plan: &Plan,
+    message: usize,
+    input: &[u8],
+    output: &mut Vec<u8>,
+    limit: usize,
+) -> Written {
     let (start, mut entries) = (output.len(), Vec::with_capacity(32));
     entries.push(Entry { field: 0, raw: Raw::Bytes(input) });
     Decoder { plan, entries, output, start, limit, depth: 0, messages: 0 }.message(message, 0..1)?;
@@ -92,7 +99,7 @@ impl<'a> Decoder<'a> {
 
     /// Setting a field of a `oneof` clears the others.
     fn keep_last_choices(&mut self, message: &Message, first: usize) {
-        let mut chosen = Vec::<(i32, Option<usize>)>::new();
+        let mut chosen = Vec::<(usize, Option<usize>)>::new();
         let mut entries = self.entries.split_off(first);
         entries.reverse();
         entries.retain(|entry| {
@@ -196,7 +203,9 @@ impl<'a> Decoder<'a> {
                 }
                 self.put(b"\"")
             }
-            (_, Raw::Bytes(bytes)) => self.check_size(bytes.len()).and_then(|()| scalar.write(raw, self.output)),
+            (_, Raw::Bytes(bytes)) => {
+                self.check_size(bytes.len()).and_then(|()| scalar.write(raw, self.output))
+            }
             _ => self.check_size(0).and_then(|()| scalar.write(raw, self.output)),
         }
     }

@@ -2,10 +2,12 @@
 //!
 //! A schema is compiled into a [`plan`] once, and messages are written straight from their bytes.
 
+mod built_in;
 mod decode;
-mod imports;
+mod parse;
 mod plan;
 mod scalar;
+mod tokens;
 mod well_known;
 mod wire;
 
@@ -18,14 +20,18 @@ use crate::BadDatum;
 pub(crate) struct ProtobufSchema(Plan);
 
 impl ProtobufSchema {
-    /// `imports` holds files' names and texts.
-    pub(crate) fn parse(text: &str, imports: &[(String, String)]) -> Result<Self, String> {
-        imports::compile(text, imports).map(|file| Self(Plan::new(&file)))
+    pub(crate) fn parse(text: &str, imports: &[String]) -> Result<Self, String> {
+        Plan::new(text, imports.iter().map(String::as_str)).map(Self)
     }
 
     /// Appends the JSON of a message that starts with the indexes of its type. A failure leaves part of
     /// it there.
-    pub(crate) fn decode(&self, mut input: &[u8], output: &mut Vec<u8>, limit: usize) -> Result<(), BadDatum> {
+    pub(crate) fn decode(
+        &self,
+        mut input: &[u8],
+        output: &mut Vec<u8>,
+        limit: usize,
+    ) -> Result<(), BadDatum> {
         let mut index = || wire::varint(&mut input).map(|number| wire::zigzag(number) as usize);
         let (count, mut choice, mut chosen) = (index()?, &self.0.top_level, 0);
         // No indexes stand for the file's first message.

@@ -1,12 +1,10 @@
 //! A file's message types, laid out for decoding.
 
-use std::collections::HashMap;
-
-use prost_reflect::{EnumDescriptor, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor, Value};
-
+use super::built_in::FILES;
+use super::parse::{Count, Declarations, FieldType, Type, join};
 use super::scalar::Scalar;
+use super::tokens::Parsed;
 use super::well_known::Form;
-use super::wire::Raw;
 use crate::json::write;
 
 /// Message types are named by their index in `messages`.
@@ -16,7 +14,7 @@ pub(super) struct Plan {
     pub(super) top_level: Vec<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Message {
     /// In the order of their numbers.
     pub(super) fields: Vec<Field>,
@@ -32,7 +30,7 @@ pub(super) struct Field {
     pub(super) content: Content,
     pub(super) count: Count,
     /// The `oneof` that it shares with other fields.
-    pub(super) choice: Option<i32>,
+    pub(super) choice: Option<usize>,
     /// Its JSON when a message lacks it.
     pub(super) absent: Vec<u8>,
 }
@@ -43,33 +41,31 @@ pub(super) enum Content {
     Message(usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Count {
-    One,
-    List,
-    Map,
-}
-
-/// The types met so far.
-#[derive(Default)]
-struct Types {
-    indexes: HashMap<String, usize>,
-    descriptors: Vec<MessageDescriptor>,
-}
-
 impl Plan {
-    pub(super) fn new(file: &FileDescriptor) -> Self {
-        let (mut types, mut messages) = (Types::default(), Vec::new());
-        let top_level = file.messages().map(|message| types.index(message)).collect();
-        while let Some(message) = types.descriptors.get(messages.len()).cloned() {
-            let mut fields: Vec<_> = message.fields().map(|field| types.field(&field)).collect();
+    /// Only the types that the file `text` can reach have to be known.
+    pub(super) fn new<'a>(text: &str, imports: impl Iterator<Item = &'a str>) -> Parsed<Self> {
+        let mut declared = Declarations::default();
+        let top_level = declared.add(text)?;
+        let mut wanted = top_level.clone();
+        imports.chain(FILES).try_for_each(|text| declared.add(text).map(drop))?;
+        let mut messages: Vec<_> = declared.messages.iter().map(|_| None).collect();
+        while let Some(index) = wanted.pop() {
+            if messages[index].is_some() {
+                continue;
+            }
+            let message = &declared.messages[index];
+            let fields = message.fields.iter().map(|it| field(&declared, &message.name, it));
+            let mut fields = fields.collect::<Parsed<Vec<_>>>()?;
             fields.sort_by_key(|field| field.number);
-            // A registry's indexes count only the types that are written out.
-            let nested = message.child_messages().filter(|nested| !nested.is_map_entry());
-            let nested = nested.map(|nested| types.index(nested)).collect();
-            messages.push(Message { form: Form::of(message.full_name(), &fields), fields, nested });
+            wanted.extend(&message.nested);
+            wanted.extend(fields.iter().filter_map(|field| match field.content {
+                Content::Message(inner) => Some(inner),
+                Content::Scalar(_) => None,
+            }));
+            let form = Form::of(&message.name, &fields);
+            messages[index] = Some(Message { form, fields, nested: message.nested.clone() });
         }
-        Self { messages, top_level }
+        Ok(Self { messages: messages.into_iter().map(Option::unwrap_or_default).collect(), top_level })
     }
 }
 
@@ -84,82 +80,49 @@ impl Message {
     }
 }
 
-impl Types {
-    fn index(&mut self, message: MessageDescriptor) -> usize {
-        *self.indexes.entry(message.full_name().to_owned()).or_insert_with(|| {
-            self.descriptors.push(message);
-            self.descriptors.len() - 1
-        })
-    }
-
-    fn field(&mut self, field: &FieldDescriptor) -> Field {
-        let content = self.content(field.kind());
-        let (count, absent) = match &content {
-            _ if field.is_map() => (Count::Map, b"{}".to_vec()),
-            _ if field.is_list() => (Count::List, b"[]".to_vec()),
-            Content::Scalar(scalar) => (Count::One, default(field, scalar).unwrap_or_else(|| b"null".to_vec())),
-            Content::Message(_) => (Count::One, b"null".to_vec()),
-        };
-        let is_shared = field.containing_oneof().is_some_and(|choice| choice.fields().len() > 1);
-        let choice = field.field_descriptor_proto().oneof_index.filter(|_| is_shared);
-        let name = [&quoted(field.name())[..], b":"].concat();
-        Field { number: field.number().into(), name, content, count, choice, absent }
-    }
-
-    fn content(&mut self, kind: Kind) -> Content {
-        Content::Scalar(match kind {
-            Kind::Message(message) => return Content::Message(self.index(message)),
-            Kind::Enum(values) => enumeration(&values),
-            Kind::Double => Scalar::Double,
-            Kind::Float => Scalar::Float,
-            Kind::Int32 => Scalar::Int32,
-            Kind::Int64 => Scalar::Int64,
-            Kind::Uint32 => Scalar::Uint32,
-            Kind::Uint64 => Scalar::Uint64,
-            Kind::Sint32 => Scalar::Sint32,
-            Kind::Sint64 => Scalar::Sint64,
-            Kind::Fixed32 => Scalar::Fixed32,
-            Kind::Fixed64 => Scalar::Fixed64,
-            Kind::Sfixed32 => Scalar::Sfixed32,
-            Kind::Sfixed64 => Scalar::Sfixed64,
-            Kind::Bool => Scalar::Bool,
-            Kind::String => Scalar::String,
-            Kind::Bytes => Scalar::Bytes,
-        })
-    }
+fn field(declared: &Declarations, scope: &str, field: &FieldType) -> Parsed<Field> {
+    let content = match Scalar::named(&field.type_name) {
+        Some(scalar) => Content::Scalar(scalar),
+        None => resolve(declared, scope, &field.type_name)?,
+    };
+    let absent = match (field.count, &content) {
+        (Count::Map, _) => Some(b"{}".to_vec()),
+        (Count::List, _) => Some(b"[]".to_vec()),
+        (Count::One, Content::Scalar(scalar)) => default(field, scalar),
+        (Count::One, Content::Message(_)) => None,
+    };
+    let (name, absent) =
+        ([&quoted(&field.name)[..], b":"].concat(), absent.unwrap_or_else(|| b"null".to_vec()));
+    Ok(Field { number: field.number.into(), name, content, count: field.count, choice: field.choice, absent })
 }
 
-fn enumeration(descriptor: &EnumDescriptor) -> Scalar {
-    if descriptor.full_name() == "google.protobuf.NullValue" {
-        return Scalar::Enum(vec![(0, b"null".to_vec())]);
+/// Looks for `name` from the innermost scope outwards.
+fn resolve(declared: &Declarations, scope: &str, name: &str) -> Parsed<Content> {
+    let (scope, name) = name.strip_prefix('.').map_or((scope, name), |whole| ("", whole));
+    let scopes = std::iter::successors(Some(scope), |scope| Some(scope.rsplit_once('.')?.0)).chain([""]);
+    match scopes.filter_map(|scope| declared.types.get_key_value(&join(scope, name))).next() {
+        Some((_, Type::Message(message))) => Ok(Content::Message(*message)),
+        Some((name, _)) if name == "google.protobuf.NullValue" => {
+            Ok(Content::Scalar(Scalar::Enum(vec![(0, b"null".to_vec())])))
+        }
+        Some((_, Type::Enum(values))) => {
+            let mut values: Vec<_> = values.iter().map(|(number, name)| (*number, quoted(name))).collect();
+            // Of several names for a number, the first counts.
+            values.sort_by_key(|(number, _)| *number);
+            values.dedup_by_key(|(number, _)| *number);
+            Ok(Content::Scalar(Scalar::Enum(values)))
+        }
+        None => Err(format!("neither it nor its references define the type `{name}`")),
     }
-    let values = descriptor.enum_descriptor_proto().value.iter();
-    let mut values: Vec<_> = values.map(|value| (value.number(), quoted(value.name()))).collect();
-    // Of several names for a number, the first counts.
-    values.sort_by_key(|(number, _)| *number);
-    values.dedup_by_key(|(number, _)| *number);
-    Scalar::Enum(values)
 }
 
 /// None for a field that can be told to be unset, and states no default.
-fn default(field: &FieldDescriptor, scalar: &Scalar) -> Option<Vec<u8>> {
+fn default(field: &FieldType, scalar: &Scalar) -> Option<Vec<u8>> {
     let mut json = Vec::new();
-    if field.field_descriptor_proto().default_value.is_none() || field.containing_oneof().is_some() {
-        let is_zero = !field.supports_presence() || field.parent_message().is_map_entry();
-        return (is_zero && scalar.write(scalar.zero(), &mut json).is_ok()).then_some(json);
-    }
-    match Value::default_value_for_field(field) {
-        Value::Bool(value) => scalar.write(Raw::Varint(value.into()), &mut json).ok()?,
-        Value::EnumNumber(number) => scalar.write(Raw::Varint(number as u64), &mut json).ok()?,
-        Value::I32(number) => write::integer(&mut json, number),
-        Value::I64(number) => write::integer(&mut json, number),
-        Value::U32(number) => write::integer(&mut json, number),
-        Value::U64(number) => write::integer(&mut json, number),
-        Value::F32(number) => write::float(&mut json, number),
-        Value::F64(number) => write::float(&mut json, number),
-        Value::String(text) => write::string(&mut json, text.as_bytes()),
-        Value::Bytes(bytes) => write::binary(&mut json, &bytes),
-        Value::Message(_) | Value::List(_) | Value::Map(_) => return None,
+    match field.default[..] {
+        [_, ..] if field.choice.is_none() => scalar.write_literal(&field.default, &mut json)?,
+        _ if field.has_presence => return None,
+        _ => scalar.write(scalar.zero(), &mut json).ok()?,
     }
     Some(json)
 }

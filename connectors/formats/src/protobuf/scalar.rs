@@ -1,5 +1,6 @@
 //! Values that hold no others.
 
+use super::tokens::{integer, unquoted};
 use super::wire::{self, Raw, WRONG_TYPE, zigzag};
 use crate::BadDatum;
 use crate::json::write;
@@ -26,6 +27,43 @@ pub(super) enum Scalar {
 }
 
 impl Scalar {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "double" => Self::Double,
+            "float" => Self::Float,
+            "int32" => Self::Int32,
+            "int64" => Self::Int64,
+            "uint32" => Self::Uint32,
+            "uint64" => Self::Uint64,
+            "sint32" => Self::Sint32,
+            "sint64" => Self::Sint64,
+            "fixed32" => Self::Fixed32,
+            "fixed64" => Self::Fixed64,
+            "sfixed32" => Self::Sfixed32,
+            "sfixed64" => Self::Sfixed64,
+            "bool" => Self::Bool,
+            "string" => Self::String,
+            "bytes" => Self::Bytes,
+            _ => return None,
+        })
+    }
+
+    /// Writes a value that is given as tokens of a `.proto` file.
+    pub(super) fn write_literal(&self, tokens: &[String], output: &mut Vec<u8>) -> Option<()> {
+        let text = tokens.concat();
+        let bytes =
+            || tokens.iter().map(|token| unquoted(token)).collect::<Option<Vec<_>>>().map(|it| it.concat());
+        match self {
+            Self::Double => write::float(output, text.parse::<f64>().ok()?),
+            Self::Float => write::float(output, text.parse::<f32>().ok()?),
+            Self::Bool => self.write(Raw::Varint((text == "true").into()), output).ok()?,
+            Self::String | Self::Bytes => self.write(Raw::Bytes(&bytes()?), output).ok()?,
+            Self::Enum(_) => write::string(output, text.as_bytes()),
+            _ => write::integer(output, integer(&text)?),
+        }
+        Some(())
+    }
+
     /// The value that is left out of a message.
     pub(super) fn zero(&self) -> Raw<'static> {
         match self {

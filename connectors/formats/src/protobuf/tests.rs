@@ -28,10 +28,14 @@ const ORDER: &str = r#"
 const ITEM: &str = r#"
     syntax = "proto2";
     package shop;
-    message Item { optional string name = 1; optional int32 count = 2 [default = 7]; optional group Box = 3 { optional bool open = 1; } }"#;
+    message Item {
+        optional string name = 1;
+        optional int32 count = 2 [default = 0x7];
+        optional group Box = 3 { optional bool open = 1; }
+    }"#;
 
 fn json(message: &[u8]) -> Result<String, BadDatum> {
-    let schema = ProtobufSchema::parse(ORDER, &[("shop/item.proto".into(), ITEM.into())]).unwrap();
+    let schema = ProtobufSchema::parse(ORDER, &[ITEM.into()]).unwrap();
     let mut output = Vec::new();
     schema.decode(message, &mut output, 1 << 20).map(|()| String::from_utf8(output).unwrap())
 }
@@ -80,7 +84,8 @@ fn well_known_types_have_their_own_spelling() {
         nested(4, &nested(1, &[nested(1, b"k"), nested(2, &list)].concat())),
         nested(5, &[&nested(1, &[0xFB])[..], &[0x18, 2]].concat()),
     ];
-    let expected = r#"{"at":"1970-01-01T00:01:00.001Z","took":"90s","count":0,"extra":{"k":[true,null]},"price":-0.05}"#;
+    let expected =
+        r#"{"at":"1970-01-01T00:01:00.001Z","took":"90s","count":0,"extra":{"k":[true,null]},"price":-0.05}"#;
     assert_eq!(json(&message.concat()).unwrap(), expected);
 }
 
@@ -92,16 +97,18 @@ fn bad_messages_are_refused() {
     assert_eq!(json(&[0, 0x22, 1, 0xFF]), Err(BadDatum::NotUtf8));
     let deep = (0..300).fold(Vec::new(), |inner, _| nested(3, &inner));
     assert_eq!(json(&[&[4, 0, 0], &deep[..]].concat()), Err(BadDatum::TooDeep));
-    assert!(ProtobufSchema::parse(ORDER, &[]).unwrap_err().contains("shop/item.proto"));
+    assert!(ProtobufSchema::parse(ORDER, &[]).unwrap_err().contains("shop.Item"));
 }
 
 #[test]
 fn any_bytes_give_json_or_an_error() {
-    let schema = ProtobufSchema::parse(ORDER, &[("shop/item.proto".into(), ITEM.into())]).unwrap();
+    let schema = ProtobufSchema::parse(ORDER, &[ITEM.into()]).unwrap();
     let (mut rng, mut decoded) = (fastrand::Rng::with_seed(1), 0);
     for _ in 0..20_000 {
         let mut message = vec![2, rng.u8(..2) * 2];
-        message.extend((0..rng.usize(..10)).map(|_| rng.choice([0, 1, 2, 4, 8, 10, 16, 18, 26, 34, 42]).unwrap()));
+        message.extend(
+            (0..rng.usize(..10)).map(|_| rng.choice([0, 1, 2, 4, 8, 10, 16, 18, 26, 34, 42]).unwrap()),
+        );
         let mut output = Vec::new();
         if schema.decode(&message, &mut output, 4096).is_ok() {
             decoded += 1;
@@ -109,4 +116,33 @@ fn any_bytes_give_json_or_an_error() {
         }
     }
     assert!(decoded > 1000);
+}
+
+#[test]
+fn what_has_no_bearing_on_decoding_is_passed_over() {
+    let text = r#"
+        edition = "2023"; // message Not { }
+        package a.b;
+        option (custom) = { text: "};" inner { list: [1, 2] } };
+        service Shop { rpc Buy (Order) returns (stream Order) { option deprecated = true; } }
+        /* message Nor {
+           } */
+        message Order {
+            reserved 9 to 11, 20; extensions 100 to max;;
+            option (.a.flag).x = true;
+            string message = 1 [json_name = "m", default = "a\n\x41" '\101\u00e9'];
+            double enum = 2 [default = -1.5e3];
+            .a.b.Order.Size size = 3 [default = L];
+            b.Order.Size plain = 4 [features.field_presence = IMPLICIT];
+            int32 unset = 5;
+            enum Size { option allow_alias = true; S = 0 [deprecated = true]; SMALL = 0; L = -1; reserved 5; }
+        }
+        extend Order { int32 extra = 100; }"#;
+    let mut output = Vec::new();
+    ProtobufSchema::parse(text, &[]).unwrap().decode(&[0], &mut output, 1000).unwrap();
+    let expected = r#"{"message":"a\nAAé","enum":-1500.0,"size":"L","plain":"S","unset":null}"#;
+    assert_eq!(String::from_utf8(output).unwrap(), expected);
+    let cuts = (0..text.len()).filter(|&end| ProtobufSchema::parse(&text[..end], &[]).is_err());
+    assert!(cuts.count() > text.len() / 2);
+    assert!(ProtobufSchema::parse(&"message A {".repeat(10_000), &[]).unwrap_err().contains("nested"));
 }

@@ -10,8 +10,9 @@ use crate::json::write;
 const BILLION: i128 = 1_000_000_000;
 const LONGEST_DECIMAL: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Form {
+    #[default]
     Object,
     /// As its only field.
     Wrapper,

@@ -65,7 +65,8 @@ fn contents(batch: &RecordBatch, index: usize) -> [Option<&[u8]>; 2] {
 impl WireDecoder {
     /// The ids of the schemas that `batch` names, some of them several times.
     pub fn ids(self, batch: &RecordBatch) -> impl Iterator<Item = u32> {
-        let all = (0..batch.len()).flat_map(move |index| [self.key, self.value].into_iter().zip(contents(batch, index)));
+        let all = (0..batch.len())
+            .flat_map(move |index| [self.key, self.value].into_iter().zip(contents(batch, index)));
         all.filter_map(|(decode, bytes)| Some(split(bytes.filter(|_| by_schema(decode))?)?.0))
     }
 
@@ -106,10 +107,17 @@ impl WireDecoder {
                 Err(_) => output.truncate(start),
             }
             if let Some(all) = raw.labels().filter(|_| keys) {
-                labels.push_copy(all.get(index), if let Ok([Some(_), _]) = outcome { Some(&key) } else { raw_key });
+                labels.push_copy(
+                    all.get(index),
+                    if let Ok([Some(_), _]) = outcome { Some(&key) } else { raw_key },
+                );
             }
             key_bytes += key.len();
-            outcomes.push(outcome.map(|[_, schema]| raw_value.map(|_| schema.and_then(WireSchema::avro_text))).map_err(Box::new));
+            outcomes.push(
+                outcome
+                    .map(|[_, schema]| raw_value.map(|_| schema.and_then(WireSchema::avro_text)))
+                    .map_err(Box::new),
+            );
             true
         });
         let count = outcomes.len();
@@ -130,37 +138,59 @@ impl WireDecoder {
         value: &mut Vec<u8>,
     ) -> Result<[Option<&'a WireSchema>; 2], Rejection> {
         let [raw_key, raw_value] = contents(batch, index);
-        let reject = |part, Fault(cause, problem)| batch.reject(index, cause, format!("the {part} {problem}"));
+        let reject =
+            |part, Fault(cause, problem)| batch.reject(index, cause, format!("the {part} {problem}"));
         key.clear();
         let of_key = match self.content(self.key, raw_key, schemas, key) {
             // A key that is a binary number often looks like the wire format.
             Err(_) if self.key == Decode::Auto => None,
             outcome => outcome.map_err(|fault| reject("key", fault))?,
         };
-        Ok([of_key, self.content(self.value, raw_value, schemas, value).map_err(|fault| reject("value", fault))?])
+        Ok([
+            of_key,
+            self.content(self.value, raw_value, schemas, value).map_err(|fault| reject("value", fault))?,
+        ])
     }
 
     #[inline]
-    fn content<'a>(self, decode: Decode, bytes: Option<&[u8]>, schemas: &'a Schemas, output: &mut Vec<u8>) -> Outcome<'a> {
+    fn content<'a>(
+        self,
+        decode: Decode,
+        bytes: Option<&[u8]>,
+        schemas: &'a Schemas,
+        output: &mut Vec<u8>,
+    ) -> Outcome<'a> {
         let Some(bytes) = bytes else { return Ok(None) };
         let fault = |cause, problem: &str| Err(Fault(cause, problem.to_owned()));
-        let not_json = |_| Fault(Cause::Malformed, "is not JSON; set `decode` to \"auto\" to keep such records".into());
+        let not_json =
+            |_| Fault(Cause::Malformed, "is not JSON; set `decode` to \"auto\" to keep such records".into());
         let (id, data) = match (decode, split(bytes)) {
             (Decode::Bytes, _) | (Decode::Auto, None) => return Ok(None),
             (Decode::String, _) if simdutf8::basic::from_utf8(bytes).is_ok() => return Ok(None),
             (Decode::String, _) => {
-                return fault(Cause::InvalidEncoding, "is not UTF-8; set `decode` to \"auto\" to keep such records");
+                return fault(
+                    Cause::InvalidEncoding,
+                    "is not UTF-8; set `decode` to \"auto\" to keep such records",
+                );
             }
             (Decode::Json, None) => return schema::check_json(bytes).map(|()| None).map_err(not_json),
             (Decode::Json, Some((_, data))) => {
                 return JSON.decode(data, output, self.limit).map(|()| Some(&JSON)).map_err(not_json);
             }
-            (_, None) => return fault(Cause::Malformed, "does not start with a zero byte and a schema's id; check `decode`"),
+            (_, None) => {
+                return fault(
+                    Cause::Malformed,
+                    "does not start with a zero byte and a schema's id; check `decode`",
+                );
+            }
             (_, Some(parts)) => parts,
         };
         let problem = match schemas.get(&id).unwrap_or(&Registered::Unknown) {
             Registered::Schema(schema) if schema.suits(decode) => {
-                return schema.decode(data, output, self.limit).map(|()| Some(&**schema)).map_err(|bad| misfit(id, bad));
+                return schema
+                    .decode(data, output, self.limit)
+                    .map(|()| Some(&**schema))
+                    .map_err(|bad| misfit(id, bad));
             }
             Registered::Unknown if decode == Decode::Auto => return Ok(None),
             Registered::Unknown => "the registry does not know; check its `url`".to_owned(),
@@ -193,7 +223,8 @@ fn runs(batch: RecordBatch, outcomes: Vec<Result<Shape<'_>, Box<Rejection>>>) ->
     let (mut elements, mut start, mut current) = (Vec::new(), 0, None);
     let address = |schema: Option<&Arc<str>>| schema.map(|text| text.as_ptr());
     for (index, outcome) in outcomes.into_iter().enumerate() {
-        let differs = |shape: &Shape<'_>| shape.zip(current).is_some_and(|(new, old)| address(new) != address(old));
+        let differs =
+            |shape: &Shape<'_>| shape.zip(current).is_some_and(|(new, old)| address(new) != address(old));
         if outcome.as_ref().map_or(true, differs) {
             elements.extend((start < index).then(|| with(batch.select(start..index), current)));
             (start, current) = (index + usize::from(outcome.is_err()), None);

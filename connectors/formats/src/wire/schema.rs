@@ -20,14 +20,15 @@ enum Kind {
 impl WireSchema {
     pub(super) const JSON: Self = Self(Kind::Json);
 
-    /// `kind` is as the registry names it, and `referenced` holds the names and texts of the schemas
+    /// `kind` is as the registry names it, and `referenced` holds the texts of the schemas
     /// that this one uses.
-    pub fn parse(kind: &str, text: &str, referenced: &[(String, String)]) -> Result<Self, InvalidSetting> {
+    pub fn parse(kind: &str, text: &str, referenced: &[String]) -> Result<Self, InvalidSetting> {
         let kind = match kind {
             "AVRO" => {
-                let texts: Vec<_> = referenced.iter().map(|(_, text)| text.clone()).collect();
-                let whole = (!texts.is_empty()).then(|| standalone(text, &texts)).flatten();
-                AvroSchema::parse(whole.as_deref().unwrap_or(text), &[]).map(Kind::Avro).map_err(|it| it.to_string())
+                let whole = (!referenced.is_empty()).then(|| standalone(text, referenced)).flatten();
+                AvroSchema::parse(whole.as_deref().unwrap_or(text), &[])
+                    .map(Kind::Avro)
+                    .map_err(|it| it.to_string())
             }
             "PROTOBUF" => ProtobufSchema::parse(text, referenced).map(Kind::Protobuf),
             "JSON" => Ok(Kind::Json),
@@ -49,11 +50,20 @@ impl WireSchema {
 
     /// Appends the JSON of what follows the schema's id. A failure may leave part of it there.
     #[inline]
-    pub(super) fn decode(&self, mut input: &[u8], output: &mut Vec<u8>, limit: usize) -> Result<(), BadDatum> {
+    pub(super) fn decode(
+        &self,
+        mut input: &[u8],
+        output: &mut Vec<u8>,
+        limit: usize,
+    ) -> Result<(), BadDatum> {
         match &self.0 {
             Kind::Avro(schema) => {
                 schema.decode(&mut input, output, limit)?;
-                if input.is_empty() { Ok(()) } else { Err(BadDatum::Malformed("bytes are left after its end")) }
+                if input.is_empty() {
+                    Ok(())
+                } else {
+                    Err(BadDatum::Malformed("bytes are left after its end"))
+                }
             }
             Kind::Protobuf(schema) => schema.decode(input, output, limit),
             Kind::Json => check_json(input).map(|()| output.extend_from_slice(input)),

@@ -39,7 +39,8 @@ impl Types {
         if depth > MAX_NESTING {
             return None;
         }
-        let used = schema.as_str().map(|name| full_name(name, namespace)).filter(|it| !self.written.contains(it));
+        let used =
+            schema.as_str().map(|name| full_name(name, namespace)).filter(|it| !self.written.contains(it));
         if let Some(definition) = used.and_then(|name| self.definitions.get(&name)) {
             *schema = definition.clone();
         }
@@ -58,7 +59,9 @@ fn parts(schema: &mut Value) -> Vec<&mut Value> {
         Value::Array(branches) => branches.iter_mut().collect(),
         Value::Object(members) => {
             let inside = members.iter_mut().flat_map(|(name, member)| match (name.as_str(), member) {
-                ("fields", Value::Array(fields)) => fields.iter_mut().filter_map(|it| it.get_mut("type")).collect(),
+                ("fields", Value::Array(fields)) => {
+                    fields.iter_mut().filter_map(|it| it.get_mut("type")).collect()
+                }
                 ("type" | "items" | "values", member) => vec![member],
                 _ => Vec::new(),
             });

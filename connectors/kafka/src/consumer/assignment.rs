@@ -156,7 +156,7 @@ impl Assignment {
     /// Finds out why the log does not go on from `offset`.
     async fn explain(&self, offset: u64) -> ConsumeError {
         let partition = self.partition().clone();
-        match self.ask(|lookup, partition| super::describe(lookup, partition)).await {
+        match self.ask(super::describe).await {
             Err(deleted) => deleted,
             Ok((life, _)) if life.id != self.topic_id() => ConsumeError::Deleted(partition),
             Ok((_, log)) if (log.start..=log.end).contains(&offset) => {

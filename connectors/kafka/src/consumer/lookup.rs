@@ -27,6 +27,8 @@ pub(super) struct Life {
     pub(super) over: watch::Sender<bool>,
 }
 
+type Found = (TopicFacts, Arc<Life>);
+
 pub(super) struct Lookup {
     pub(super) client: Arc<Client>,
     pub(super) symptoms: Symptoms,
@@ -82,7 +84,7 @@ impl Lookup {
     }
 
     /// Describes the topics, and ends the life of any whose name another has taken.
-    pub(super) fn topics(&self, names: &[String]) -> Answer<Vec<(String, Answer<(TopicFacts, Arc<Life>)>)>> {
+    pub(super) fn topics(&self, names: &[String]) -> Answer<Vec<(String, Answer<Found>)>> {
         let described = describe_topics(&self.client, names, TIMEOUT)?.into_iter().map(|(name, facts)| {
             let facts =
                 facts.map(|facts| (self.life(&name, &facts.id), facts)).map(|(life, facts)| (facts, life));

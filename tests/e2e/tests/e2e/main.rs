@@ -5,6 +5,7 @@ mod after;
 mod cat;
 mod compression;
 mod configuration;
+mod consume;
 mod cp;
 mod dead_letters;
 mod downloads;

@@ -4,7 +4,7 @@ mod describe;
 mod message;
 mod queue;
 
-use rdkafka::consumer::BaseConsumer;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 
 pub(super) use describe::{TopicFacts, describe_topics};
 pub(super) use message::Message;
@@ -13,3 +13,5 @@ pub(super) use queue::{Key, Queue};
 use crate::watch::Symptoms;
 
 pub(super) type Client = BaseConsumer<Symptoms>;
+
+impl ConsumerContext for Symptoms {}
