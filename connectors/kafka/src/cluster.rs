@@ -123,7 +123,7 @@ impl Cluster {
     /// For a client that is in no group.
     pub(crate) fn fetcher_config(&self) -> ClientConfig {
         let mut config = self.config(CLIENT_DEFAULTS.iter().chain(CONSUMER_DEFAULTS).copied());
-        config.remove("group.instance.id");
+        config.remove("group.instance.id").remove("max.poll.interval.ms").remove("session.timeout.ms");
         config
     }
 

@@ -24,7 +24,7 @@ fn partitions_are_printed_in_order_and_tombstones_only_in_an_envelope() {
     producer.queue(to(&topic, 0).key(b"first").payload(br#"{"n":0}"#));
     producer.flush();
     assert_eq!(cat(&topic, &[]).expect(0, &[]), [r#"{"n":0}"#, r#"{"n":1,"secret":2}"#, ""]);
-    let shaped = cat(&topic, &["--set", "where=key = 'k'", "--set", "drop=secret"]);
+    let shaped = cat(&topic, &["--set", "where=key = 'k'", "--set", "drop=value.secret"]);
     assert_eq!(shaped.expect(0, &[]), [r#"{"n":1}"#]);
     let printed = cat(&topic, &["--envelope"]);
     let rows: Vec<Value> = printed.expect(0, &[]).iter().map(|row| row.parse().unwrap()).collect();
