@@ -203,6 +203,10 @@ impl Link {
         self.has_demand.get()
     }
 
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.has_backlog.get()
+    }
+
     pub(super) fn pushes(&self) -> u64 {
         self.pushes.get()
     }

@@ -31,6 +31,7 @@ pub(crate) use link::Link;
 pub(crate) use relay::relay;
 pub(crate) use running::Berth;
 use running::{AnyStage, Signal};
+use tokio::task::coop::has_budget_remaining;
 pub(crate) use wake::StageWaker;
 use wake::WakeList;
 pub(crate) use wiring::{PlannedStage, PortLinks, Wiring};
@@ -88,6 +89,9 @@ pub(crate) struct Interpreter {
     woken: Arc<WakeList>,
     /// Swapped with the wake list's own, so that neither allocates again.
     waking: Vec<u32>,
+    /// Woken when tokio's budget was spent, so that their timers and sockets could not answer. They
+    /// go first in the next run, or one stage could take the whole budget every time.
+    owed_a_wake: Vec<u32>,
     linger: Linger,
     host: Rc<dyn Host>,
     started: bool,
@@ -119,6 +123,7 @@ impl Interpreter {
             events: Rc::new(EventQueue::for_edges(edges)),
             woken: Arc::default(),
             waking: Vec::new(),
+            owed_a_wake: Vec::new(),
             linger: Linger::default(),
             host,
             started: false,
@@ -134,6 +139,10 @@ impl Interpreter {
         let mut began = mem::take(&mut self.yielded).then(Instant::now);
         let (mut spent, mut untimed, mut turn_cost) = (Duration::ZERO, 0, TURN_COST);
         self.start();
+        for _ in 0..self.owed_a_wake.len() {
+            let stage = self.owed_a_wake.remove(0);
+            self.wake(stage);
+        }
         loop {
             self.wake_stages();
             self.guarded(|island| island.run_round(turn_cost));
@@ -184,9 +193,16 @@ impl Interpreter {
     fn wake_stages(&mut self) {
         if self.woken.has_any() {
             let mut waking = self.woken.swap(mem::take(&mut self.waking));
-            waking.drain(..).for_each(|stage| self.signal_if_live(stage, Signal::Wake));
+            waking.drain(..).for_each(|stage| self.wake(stage));
             self.waking = waking;
         }
+    }
+
+    fn wake(&mut self, stage: u32) {
+        if !has_budget_remaining() && !self.owed_a_wake.contains(&stage) {
+            self.owed_a_wake.push(stage);
+        }
+        self.signal_if_live(stage, Signal::Wake);
     }
 
     fn woken_soon(&mut self) -> bool {

@@ -36,6 +36,7 @@ impl Merge {
     }
 
     /// Like [`all`](Self::all), but when the input numbered `inlet` has an element, that goes first.
+    /// It is read two ahead, so that a loop which feeds back into it keeps moving without a buffer.
     pub fn preferred<T: 'static>(inlet: usize) -> FanIn<T> {
         ready_first("merge_preferred", false, Some(inlet))
     }
@@ -76,14 +77,21 @@ struct ReadyFirst<T> {
 }
 
 impl<T> ReadyFirst<T> {
+    /// Returns whether `inlet` has room for another.
     #[inline(never)]
-    fn hold(&mut self, inlet: usize, element: T) {
+    fn hold(&mut self, inlet: usize, element: T) -> bool {
+        let preferred = self.preferred == Some(inlet);
+        if preferred && self.output.is_backpressuring() && !self.output.0.link.has_backlog() {
+            self.output.emit(element);
+            return true;
+        }
         self.inputs[inlet].0.put_back(element);
-        if self.preferred == Some(inlet) {
+        if preferred {
             self.ready.push_front(inlet);
         } else {
             self.ready.push_back(inlet);
         }
+        false
     }
 }
 
@@ -97,13 +105,12 @@ impl<T: 'static> Direct for ReadyFirst<T> {
     // While the output has demand, no inlet holds an element.
     #[inline(always)]
     fn accept(&mut self, inlet: usize, element: T, _: &mut Context<Self>) -> Result<bool, BoxError> {
-        let served = self.output.is_available();
-        if served {
+        if self.output.is_available() {
             self.output.pass(element);
+            Ok(true)
         } else {
-            self.hold(inlet, element);
+            Ok(self.hold(inlet, element))
         }
-        Ok(served)
     }
 }
 

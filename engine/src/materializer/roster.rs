@@ -1,7 +1,6 @@
 //! The islands of a run, and how to reach each.
 
 use std::collections::BTreeMap;
-use std::mem;
 
 use actix::Addr;
 
@@ -66,8 +65,9 @@ impl Contact {
         }
     }
 
-    pub(super) fn take_waiting(&mut self) -> Vec<Command> {
-        mem::take(&mut self.waiting)
+    /// Questions stay: before an island has run, its edges do not show who waits for whom.
+    pub(super) fn take_orders(&mut self) -> Vec<Command> {
+        self.waiting.extract_if(.., |command| !matches!(command, Command::Report(_))).collect()
     }
 
     pub(super) fn set_address(&mut self, address: Addr<Island>) {

@@ -93,9 +93,9 @@ pub(super) struct Member {
 }
 
 impl Member {
-    /// What the island has been told so far, while it has no mailbox.
+    /// What the island has been told to do so far, while it has no mailbox.
     pub(super) fn take_commands(&self) -> Vec<Command> {
-        self.run.state.lock().islands.get(self.number).take_waiting()
+        self.run.state.lock().islands.get(self.number).take_orders()
     }
 
     /// Has every command go to `address`, those that are waiting included.

@@ -1,10 +1,12 @@
 //! Elements that cross stages by direct calls behave as if each crossing were an event.
 
 use std::future::{pending, poll_fn};
+use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 use sluicebox_engine::*;
+use tokio::task::coop::consume_budget;
 
 use crate::{SECOND, in_any_order};
 
@@ -57,6 +59,44 @@ fn a_cycle_may_lead_back_to_the_stage_that_is_running() {
 }
 
 #[test]
+fn a_preferred_feedback_loop_keeps_moving_without_a_buffer() {
+    in_any_order(async || {
+        let counting = Graph::create(|b| {
+            let (merge, [back]) = b.fan_in(Merge::preferred(1));
+            let (broadcast, [again]) = b.fan_out(Broadcast::eager());
+            b.add(again >> Flow::from_fn(|n| n + 1) >> back);
+            b.add(Source::repeat(0) >> merge >> broadcast)
+        });
+        assert_eq!(counting.take(50).take_within(SECOND).to_vec().await.unwrap(), Vec::from_iter(0..50));
+    });
+}
+
+#[test]
+fn a_diamond_of_any_length_keeps_each_side_whole_and_in_order() {
+    for length in [0, 1, 13, 14, 15, 29, 30, 31, 40] {
+        in_any_order(async || {
+            let side = move |tag: bool| {
+                let long = (0..length).fold(Flow::identity(), |flow, place| match place % 4 {
+                    0 => flow.map_concat(Some),
+                    1 if tag => flow.map_async(2, std::future::ready),
+                    _ => flow.map(|n: u8| n),
+                });
+                long.map(move |n| (tag, n))
+            };
+            let diamond = Graph::create(move |b| {
+                let (broadcast, [copy]) = b.fan_out(Broadcast::all());
+                let (merge, [other]) = b.fan_in(Merge::preferred(1));
+                b.add(copy >> side(true) >> other);
+                b.add(Source::from_iter(0..20) >> broadcast >> side(false) >> merge)
+            });
+            let mut both = diamond.grouped(3).map_concat(|group| group).to_vec().await.unwrap();
+            both.sort_by_key(|(tag, _)| *tag);
+            assert!(both.into_iter().map(|(_, n)| n).eq((0..20).chain(0..20)));
+        });
+    }
+}
+
+#[test]
 fn two_sources_that_are_always_ready_take_turns() {
     let both = Source::repeat('a').merge(Source::repeat('b')).take(1000);
     let merged = testkit::run(async { both.to_vec().await }).unwrap();
@@ -104,5 +144,24 @@ async fn standing_demand_and_restless_futures_starve_no_timer() {
     for source in endless {
         let limited = source.take_within(Duration::from_millis(5));
         limited.run_with(Sink::ignore(), &materializer).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_stage_that_spends_all_of_tokios_budget_starves_no_timer() {
+    let greedy = |()| {
+        poll_fn(|cx| {
+            while pin!(consume_budget()).poll(cx).is_ready() {}
+            cx.waker().wake_by_ref();
+            Poll::<()>::Pending
+        })
+    };
+    let one = Source::repeat(()).map_async(1, greedy);
+    let spawning = Source::repeat(()).map_async_unordered(512, |()| tokio::spawn(async {})).map(drop);
+    let materializer = Materializer::new("test", 1).unwrap();
+    for source in [spawning, one.clone(), one.clone().merge(one)] {
+        let limited = source.take_within(Duration::from_millis(5)).to_mat(Sink::ignore(), Keep::right);
+        let ended = tokio::time::timeout(10 * SECOND, limited.run_scoped(&materializer)).await;
+        ended.expect("the timer never fired").unwrap();
     }
 }

@@ -85,18 +85,23 @@ fn partition_waits_for_the_chosen_output_and_refuses_one_that_does_not_exist() {
 
 #[test]
 fn merges_serve_the_oldest_or_the_preferred_or_the_least() {
-    for (junction, order) in
-        [(Merge::all(), [5, 3]), (Merge::preferred(1), [3, 5]), (Merge::sorted(), [3, 5])]
-    {
+    let cases: [(_, &[_], &[_]); 3] = [
+        (Merge::all(), &[3], &[5, 3]),
+        (Merge::preferred(1), &[3, 4], &[3, 4, 5]),
+        (Merge::sorted(), &[3], &[3, 5]),
+    ];
+    for (junction, read_ahead, order) in cases {
         in_any_order(async || {
             let (mut left, mut right, mut sink) = probe_fan_in(junction.clone());
-            for (source, element) in [(&mut left, 5), (&mut right, 3)] {
-                source.send_next(element).await;
+            for (source, elements) in [(&mut left, &[5][..]), (&mut right, read_ahead)] {
+                for element in elements {
+                    source.send_next(*element).await;
+                }
                 source.expect_no_request(SECOND).await;
             }
             right.send_complete();
-            sink.request(3);
-            assert_eq!(sink.next_n(2).await, order);
+            sink.request(4);
+            assert_eq!(sink.next_n(order.len()).await, order);
             sink.expect_no_message(SECOND).await;
             left.send_complete();
             sink.expect_complete().await;

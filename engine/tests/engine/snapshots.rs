@@ -99,3 +99,13 @@ fn a_seed_decides_the_order_of_events() {
     assert_eq!(order(1), order(1));
     assert!((2..9).any(|seed| order(seed) != order(1)));
 }
+
+#[test]
+fn a_snapshot_taken_at_once_does_not_blame_a_sink_that_has_yet_to_ask() {
+    testkit::run(async {
+        let ((), control) = Source::<u8>::never().to(Sink::ignore()).start_controlled();
+        let snapshot = control.snapshot().await;
+        control.drain();
+        assert_eq!(Vec::from_iter(snapshot.bottlenecks().map(|stage| &stage.name)), ["never"]);
+    });
+}
