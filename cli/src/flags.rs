@@ -20,6 +20,9 @@ const GROUPS: &[Group] = &[
                 start_line end_line trim start_tag end_tag max_record_size validate max_bad_records role",
         for_cat: true,
     },
+    Group { table: "pipelines.source.sqs", heading: "Restoring", names: "topics until", for_cat: true },
+    Group { table: "pipelines.source.sqs", heading: "Restoring", names: "envelope", for_cat: false },
+    Group { table: "pipelines.sink.kafka", heading: "Restoring", names: "topic_settings", for_cat: false },
     Group {
         table: "pipelines.source.kafka",
         heading: "Reading topics",
@@ -124,6 +127,7 @@ fn flag(option: &OptionInfo) -> Arg {
     let forever = |text: String| -> &'static str { text.leak() };
     let flag = Arg::new(forever(option.name.clone()))
         .long(forever(option.name.replace('_', "-")))
+        .visible_alias((option.name == "topics").then_some("topic"))
         .help(&option.help);
     match &option.kind {
         Kind::Switch => flag.num_args(0).default_missing_value("true").action(ArgAction::Set),

@@ -21,7 +21,10 @@ pub enum RunError {
     /// The Schema Registry's settings cannot be used.
     #[error(transparent)]
     Registry(#[from] InvalidRegistry),
-    /// A job's path cannot be read as the settings say.
+    /// A backup's manifest cannot be kept or used.
+    #[error(transparent)]
+    Manifest(#[from] crate::ManifestError),
+    /// A job's input cannot be read, or restored, as the settings say.
     #[error("{0}")]
     Input(String),
     /// A job's objects cannot be listed.

@@ -5,6 +5,7 @@
 //! `ingest`, and the one for each object in `copy`.
 
 mod archive;
+mod backup;
 mod bounded;
 mod config;
 mod copy;
@@ -13,8 +14,10 @@ mod decode;
 mod encode;
 mod error;
 mod ingest;
+mod restore;
 mod worker;
 
+pub use backup::ManifestError;
 pub use bounded::{Job, Progress};
 pub use config::{
     Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,

@@ -34,5 +34,6 @@ pub use destination::Destination;
 pub use error::{ArchiveError, Gap, Problem};
 pub use marker::{Identity, Log};
 pub use markers::{Markers, Moved, Repair, Standing};
+pub use space::scratch_file;
 pub use stage::Report;
 pub use troubles::{Trouble, Troubles};

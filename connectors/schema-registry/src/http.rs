@@ -79,6 +79,11 @@ impl Http {
         }
     }
 
+    /// Gets `path` if that works at once. For what not every registry offers.
+    pub(crate) async fn try_get<T: DeserializeOwned>(&self, path: &[&str]) -> Option<T> {
+        self.attempt(path, None).await.ok()?.ok()?
+    }
+
     async fn attempt<T: DeserializeOwned>(
         &self,
         path: &[&str],

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sluicebox_record::Health;
 use tokio::time::Instant;
 
@@ -37,7 +37,7 @@ fn avro() -> String {
 }
 
 /// Where a type that a schema uses is defined.
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 pub struct Reference {
     /// What the schema calls it.
     pub name: String,
@@ -96,11 +96,6 @@ impl Registry {
 
     /// The id of an Avro schema, which becomes a version of `subject` unless it is one.
     pub async fn register(&self, subject: &str, schema: &Arc<str>) -> Result<u32, Refusal> {
-        #[derive(Deserialize)]
-        struct Registered {
-            id: u32,
-        }
-
         if let Some(known) = self.registered(subject, schema) {
             return known;
         }
@@ -108,12 +103,52 @@ impl Registry {
         if let Some(known) = self.registered(subject, schema) {
             return known;
         }
-        let body = serde_json::json!({ "schema": &**schema }).to_string();
-        let answer = self.0.http.call::<Registered>(&["subjects", subject, "versions"], Some(body)).await;
-        let answer = answer.and_then(|it| it.map(|it| it.id).ok_or_else(|| missing("the subject")));
+        let answer =
+            self.add(subject, &Schema { text: schema.to_string(), kind: avro(), references: vec![] }).await;
         let key = (subject.to_owned(), schema.clone());
         self.0.registered.insert(key, (answer.clone(), Instant::now()), schema.len());
         answer
+    }
+
+    /// Like [`register`](Self::register), for a schema of any type. This is asked anew each time.
+    pub async fn add(&self, subject: &str, schema: &Schema) -> Result<u32, Refusal> {
+        #[derive(Deserialize)]
+        struct Registered {
+            id: u32,
+        }
+
+        let mut body = serde_json::json!({ "schema": schema.text });
+        if schema.kind != avro() {
+            body["schemaType"] = schema.kind.as_str().into();
+        }
+        if !schema.references.is_empty() {
+            body["references"] = serde_json::json!(schema.references);
+        }
+        let path = ["subjects", subject, "versions"];
+        let answer = self.0.http.call::<Registered>(&path, Some(body.to_string())).await?;
+        answer.map(|it| it.id).ok_or_else(|| missing("the subject"))
+    }
+
+    /// The subjects and versions that the schema with this id is. None if the registry does not tell.
+    pub async fn uses(&self, id: u32) -> Vec<(String, u32)> {
+        #[derive(Deserialize)]
+        struct Use {
+            subject: String,
+            version: u32,
+        }
+
+        let uses = self.0.http.try_get::<Vec<Use>>(&["schemas", "ids", &id.to_string(), "versions"]).await;
+        uses.into_iter().flatten().map(|it| (it.subject, it.version)).collect()
+    }
+
+    /// Which version of `subject` the schema with this id is.
+    pub async fn version_of(&self, subject: &str, id: u32) -> Result<u32, Refusal> {
+        for number in (1..=self.latest(subject).await?.map_or(0, |latest| latest.number)).rev() {
+            if self.version(subject, number).await?.is_some_and(|version| version.id == id) {
+                return Ok(number);
+            }
+        }
+        Err(missing("the version that was registered"))
     }
 
     /// What [`register`](Self::register) would answer without a request.
@@ -143,7 +178,12 @@ impl Registry {
 
     /// The texts of all that `schema` refers to, directly or not, each once.
     pub async fn referenced(&self, schema: &Schema) -> Result<Vec<String>, Refusal> {
-        let (mut wanted, mut seen, mut texts) = (schema.references.clone(), HashSet::new(), Vec::new());
+        Ok(self.dependencies(schema).await?.into_iter().map(|(_, schema)| schema.text).collect())
+    }
+
+    /// Like [`referenced`](Self::referenced), with all that is known of each.
+    pub async fn dependencies(&self, schema: &Schema) -> Result<Vec<(Reference, Schema)>, Refusal> {
+        let (mut wanted, mut seen, mut all) = (schema.references.clone(), HashSet::new(), Vec::new());
         while let Some(Reference { name, subject, version }) = wanted.pop() {
             if !seen.insert((subject.clone(), version)) {
                 continue;
@@ -152,10 +192,10 @@ impl Registry {
                 return Err(Refusal::Invalid(format!("it refers to more than {MOST_REFERENCES} others")));
             }
             let found = self.version(&subject, version).await?.ok_or_else(|| missing(&name))?.schema;
-            wanted.extend(found.references);
-            texts.push(found.text);
+            wanted.extend_from_slice(&found.references);
+            all.push((Reference { name, subject, version }, found));
         }
-        Ok(texts)
+        Ok(all)
     }
 }
 

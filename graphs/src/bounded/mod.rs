@@ -8,6 +8,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub(crate) use listing::{Found, Listing};
 use sluicebox_engine::{Completion, Materializer, RunnableGraph, StreamError};
 use sluicebox_record::{Budget, Health};
 use tokio::time::timeout;
@@ -15,6 +16,7 @@ use tokio::time::timeout;
 use crate::archive::Archiver;
 use crate::config::Task;
 use crate::copy::Setting;
+use crate::restore::Restore;
 use crate::{Counters, JobConfig, RunError, worker};
 
 /// Until it has answered once, a service's address is more likely wrong than the service down.
@@ -50,6 +52,12 @@ pub struct Job {
     measured: bool,
 }
 
+enum Work {
+    Graph(RunnableGraph<Completion<()>>),
+    /// It plans its graphs as it learns what the backup holds.
+    Restore(Arc<Restore>),
+}
+
 impl Job {
     /// Prepares `config`'s job to run within `memory` bytes.
     pub fn new(config: JobConfig, memory: usize) -> Result<Self, RunError> {
@@ -72,7 +80,11 @@ impl Job {
     /// How far the job is, now and later.
     pub fn progress(&self) -> Progress {
         let Setting { counters, total, .. } = self.setting.clone();
-        Progress { counters, total, in_records: !matches!(self.config.task, Task::Objects(..)) }
+        Progress {
+            counters,
+            total,
+            in_records: !matches!(self.config.task, Task::Objects(..) | Task::Restore(_)),
+        }
     }
 
     /// Runs to the end, or until `stop` is ready and the work in hand is done. Bad input is no error:
@@ -80,9 +92,20 @@ impl Job {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let mut stop = std::pin::pin!(stop);
         let unreachable = |_| RunError::Unreachable(self.setting.health.problems().join("; "));
-        let graph = tokio::select! {
+        let work = tokio::select! {
             connected = timeout(FIRST_CONTACT, self.connect()) => connected.map_err(unreachable)??,
             () = &mut stop => return Err(RunError::Interrupted),
+        };
+        let graph = match work {
+            Work::Graph(graph) => graph,
+            // Half a restore cannot be resumed, so there is nothing to drain for.
+            Work::Restore(restore) => tokio::select! {
+                outcome = restore.run() => return match outcome {
+                    Err(RunError::Failed(error)) => explain(error),
+                    outcome => outcome,
+                },
+                () = stop => return Err(RunError::Interrupted),
+            },
         };
         let (mut outcome, control) = graph.run_controlled(&self.control);
         tokio::select! {
@@ -93,9 +116,10 @@ impl Job {
         Err(RunError::Interrupted)
     }
 
-    async fn connect(&self) -> Result<RunnableGraph<Completion<()>>, RunError> {
+    async fn connect(&self) -> Result<Work, RunError> {
         let (setting, envelope) = (&self.setting, self.config.envelope);
-        match &self.config.task {
+        let graph = match &self.config.task {
+            Task::Restore(plan) => return Restore::connect(plan, setting).await.map(Work::Restore),
             Task::Objects(from, plan) => {
                 let (copier, listing) = objects::connect(from, plan, envelope, setting).await?;
                 if self.measured {
@@ -105,7 +129,8 @@ impl Job {
             }
             Task::Archive(plan) => Ok(Arc::new(Archiver::connect(plan, setting).await?).bounded()),
             Task::PrintTopics(plan) => topics::print(plan, envelope, setting).await,
-        }
+        };
+        graph.map(Work::Graph)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use sluicebox_aws::Aws;
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, StreamError};
 use sluicebox_record::{ObjectId, Rejection};
 use tokio::sync::oneshot;
@@ -11,7 +10,7 @@ use tokio::sync::oneshot;
 use super::listing::{Found, Listing};
 use crate::RunError;
 use crate::config::{Objects, Plan};
-use crate::copy::{self, Copier, Origin, Route, Routed, Setting, Store, Stores, Turn};
+use crate::copy::{Copier, Origin, Route, Routed, Setting, Store, Turn};
 
 /// The budget limits downloads further.
 const DOWNLOADS: usize = 512;
@@ -29,15 +28,7 @@ pub(super) async fn connect(
     envelope: bool,
     setting: &Setting,
 ) -> Result<(Arc<Copier>, Listing), RunError> {
-    let (stores, listing) = match from {
-        Objects::S3(prefix) => {
-            let aws = Aws::load_anywhere(plan.role.as_deref()).await;
-            let stores = copy::stores(plan, &aws, setting).await?;
-            let listing = Listing::S3(stores[&plan.role].clone(), prefix.clone());
-            (stores, listing)
-        }
-        Objects::Local(path) => (Stores::new(), Listing::local(path, plan)?),
-    };
+    let (stores, listing) = Listing::connect(from, plan, setting).await?;
     Ok((Arc::new(Copier::connect(plan, &stores, envelope, setting).await?), listing))
 }
 

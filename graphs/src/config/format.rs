@@ -20,6 +20,7 @@ impl Reading {
             max_record_size: self.max_record_size.clone(),
             validate: self.validate.clone(),
             max_bad_records: self.max_bad_records,
+            envelope: self.envelope,
             ..Self::default()
         }
     }

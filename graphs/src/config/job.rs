@@ -9,7 +9,8 @@ use super::error::Problem;
 use super::kafka::Shared;
 use super::options::{File, KafkaSink, KafkaSource, ObjectSource, PipelineOptions, S3Sink};
 use super::plan::Tables;
-use super::{ArchivePlan, Argument, ConfigError, ConsumePlan, Plan, Process, flags};
+use super::restore::OWN_NAMES;
+use super::{ArchivePlan, Argument, ConfigError, ConsumePlan, Plan, Process, RestorePlan, flags};
 
 /// Where a bounded job finds its objects.
 #[derive(Clone, Debug)]
@@ -21,6 +22,7 @@ pub(crate) enum Objects {
 #[derive(Debug)]
 pub(crate) enum Task {
     Objects(Objects, Box<Plan>),
+    Restore(Box<RestorePlan>),
     Archive(Box<ArchivePlan>),
     PrintTopics(Box<ConsumePlan>),
 }
@@ -39,7 +41,7 @@ pub struct JobConfig {
 impl JobConfig {
     /// The job that copies the records at `from` to `to`. One is Kafka's URL, the other S3's or a path.
     pub fn copy(from: &str, to: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
-        match (kafka("FROM", from, "source.topics")?, kafka("TO", to, "sink.topic")?) {
+        match (kafka("FROM", from, "source.topics")?, kafka("TO", &with_topic(to), "sink.topic")?) {
             (None, Some(to)) => Self::objects("cp", from, &[&to, arguments].concat()),
             (Some(from), None) => {
                 let arguments = [&from[..], &[argument("TO", "sink.url", to)], arguments].concat();
@@ -100,14 +102,15 @@ impl JobConfig {
                 }
                 let kafka =
                     into_kafka.then(|| shared.target(&sink, pipeline.dead_letter.as_ref())).transpose()?;
-                let mut plan = Tables { source, sink, pipeline }.plan(name, kafka)?;
+                let tables = Tables { source, sink, pipeline };
+                let mut plan = tables.plan(name, kafka)?;
                 if plan.s3.after != After::Keep && !(into_kafka && matches!(from, Objects::S3(_))) {
                     return Err(Problem::whole(
                         "`after` removes only objects in S3 that were copied into Kafka",
                     ));
                 }
                 plan.s3.listed = true;
-                Ok(Task::Objects(from, plan.into()))
+                shared.copy_or_restore(from, plan, &tables)
             },
         )
     }
@@ -132,6 +135,14 @@ fn argument(label: &str, name: &str, value: &str) -> Argument {
     Argument { label: label.into(), name: name.into(), value: value.into() }
 }
 
+/// A restore needs no topic in TO, but a sink's options do.
+fn with_topic(to: &str) -> String {
+    match to.strip_prefix("kafka://").map(|rest| rest.trim_end_matches('/')) {
+        Some(brokers) if !brokers.contains('/') => format!("kafka://{brokers}/{OWN_NAMES}"),
+        _ => to.to_owned(),
+    }
+}
+
 /// The arguments that `url` stands for, if it is Kafka's. Its path is the option `topic`.
 fn kafka(label: &str, url: &str, topic: &str) -> Result<Option<Vec<Argument>>, ConfigError> {
     let Some(rest) = url.strip_prefix("kafka://") else { return Ok(None) };
@@ -143,6 +154,12 @@ fn kafka(label: &str, url: &str, topic: &str) -> Result<Option<Vec<Argument>>, C
 }
 
 impl Objects {
+    /// Whether it can be read only once.
+    pub(crate) fn is_stream(&self) -> bool {
+        let Self::Local(path) = self else { return false };
+        path == "-" || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+    }
+
     fn parse(from: &str) -> Result<Self, Problem> {
         match from.split_once("://") {
             Some(("s3", _)) => {

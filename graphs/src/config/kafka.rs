@@ -14,7 +14,7 @@ use super::options::{Encode, File, KafkaOptions, KafkaSink, RegistryOptions};
 use super::values::{At, TopicName};
 
 /// What all routes into Kafka share.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct KafkaTarget {
     pub(crate) cluster: Cluster,
     pub(crate) create_topic: bool,
@@ -23,7 +23,7 @@ pub(crate) struct KafkaTarget {
     pub(crate) avro: Option<AvroTarget>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct AvroTarget {
     pub(crate) registry: sluicebox_schema_registry::RegistryOptions,
     pub(crate) subject: Option<String>,

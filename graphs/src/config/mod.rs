@@ -10,6 +10,7 @@ mod kafka;
 mod options;
 mod plan;
 mod prepare;
+mod restore;
 mod values;
 
 use std::net::SocketAddr;
@@ -28,6 +29,7 @@ pub(crate) use options::Encryption;
 use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOptions};
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
+pub(crate) use restore::RestorePlan;
 use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
 use sluicebox_s3::VendorShape;

@@ -1,8 +1,10 @@
 //! From a pipeline's options to the plan for each object.
 
+use std::sync::Arc;
+
 use globset::{Glob, GlobMatcher, GlobSet};
-use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper};
-use sluicebox_record::ObjectId;
+use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper, Wanted};
+use sluicebox_record::{ObjectId, parse_time};
 use sluicebox_s3::{After, ReadOptions};
 
 use super::error::Problem;
@@ -13,7 +15,7 @@ use super::options::{
 use super::values::{At, List, Parsed};
 
 /// Which objects are read, how, and into what.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub(crate) name: String,
     pub(crate) role: Option<String>,
@@ -46,6 +48,8 @@ pub(crate) struct RoutePlan {
     pub(crate) role: Option<String>,
     pub(crate) topic: String,
     pub(crate) read: ReadSettings,
+    /// Present if the rows are envelopes.
+    pub(crate) envelope: Option<Arc<Wanted>>,
     pub(crate) max_record_size: Option<usize>,
     pub(crate) validate: bool,
     pub(crate) max_bad_records: Option<u64>,
@@ -125,6 +129,8 @@ impl Tables {
             [route.reading_over(&Reading::default()), self.source.reading_over(&Reading::default())];
         let reading = own.reading_over(&if own.names_a_format() { outer.general() } else { outer });
         let (shape, matcher) = (self.shape(route), |glob: &Parsed<Glob>| glob.0.compile_matcher());
+        let envelope = self.envelope(&reading)?;
+        let shaper = if envelope.is_some() { Shaper::for_labelled } else { Shaper::new };
         Ok(RoutePlan {
             bucket: route.bucket.as_ref().map(matcher),
             key: route.key.as_ref().map(matcher),
@@ -135,9 +141,25 @@ impl Tables {
             max_record_size: reading.max_record_size.map(|size| size.0),
             validate: reading.validate.as_deref() == Some(&Validate::Object),
             max_bad_records: reading.max_bad_records,
-            shaper: Shaper::new(shape.clone()).map_err(Problem::whole)?,
+            envelope,
+            shaper: shaper(shape.clone()).map_err(Problem::whole)?,
             shape,
         })
+    }
+
+    fn envelope(&self, reading: &Reading) -> Result<Option<Arc<Wanted>>, Problem> {
+        let ObjectSource { topics, until, .. } = &self.source;
+        if reading.envelope != Some(true) {
+            let mut idle = topics.iter().map(At::span).chain(until.iter().map(At::span));
+            let problem = |place| Problem::in_span(place, "this option needs `source.envelope = true`");
+            return idle.next().map(problem).map_or(Ok(None), Err);
+        }
+        let time = |text: &At<String>| {
+            let wrong = || Problem::at(text, "expected a time such as \"2027-01-02T14:00Z\"");
+            parse_time(text).map(|time| time.as_millisecond()).ok_or_else(wrong)
+        };
+        let topics = topics.iter().flat_map(|topics| &topics.0).map(|topic| topic.0.clone()).collect();
+        Ok(Some(Arc::new(Wanted { topics, until: until.as_ref().map(time).transpose()? })))
     }
 
     fn shape(&self, route: &RouteOptions) -> ShapeOptions {

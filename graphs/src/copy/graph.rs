@@ -2,14 +2,27 @@
 
 use std::sync::Arc;
 
-use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
-use sluicebox_formats::{Envelope, records};
+use sluicebox_engine::{Completion, Flow, Keep, RunnableGraph, Sink, Source, StreamError};
+use sluicebox_formats::Envelope;
 use sluicebox_kafka::Delivered;
-use sluicebox_record::{Cause, Decoded, Rejection};
+use sluicebox_record::{Cause, Decoded, ObjectId, Rejection};
 
 use super::{Copier, Origin, Output, Route, bad_records, print};
+use crate::Counters;
 
 const DEAD_LETTERS_IN_FLIGHT: usize = 256;
+
+/// Takes records, and emits what became of them.
+pub(crate) type Destination = Flow<Decoded, Result<Delivered, Rejection>>;
+
+impl Route {
+    pub(crate) fn destination(&self, object: &ObjectId) -> Destination {
+        match &self.output {
+            Output::Kafka(topic) => topic.flow(),
+            Output::Print { envelope } => print::flow(envelope.then(Envelope::default), Some(object.clone())),
+        }
+    }
+}
 
 impl Copier {
     /// Copies one object, and returns whether nothing of it was rejected.
@@ -18,6 +31,16 @@ impl Copier {
         route: &Route,
         origin: &Arc<Origin>,
     ) -> Result<bool, StreamError> {
+        self.copy_to(route, origin, route.destination(&origin.object())).await
+    }
+
+    /// Like [`copy`](Self::copy), to another destination than the route's own.
+    pub(crate) async fn copy_to(
+        self: &Arc<Self>,
+        route: &Route,
+        origin: &Arc<Origin>,
+        destination: Destination,
+    ) -> Result<bool, StreamError> {
         let mut dead_letters = 0;
         if route.plan.validate {
             let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
@@ -25,7 +48,7 @@ impl Copier {
             dead_letters = self.dead_letter(check, origin).run_scoped(&self.workers).await?;
         }
         if dead_letters == 0 {
-            dead_letters = self.deliver(route, origin).run_scoped(&self.workers).await?;
+            dead_letters = self.deliver(route, origin, destination).run_scoped(&self.workers).await?;
         }
         origin.count_rest();
         self.counters.objects.add(1);
@@ -39,18 +62,17 @@ impl Copier {
     }
 
     /// Completes when the destination has acknowledged every record or the dead letter for it.
-    fn deliver(self: &Arc<Self>, route: &Route, origin: &Arc<Origin>) -> RunnableGraph<Completion<u64>> {
+    fn deliver(
+        self: &Arc<Self>,
+        route: &Route,
+        origin: &Arc<Origin>,
+        destination: Destination,
+    ) -> RunnableGraph<Completion<u64>> {
         let [reading, counting] = [self.clone(), self.clone()];
         let mut records = self.records(route, origin, true);
         if let Some(most) = route.plan.max_bad_records {
             records = records.via(bad_records::at_most(most));
         }
-        let destination = match &route.output {
-            Output::Kafka(topic) => topic.flow(),
-            Output::Print { envelope } => {
-                print::flow(envelope.then(Envelope::default), Some(origin.object()))
-            }
-        };
         let rejections = records
             .inspect(move |decoded| reading.counters.records_read.add(count(decoded)))
             .via(destination)
@@ -61,20 +83,13 @@ impl Copier {
     /// The object's records as the destination is to get them.
     fn records(&self, route: &Route, origin: &Arc<Origin>, counted: bool) -> Source<Decoded> {
         let memory = self.budget.decoding.account();
-        let format = records(&origin.object().key, &route.read, Some(origin.access()), &memory);
-        let mut records = origin.source(&memory).via(format);
+        let counters = counted.then(|| self.counters.clone());
+        let mut records =
+            origin.records(&route.read, route.plan.envelope.as_ref(), &memory, counters.clone());
         if let Some(shaper) = route.plan.shaper.clone() {
-            let (origin, counters) = (origin.clone(), counted.then(|| self.counters.clone()));
+            let origin = origin.clone();
             records = records.map_concat(move |decoded| {
-                let before = count(&decoded);
-                let shaped = shaper.apply(decoded, &origin.object());
-                if let Some(counters) = &counters {
-                    let filtered = before.saturating_sub(shaped.iter().map(count).sum());
-                    [&counters.records_read, &counters.records_filtered]
-                        .iter()
-                        .for_each(|it| it.add(filtered));
-                }
-                shaped
+                filter(decoded, counters.as_deref(), |decoded| shaper.apply(decoded, &origin.object()))
             });
         }
         if let Some(encoding) = &route.encoding {
@@ -121,13 +136,27 @@ impl Copier {
     }
 
     /// Counts what was delivered, and passes on what was not.
-    fn count_delivered(&self, outcome: Result<Delivered, Rejection>) -> Option<Rejection> {
+    pub(crate) fn count_delivered(&self, outcome: Result<Delivered, Rejection>) -> Option<Rejection> {
         let count = |delivered: Delivered| {
             self.counters.records_delivered.add(delivered.records);
             self.counters.skipped.add(delivered.skipped);
         };
         outcome.map(count).err()
     }
+}
+
+/// Applies `step`, and counts the records that it leaves out.
+pub(super) fn filter(
+    decoded: Decoded,
+    counters: Option<&Counters>,
+    step: impl FnOnce(Decoded) -> Vec<Decoded>,
+) -> Vec<Decoded> {
+    let (before, left) = (count(&decoded), step(decoded));
+    if let Some(counters) = counters {
+        let filtered = before.saturating_sub(left.iter().map(count).sum());
+        [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
+    }
+    left
 }
 
 pub(crate) fn count(decoded: &Decoded) -> u64 {

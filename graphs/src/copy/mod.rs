@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use dead_letters::DeadLetters;
-pub(crate) use graph::count;
+pub(crate) use graph::{Destination, count};
 pub(crate) use origin::{Origin, Store, Turn};
 use sluicebox_aws::Aws;
 use sluicebox_engine::Materializer;
@@ -45,7 +45,7 @@ pub(crate) struct Setting {
 pub(crate) struct Copier {
     selection: Selection,
     after: After,
-    routes: Vec<Arc<Route>>,
+    pub(crate) routes: Vec<Arc<Route>>,
     pub(crate) dead_letters: DeadLetters,
     pub(crate) budget: Budget,
     workers: Materializer,
@@ -186,7 +186,7 @@ async fn open(name: &str, plan: &Plan, kafka: &KafkaTarget, setting: &Setting) -
         name: name.to_owned(),
         create_with: kafka.create_topic.then_some(&[]),
         max_record_size: sizes.and_then(|sizes| sizes.into_iter().max()),
-        keyed: routes.clone().any(|route| route.shape.key.is_some()),
+        keyed: routes.clone().any(|route| route.shape.key.is_some() || route.envelope.is_some()),
     };
     Ok(Topic::open(&kafka.cluster, options, &setting.budget.output, &setting.health).await?)
 }

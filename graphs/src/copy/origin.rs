@@ -9,11 +9,13 @@ use futures::future::{BoxFuture, Shared};
 use futures::stream::{LocalBoxStream, StreamExt, TryStreamExt};
 use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
-use sluicebox_formats::RandomAccess;
-use sluicebox_record::{Account, Cause, ObjectId, Rejection};
+use sluicebox_formats::{EnvelopeReader, RandomAccess, ReadSettings, Wanted, records};
+use sluicebox_record::{Account, Cause, Decoded, ObjectId, Rejection};
 use sluicebox_s3::Download;
 
+use super::graph::filter;
 use crate::Counters;
+use crate::restore::FileName;
 
 /// Ready when the objects before this one are done.
 pub(crate) type Turn = Shared<BoxFuture<'static, ()>>;
@@ -43,7 +45,29 @@ impl Origin {
         }
     }
 
-    pub(super) fn source(self: &Arc<Self>, memory: &Account) -> Source<Bytes> {
+    /// Its records: the rows, or what is wanted from the `envelope` that each is. Those that are not
+    /// wanted are `counted` as read and filtered.
+    pub(crate) fn records(
+        self: &Arc<Self>,
+        read: &Arc<ReadSettings>,
+        envelope: Option<&Arc<Wanted>>,
+        memory: &Account,
+        counted: Option<Arc<Counters>>,
+    ) -> Source<Decoded> {
+        let (name, access) = (self.object().key, Some(self.access()));
+        let Some(wanted) = envelope else {
+            return self.source(memory).via(records(&name, read, access, memory));
+        };
+        // A row is larger than its record. Without a name, JSON is read as lines, and so is parsed once.
+        let rows =
+            ReadSettings { max_record_size: usize::MAX, keep_original: false, ..ReadSettings::clone(read) };
+        let partition = FileName::parse(&name).map(|name| name.partition);
+        let mut reader = EnvelopeReader::new(wanted.clone(), read.max_record_size).with_partition(partition);
+        let rows = self.source(memory).via(records("", &rows.into(), access, memory));
+        rows.map_concat(move |rows| filter(rows, counted.as_deref(), |rows| reader.read(rows)))
+    }
+
+    fn source(self: &Arc<Self>, memory: &Account) -> Source<Bytes> {
         let origin = self.clone();
         let chunks = match &self.store {
             Store::S3(download) => download.source(memory),
@@ -56,7 +80,7 @@ impl Origin {
         chunks.map_async(1, move |chunk| futures::FutureExt::map(turn.clone(), |()| chunk))
     }
 
-    pub(super) fn access(self: &Arc<Self>) -> Arc<dyn RandomAccess> {
+    fn access(self: &Arc<Self>) -> Arc<dyn RandomAccess> {
         Arc::new(Ranges(self.clone()))
     }
 

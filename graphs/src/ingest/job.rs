@@ -8,6 +8,7 @@ use sluicebox_sqs::{Lease, Message};
 
 use super::Ingest;
 use crate::copy::{Origin, Route, Routed, Store};
+use crate::restore::is_aside;
 
 /// One piece of work, holding its message's lease.
 pub(super) struct Job<Object> {
@@ -43,6 +44,10 @@ impl Ingest {
     }
 
     fn route(&self, object: Notified) -> Option<Work<Notified>> {
+        if is_aside(&object.id.key, "") {
+            self.copier.counters.objects_excluded.add(1);
+            return None;
+        }
         match self.copier.route(&object.id, &object.id.key) {
             Routed::To(route) => Some(Work::Copy(route, object)),
             Routed::Nowhere(rejection) => Some(Work::Reject(Some(object.id), rejection, None)),

@@ -100,6 +100,7 @@ async fn answer(
             .ok()
             .and_then(|id: usize| state.schemas.get(id.checked_sub(1)?).cloned())
             .ok_or((404, 40403)),
+        (Method::GET, ["schemas", "ids", id, "versions"]) => Ok(state.uses(id)),
         _ => Err((404, 404)),
     };
     let (status, body) = match answer {
@@ -126,6 +127,14 @@ impl State {
         let versions = self.subjects.entry(subject.into()).or_default();
         versions.extend((!versions.contains(&id)).then_some(id));
         id
+    }
+
+    fn uses(&self, id: &str) -> Value {
+        let uses = self.subjects.iter().filter_map(|(subject, ids)| {
+            let version = 1 + ids.iter().position(|known| known.to_string() == id)?;
+            Some(json!({ "subject": subject, "version": version }))
+        });
+        uses.collect()
     }
 
     fn version(&self, subject: &str, version: &str) -> Option<Value> {

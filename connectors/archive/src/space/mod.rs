@@ -7,6 +7,7 @@
 mod buffers;
 mod scratch;
 
+pub use scratch::scratch_file;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -24,6 +24,15 @@ const EXTENTS: Range<u64> = 512..MIB as u64;
 const REST: Duration = Duration::from_secs(30);
 /// The file is shortened when this much at its end is free.
 const WORTH_RETURNING: u64 = 64 * MIB as u64;
+
+/// A new file in `folder` that has no name, and so is gone once it is closed.
+pub fn scratch_file(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let path = folder.join(format!("sluicebox-{:016x}.scratch", fastrand::u64(..)));
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
+    fs::remove_file(path)?;
+    Ok(file)
+}
 
 #[derive(Debug)]
 pub(crate) struct Scratch {
@@ -52,10 +61,7 @@ impl Scratch {
         if let Some(file) = self.file.get() {
             return Ok(file);
         }
-        fs::create_dir_all(&self.folder)?;
-        let path = self.folder.join(format!("sluicebox-{:016x}.scratch", fastrand::u64(..)));
-        let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
-        fs::remove_file(path)?;
+        let file = scratch_file(&self.folder)?;
         Ok(self.file.get_or_init(|| file))
     }
 

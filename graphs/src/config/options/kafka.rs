@@ -41,6 +41,9 @@ pub(crate) struct KafkaSink {
     /// Create a missing topic with the broker's defaults. Default: `false`.
     #[serde(default)]
     pub(crate) create_topic: bool,
+    /// For a restore: settings of the topic that it creates, over those in the backup.
+    #[serde(default)]
+    pub(crate) topic_settings: BTreeMap<String, At<Property>>,
     /// The field that gives each record's key, such as `value.user.id` or `object`. A record without
     /// it is a dead letter, unless the name ends in `?`. Default: no key.
     pub(crate) key: Option<At<Parsed<Field>>>,

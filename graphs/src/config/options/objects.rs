@@ -24,6 +24,10 @@ with_reading! {
         pub(crate) include: Option<At<List<Parsed<Glob>>>>,
         /// Pass over objects whose key matches one of these patterns.
         pub(crate) exclude: Option<At<List<Parsed<Glob>>>>,
+        /// With `envelope`: only the records of these topics.
+        pub(crate) topics: Option<At<List<TopicName>>>,
+        /// With `envelope`: only the records of this time or earlier, such as `2027-01-02T14:00Z`.
+        pub(crate) until: Option<At<String>>,
         /// Other settings for some objects. The first route that matches takes an object, and one that no
         /// route takes is a dead letter. A route also has each of the source's options for reading.
         #[serde(default)]

@@ -10,6 +10,9 @@ macro_rules! with_reading {
         with_reading! { @fields $(#[$meta])* struct $name { $($own)* }
             /// What the records look like. Default: `auto`, or the format that an option below belongs to.
             format: At<$crate::config::options::FormatName>,
+            /// The rows are envelopes, ours or the Lenses connector's: each record gets back its key,
+            /// headers, timestamp and partition. Default: `false`.
+            envelope: bool,
             /// `auto` removes any compression that the first bytes show. Default: `auto`.
             compression: $crate::config::options::Compression,
             /// The encoding of text that has no byte order mark, such as `windows-1252`. Default: UTF-8.

@@ -18,6 +18,7 @@ mod notifications;
 mod outages;
 mod records;
 mod registry;
+mod restore;
 mod routes;
 mod shutdown;
 mod support;

@@ -149,8 +149,7 @@ fn any_json() -> impl Strategy<Value = Value> {
         "[a\"\né]{0,3}".prop_map(Value::from),
     ];
     scalar.prop_recursive(4, 24, 3, |inner| {
-        let object =
-            prop::collection::btree_map("[abc]", inner.clone(), 0..4).prop_map(Value::from_iter);
+        let object = prop::collection::btree_map("[abc]", inner.clone(), 0..4).prop_map(Value::from_iter);
         prop_oneof![2 => object, 1 => prop::collection::vec(inner, 0..3).prop_map(Value::from)]
     })
 }
