@@ -31,6 +31,8 @@ pub struct Counters {
     pub ignored_events: Counter,
     /// Objects' bytes, as they are stored.
     pub bytes_read: Counter,
+    /// Files' bytes, as they are stored.
+    pub bytes_written: Counter,
     /// Records found, good or bad.
     pub records_read: Counter,
     /// Records that the destination has acknowledged.
@@ -54,6 +56,7 @@ impl Counters {
             objects_excluded = self.objects_excluded.get(),
             ignored_events = self.ignored_events.get(),
             bytes_read = self.bytes_read.get(),
+            bytes_written = self.bytes_written.get(),
             records_read = self.records_read.get(),
             records_delivered = self.records_delivered.get(),
             records_filtered = self.records_filtered.get(),

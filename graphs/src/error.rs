@@ -2,6 +2,7 @@
 
 use std::io;
 
+use sluicebox_archive::ArchiveError;
 use sluicebox_aws::NoRegion;
 use sluicebox_engine::StreamError;
 use sluicebox_kafka::TopicError;
@@ -24,6 +25,12 @@ pub enum RunError {
     /// A backup's manifest cannot be kept or used.
     #[error(transparent)]
     Manifest(#[from] crate::ManifestError),
+    /// The place for files cannot be used as the settings say.
+    #[error(transparent)]
+    Destination(ArchiveError),
+    /// A job could not archive a partition to its end.
+    #[error(transparent)]
+    Partition(StreamError),
     /// A job's input cannot be read, or restored, as the settings say.
     #[error("{0}")]
     Input(String),
@@ -50,7 +57,10 @@ pub enum RunError {
 impl RunError {
     /// Whether the user has to change a setting.
     pub fn is_configuration(&self) -> bool {
-        use RunError::{Input, Listing, Region, Registry, Topic};
-        matches!(self, Region(_) | Topic(_) | Registry(_) | Input(_) | Listing(ListError::Nothing(_)))
+        use RunError::{Destination, Input, Listing, Region, Registry, Topic};
+        matches!(
+            self,
+            Destination(_) | Region(_) | Topic(_) | Registry(_) | Input(_) | Listing(ListError::Nothing(_))
+        )
     }
 }

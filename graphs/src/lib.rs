@@ -17,6 +17,7 @@ mod ingest;
 mod restore;
 mod worker;
 
+pub use archive::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
 pub use backup::ManifestError;
 pub use bounded::{Job, Progress};
 pub use config::{
@@ -24,4 +25,5 @@ pub use config::{
 };
 pub use counters::{Counter, Counters};
 pub use error::RunError;
+pub use sluicebox_archive::{Gap, Moved, Problem, Repair, Standing};
 pub use worker::{Readiness, Worker};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use sluicebox_engine::Materializer;
-use sluicebox_record::{Budget, Health, MIB};
+use sluicebox_record::{Budget, Health, MIB, Pool};
 use tokio::time::{Instant, interval_at, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -45,6 +45,10 @@ impl Readiness {
 pub struct Worker {
     config: Config,
     budget: Budget,
+    /// How many of the pipelines write files.
+    archives: usize,
+    /// The memory for the open files of each of those. It is held for minutes, so it is not shared.
+    open_files: usize,
     readiness: Readiness,
     /// One thread for the queues' graphs, so that no decompression delays a heartbeat.
     control: Materializer,
@@ -58,8 +62,14 @@ impl Worker {
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
         let pipelines =
             config.pipelines.iter().map(|pipeline| (Health::new(pipeline.name()), CancellationToken::new()));
+        let archives = config.pipelines.iter().filter(|it| matches!(it, Pipeline::Archive(_))).count();
+        let budget = Budget::new(memory);
+        let open_files = budget.decoding.capacity() / config.pipelines.len();
+        let decoding = Pool::new(budget.decoding.capacity() - archives * open_files);
         Ok(Self {
-            budget: Budget::new(memory),
+            budget: Budget { decoding, ..budget },
+            archives,
+            open_files,
             readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },
             control: Materializer::new("control", 1)?,
             workers: Materializer::new("worker", threads)?,
@@ -95,7 +105,10 @@ impl Worker {
         started: &CancellationToken,
     ) -> Result<(), RunError> {
         let (name, stopping) = (pipeline.name(), &self.readiness.stopping);
-        let (budget, health, workers) = (self.budget.clone(), health.clone(), self.workers.clone());
+        let (mut budget, health, workers) = (self.budget.clone(), health.clone(), self.workers.clone());
+        if matches!(pipeline, Pipeline::Archive(_)) {
+            budget.decoding = Pool::new(self.open_files);
+        }
         let setting = Setting {
             budget,
             health,
@@ -111,7 +124,7 @@ impl Worker {
                     Arc::new(Ingest::connect(plan, &setting).await?).graph(deadline.clone())
                 }
                 Pipeline::Archive(plan) => {
-                    Arc::new(Archiver::connect(plan, &setting).await?).graph(deadline.clone())
+                    Arc::new(Archiver::connect(plan, &setting, self.archives).await?).graph(deadline.clone())
                 }
             })
         };

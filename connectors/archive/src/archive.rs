@@ -19,7 +19,7 @@ use crate::owner::Owner;
 use crate::space::{Scratch, Space};
 use crate::stage::Archiving;
 use crate::upload::Uploader;
-use crate::{ArchiveError, Destination, Identity, Problem, Report, probe};
+use crate::{ArchiveError, Destination, Identity, Markers, Problem, Report, probe};
 
 /// When a file is closed: at the first of these that it reaches.
 #[derive(Clone, Copy, Debug)]
@@ -93,17 +93,22 @@ impl Archive {
     }
 
     /// Fences whoever has `partition`, and finishes what they committed. Without a marker, the
-    /// partition begins at `start`.
-    pub async fn claim(
+    /// partition begins at what `start` gives.
+    pub async fn claim<E: From<ArchiveError>>(
         &self,
         partition: &TopicPartition,
         log: &Identity,
-        start: u64,
-    ) -> Result<Claim, ArchiveError> {
+        start: impl AsyncFnOnce() -> Result<u64, E>,
+    ) -> Result<Claim, E> {
         let (shared, partition) = (self.0.clone(), partition.clone());
         if !shared.settings.exactly_once {
-            return Ok(Claim { shared, partition, progress: Progress::at(start), owner: None });
+            return Ok(Claim { shared, partition, progress: Progress::at(start().await?), owner: None });
         }
+        // It also serves if someone deletes the marker meanwhile.
+        let start = match Markers::new(shared.destination.clone()).show(&partition).await? {
+            Some(standing) => standing.next_offset,
+            None => start().await?,
+        };
         let succeed = |found: Result<Option<Marker>, Problem>| {
             Ok(match found? {
                 Some(marker) => Marker::new(marker.identify(log)?, marker.progress, marker.pending),

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use sluicebox_record::{Fingerprint, Upload};
+use sluicebox_record::{Fingerprint, TopicPartition, Upload};
 
 use crate::offsets::Offsets;
-use crate::{Gap, Problem};
+use crate::{ArchiveError, Gap, Problem};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -27,6 +27,16 @@ pub struct Log {
     pub identity: Identity,
     /// From its first offset to its end.
     pub offsets: Range<u64>,
+}
+
+impl Log {
+    /// Fails unless reading `partition` could start at `offset`.
+    pub fn check_offset(&self, partition: &TopicPartition, offset: u64) -> Result<(), ArchiveError> {
+        let is_inside = (self.offsets.start..=self.offsets.end).contains(&offset);
+        is_inside
+            .then_some(())
+            .ok_or_else(|| ArchiveError::NoSuchOffset(partition.clone(), offset, self.offsets.clone()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use sluicebox_record::{Backoff, TopicPartition};
 use crate::marker::{Marker, Pending, Progress};
 use crate::offsets::Offsets;
 use crate::owner::Owner;
-use crate::{ArchiveError, Destination, Gap, Log, Problem, names};
+use crate::{ArchiveError, Destination, Gap, Identity, Log, Problem, names};
 
 /// The markers of one archive. A change fences the worker that has the partition, which then starts
 /// again from the marker.
@@ -22,8 +22,14 @@ pub struct Standing {
     pub stored_end: u64,
     /// The files that are committed but may not be visible yet. If they stay, they have vanished.
     pub pending: Vec<Gap>,
-    /// Why the log cannot be read from here, if it cannot.
-    pub problem: Option<Problem>,
+    marker: Marker,
+}
+
+impl Standing {
+    /// Why `log` cannot be read from here, if it cannot. Its end has to be looked up after the marker.
+    pub fn problem(&self, log: &Log) -> Option<Problem> {
+        self.marker.identify(&log.identity).and_then(|_| self.marker.progress.check(&log.offsets)).err()
+    }
 }
 
 /// What to do about records that are not stored although the marker has passed them, or cannot reach them.
@@ -55,20 +61,8 @@ impl Markers {
         Self(destination)
     }
 
-    /// The partitions that have a marker, in order.
-    pub async fn partitions(&self) -> Result<Vec<TopicPartition>, ArchiveError> {
-        let keys = self.0.list(names::markers()).await?;
-        let mut partitions = Vec::from_iter(keys.iter().filter_map(|key| names::partition_of_marker(key)));
-        partitions.sort();
-        Ok(partitions)
-    }
-
     /// What the marker of `partition` says, if it has one. Changes nothing.
-    pub async fn show(
-        &self,
-        partition: &TopicPartition,
-        log: &Log,
-    ) -> Result<Option<Standing>, ArchiveError> {
+    pub async fn show(&self, partition: &TopicPartition) -> Result<Option<Standing>, ArchiveError> {
         let Some((json, _)) = self.0.get(&names::marker(partition)).await? else { return Ok(None) };
         let marker =
             Marker::parse(&json).map_err(|problem| ArchiveError::Stopped(partition.clone(), problem))?;
@@ -76,7 +70,7 @@ impl Markers {
             next_offset: marker.progress.next_offset,
             stored_end: marker.progress.end(),
             pending: marker.pending.iter().map(Pending::gap).collect(),
-            problem: marker.identify(&log.identity).and_then(|_| marker.progress.check(&log.offsets)).err(),
+            marker,
         }))
     }
 
@@ -88,36 +82,38 @@ impl Markers {
         log: &Log,
         offset: u64,
     ) -> Result<Moved, ArchiveError> {
-        if !(log.offsets.start..=log.offsets.end).contains(&offset) {
-            return Err(ArchiveError::NoSuchOffset(partition.clone(), offset, log.offsets.clone()));
-        }
-        let from = match self.show(partition, log).await {
+        log.check_offset(partition, offset)?;
+        let from = match self.show(partition).await {
             Err(ArchiveError::Stopped(_, Problem::Unreadable(_))) => None,
             standing => standing?.map(|standing| standing.next_offset),
         };
-        let decide = |_: &Marker, vanished: &[Pending]| {
+        let decide = async |_: &Marker, vanished: &[Pending]| {
             let (replayed, accepted) = vanished.iter().map(Pending::gap).partition(|gap| gap.first >= offset);
             Ok((Progress::at(offset), Moved { from, to: offset, replayed, accepted }))
         };
-        self.change(partition, log, offset, decide).await
+        self.change(partition, &log.identity, offset, decide).await
     }
 
-    /// Lets a stopped partition go on. Gives nothing, and fences nobody, if it is not stopped.
+    /// Lets a stopped partition go on, and gives nothing if it is not stopped. `log` looks its log up.
     pub async fn repair(
         &self,
         partition: &TopicPartition,
-        log: &Log,
+        log: impl AsyncFn() -> Log,
         repair: Repair,
     ) -> Result<Option<Moved>, ArchiveError> {
-        let suspect = |standing: &Standing| standing.problem.is_some() || !standing.pending.is_empty();
-        let Some(standing) = self.show(partition, log).await?.filter(suspect) else { return Ok(None) };
-        let decide = |marker: &Marker, vanished: &[Pending]| {
-            repaired(marker, vanished, log, repair)
-                .map_err(|gap| ArchiveError::Expired(partition.clone(), gap))
+        let Some(standing) = self.show(partition).await? else { return Ok(None) };
+        let found = log().await;
+        let has_problem = standing.problem(&found).is_some();
+        if !has_problem && standing.pending.is_empty() {
+            return Ok(None);
+        }
+        let decide = async |marker: &Marker, vanished: &[Pending]| {
+            let repaired = repaired(marker, vanished, &log().await, repair);
+            repaired.map_err(|gap| ArchiveError::Expired(partition.clone(), gap))
         };
-        let moved = self.change(partition, log, standing.next_offset, decide).await?;
-        let changed = standing.problem.is_some() || !moved.replayed.is_empty() || !moved.accepted.is_empty();
-        Ok(changed.then_some(moved))
+        let moved = self.change(partition, &found.identity, standing.next_offset, decide).await?;
+        Ok(Some(moved)
+            .filter(|moved| has_problem || !moved.replayed.is_empty() || !moved.accepted.is_empty()))
     }
 
     /// Takes the marker, or makes one at `otherwise`, and stores what `decide` makes of it and of the
@@ -125,16 +121,16 @@ impl Markers {
     async fn change(
         &self,
         partition: &TopicPartition,
-        log: &Log,
+        identity: &Identity,
         otherwise: u64,
-        decide: impl Fn(&Marker, &[Pending]) -> Result<(Progress, Moved), ArchiveError>,
+        decide: impl AsyncFn(&Marker, &[Pending]) -> Result<(Progress, Moved), ArchiveError>,
     ) -> Result<Moved, ArchiveError> {
         let succeed = |found| match found {
             Ok(Some(Marker { identity, progress, pending, .. })) => {
                 Ok(Marker::new(identity, progress, pending))
             }
             Ok(None) | Err(Problem::Unreadable(_)) => {
-                Ok(Marker::new(log.identity.clone(), Progress::at(otherwise), Vec::new()))
+                Ok(Marker::new(identity.clone(), Progress::at(otherwise), Vec::new()))
             }
             Err(problem) => Err(problem),
         };
@@ -142,8 +138,8 @@ impl Markers {
         loop {
             let mut owner = Owner::take(&self.0, partition, succeed).await?;
             let vanished = owner.complete_pending().await?;
-            let (progress, moved) = decide(&owner.marker, &vanished)?;
-            match owner.write(log.identity.clone(), progress, Vec::new()).await {
+            let (progress, moved) = decide(&owner.marker, &vanished).await?;
+            match owner.write(identity.clone(), progress, Vec::new()).await {
                 Err(ArchiveError::Fenced(_)) => backoff.wait().await,
                 written => {
                     written?;

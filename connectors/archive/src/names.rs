@@ -5,8 +5,6 @@
 
 use sluicebox_record::TopicPartition;
 
-const MARKERS: &str = "_sluicebox/markers/";
-const MARKER_EXTENSION: &str = ".marker";
 const DEAD_LETTERS: &str = "_dead-letters/";
 /// What file systems, and the stores that are built on them, allow for one level.
 const LONGEST_NAME: usize = 255;
@@ -18,16 +16,7 @@ pub(crate) fn probe() -> String {
 }
 
 pub(crate) fn marker(TopicPartition { topic, partition }: &TopicPartition) -> String {
-    format!("{MARKERS}{topic}/{partition}{MARKER_EXTENSION}")
-}
-
-pub(crate) fn markers() -> &'static str {
-    MARKERS
-}
-
-pub(crate) fn partition_of_marker(key: &str) -> Option<TopicPartition> {
-    let (topic, partition) = key.strip_prefix(MARKERS)?.strip_suffix(MARKER_EXTENSION)?.split_once('/')?;
-    Some(TopicPartition { topic: topic.into(), partition: partition.parse().ok()? })
+    format!("_sluicebox/markers/{topic}/{partition}.marker")
 }
 
 /// Whose uploads are whose, for a store that keeps them apart. A topic's name may be too long for that.

@@ -98,6 +98,7 @@ impl<E: Error + ProvideErrorMetadata + 'static> From<SdkError<E, HttpResponse>> 
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.status {
+            Some(status) if self.code.is_empty() => write!(formatter, "{status}: {}", self.message),
             Some(status) => write!(formatter, "{status} {}: {}", self.code, self.message),
             None => formatter.write_str(&self.message),
         }

@@ -1,30 +1,158 @@
-//! Kafka → files in S3 or a folder, exactly once.
+//! Kafka → files in S3 or a folder, exactly once. The graph for each partition is in `partition`.
+
+mod drain;
+mod offsets;
+mod partition;
 
 use std::sync::Arc;
 
-use sluicebox_engine::{Completion, RunnableGraph};
+use futures::{StreamExt, TryStreamExt, stream};
+pub use offsets::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
+use sluicebox_archive::{Archive, ArchiveError, Destination, Flush, Identity, Markers, Settings, Troubles};
+use sluicebox_aws::Aws;
+use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
+use sluicebox_file::FolderStore;
+use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions};
+use sluicebox_record::{Health, Impact, Pool, Store};
+use sluicebox_s3::{S3Store, WriteOptions};
 use tokio_util::sync::CancellationToken;
 
-use crate::RunError;
-use crate::config::ArchivePlan;
+use crate::backup::Manifests;
+use crate::config::{ArchivePlan, Encryption, Place};
 use crate::copy::Setting;
+use crate::decode::Decoding;
+use crate::{RunError, worker};
+
+const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
+/// A group may assign any number; the budget bounds what they hold together.
+const PARTITIONS: usize = 1 << 20;
+const LOOKUPS_AT_ONCE: usize = 32;
 
 /// The connectors of one pipeline.
-pub(crate) struct Archiver;
+pub(crate) struct Archiver {
+    plan: ArchivePlan,
+    setting: Setting,
+    consumer: Consumer,
+    decoding: Decoding,
+    archive: Archive,
+    manifests: Option<Arc<Manifests>>,
+    stopped: Troubles,
+}
 
 impl Archiver {
-    /// Waits for as long as Kafka or the store is out of reach.
-    pub(crate) async fn connect(_: &ArchivePlan, _: &Setting) -> Result<Self, RunError> {
-        todo!()
+    /// Waits for as long as Kafka or the store is out of reach. The budget's `decoding` pool has to be
+    /// this pipeline's alone; the scratch folder is divided among so many `archives`.
+    pub(crate) async fn connect(
+        plan: &ArchivePlan,
+        setting: &Setting,
+        archives: usize,
+    ) -> Result<Self, RunError> {
+        let settings = Settings {
+            pipeline: plan.consume.name.clone(),
+            output: plan.output.clone(),
+            flush: Flush { size: plan.flush_size, count: plan.flush_count, interval: plan.flush_interval },
+            exactly_once: plan.exactly_once,
+            memory: setting.budget.decoding.capacity(),
+            uploads: setting.budget.output.clone(),
+            scratch_folder: plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
+            scratch_size: plan.scratch.1.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64) / archives as u64,
+        };
+        let decoding = Decoding::new(&plan.consume, setting)?;
+        let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
+        let destination = destination(plan, &setting.health, setting.attended).await;
+        let archive = Archive::open(destination, settings).await.map_err(RunError::Destination)?;
+        let manifests = Manifests::new(plan, archive.destination(), setting)?;
+        let stopped = Troubles::new(setting.health.service("partitions", Impact::Report));
+        Ok(Self {
+            plan: plan.clone(),
+            setting: setting.clone(),
+            consumer,
+            decoding,
+            archive,
+            manifests,
+            stopped,
+        })
     }
 
     /// Archives what the group assigns, until it is drained. At the `deadline`, open files are dropped.
-    pub(crate) fn graph(self: &Arc<Self>, _deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
-        todo!()
+    pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
+        let [keeping, closing] = [self.clone(), self.clone()];
+        self.consumer
+            .assignments()
+            .map_async_unordered(PARTITIONS, move |assignment| keeping.clone().keep(assignment))
+            .take_until(|| deadline.cancelled_owned())
+            .fold(0, |count, ()| count + 1)
+            .map_async(1, move |count| closing.clone().close(count))
+            .to_mat(Sink::head(), Keep::right)
     }
 
-    /// Archives every partition up to its present end, and sets the job's total in records.
-    pub(crate) fn bounded(self: &Arc<Self>) -> RunnableGraph<Completion<()>> {
-        todo!()
+    /// Archives every partition up to its present end, and sets the job's total in records. A
+    /// partition that fails does not stop the others.
+    pub(crate) async fn bounded(self: Arc<Self>) -> Result<RunnableGraph<Completion<()>>, RunError> {
+        let partitions = self.consumer.partitions().await?;
+        let total = self.remaining(&partitions).await.unwrap_or_default();
+        self.setting.total.get_or_init(|| total);
+        let [copying, closing] = [self.clone(), self.clone()];
+        // Enough to keep every core busy while some wait for the store, and few enough to spare the disk.
+        let at_once = 2 * worker::cores() + 2;
+        Ok(Source::from_iter(partitions)
+            .map_async_unordered(at_once, move |assignment| copying.clone().copy(assignment))
+            .via(drain::draining(self.consumer.clone()))
+            .fold(Ok(()), |first: Result<(), StreamError>, outcome| {
+                if let (Err(_), Err(error)) = (&first, &outcome) {
+                    tracing::error!("{error}");
+                }
+                first.and(outcome)
+            })
+            .try_map_async(1, move |outcome| closing.clone().close(outcome))
+            .to_mat(Sink::ignore(), Keep::right))
     }
+
+    async fn remaining(&self, partitions: &[Assignment]) -> Result<u64, ArchiveError> {
+        let markers = &Markers::new(self.archive.destination().clone());
+        let remaining = partitions.iter().map(|assignment| async move {
+            let (log, standing) = (assignment.log(), markers.show(assignment.partition()).await?);
+            Ok::<_, ArchiveError>(log.end.saturating_sub(standing.map_or(log.start, |it| it.next_offset)))
+        });
+        let sizes: Vec<u64> = stream::iter(remaining).buffer_unordered(LOOKUPS_AT_ONCE).try_collect().await?;
+        Ok(sizes.iter().sum())
+    }
+
+    /// Passes `outcome` on once the group is left and dropped uploads are aborted.
+    async fn close<T>(self: Arc<Self>, outcome: T) -> T {
+        self.consumer.closed().await;
+        self.archive.destination().settled().await;
+        outcome
+    }
+}
+
+async fn consumer(plan: &ArchivePlan, memory: &Pool, health: &Health) -> Result<Consumer, RunError> {
+    let options = ConsumerOptions { topics: plan.consume.topics.clone(), group: plan.consume.group.clone() };
+    Ok(Consumer::open(&plan.consume.cluster, options, memory, health).await?)
+}
+
+async fn destination(plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {
+    let store: Arc<dyn Store> = match &plan.place {
+        Place::Folder(folder) => Arc::new(FolderStore::new(folder)),
+        Place::Bucket(location) => {
+            let encryption = plan.encryption.map(|encryption| match encryption {
+                Encryption::Aes256 => sluicebox_s3::Encryption::Aes256,
+                Encryption::Kms => sluicebox_s3::Encryption::Kms,
+                Encryption::KmsDsse => sluicebox_s3::Encryption::KmsDsse,
+            });
+            let (kms_key, storage_class) = (plan.kms_key.clone(), plan.storage_class.clone());
+            let aws = Aws::load_anywhere(plan.role.as_deref()).await;
+            Arc::new(S3Store::new(
+                &aws,
+                location.clone(),
+                WriteOptions { encryption, kms_key, storage_class },
+            ))
+        }
+    };
+    Destination::new(store, health, attended)
+}
+
+fn identity(assignment: &Assignment) -> Identity {
+    let known = |id: &str| (!id.is_empty()).then(|| id.to_owned());
+    Identity { cluster_id: known(assignment.cluster_id()), topic_id: known(assignment.topic_id()) }
 }

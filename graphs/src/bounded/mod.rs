@@ -9,7 +9,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub(crate) use listing::{Found, Listing};
+use sluicebox_archive::ArchiveError;
 use sluicebox_engine::{Completion, Materializer, RunnableGraph, StreamError};
+use sluicebox_kafka::ConsumeError;
 use sluicebox_record::{Budget, Health};
 use tokio::time::timeout;
 
@@ -127,7 +129,7 @@ impl Job {
                 }
                 Ok(objects::graph(copier, &listing, plan.kafka.is_none()))
             }
-            Task::Archive(plan) => Ok(Arc::new(Archiver::connect(plan, setting).await?).bounded()),
+            Task::Archive(plan) => Arc::new(Archiver::connect(plan, setting, 1).await?).bounded().await,
             Task::PrintTopics(plan) => topics::print(plan, envelope, setting).await,
         };
         graph.map(Work::Graph)
@@ -137,6 +139,9 @@ impl Job {
 fn explain(error: StreamError) -> Result<(), RunError> {
     if let Some(listing) = error.downcast_ref::<sluicebox_s3::ListError>() {
         return Err(listing.clone().into());
+    }
+    if error.downcast_ref::<ArchiveError>().is_some() || error.downcast_ref::<ConsumeError>().is_some() {
+        return Err(RunError::Partition(error));
     }
     match error.downcast_ref::<io::Error>() {
         Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

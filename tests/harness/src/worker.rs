@@ -45,9 +45,13 @@ impl Worker {
     pub fn spawn(file: &PipelineFile, aws: &AwsEndpoints) -> Self {
         let http = format!("127.0.0.1:{}", free_port().expect("find a port"));
         let text = file.clone().top(&format!("http = {http:?}")).text();
-        let mut worker = Self::spawn_text(&text, aws, &[]);
-        worker.http = Some(http);
-        worker
+        Self::spawn_text(&text, aws, &[]).listening_at(http)
+    }
+
+    /// Notes the address that its text gives the HTTP server.
+    pub fn listening_at(mut self, http: String) -> Self {
+        self.http = Some(http);
+        self
     }
 
     /// Starts a worker on exactly this text, with more environment variables, and does not wait.

@@ -62,6 +62,11 @@ impl Assignment {
         self.0.log.clone()
     }
 
+    /// The same as it is now.
+    pub async fn current_log(&self) -> Result<Range<u64>, ConsumeError> {
+        self.ask(|lookup, partition| lookup.logs(partition)).await
+    }
+
     /// The offset that `start` stands for. A partition that has appeared since the consumer was opened
     /// is new as a whole, so its latest offset is its first.
     pub async fn resolve(&self, start: &Start) -> Result<u64, ConsumeError> {

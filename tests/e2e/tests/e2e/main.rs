@@ -2,6 +2,7 @@
 
 mod access;
 mod after;
+mod archive;
 mod cat;
 mod compression;
 mod configuration;

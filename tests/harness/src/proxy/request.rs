@@ -20,6 +20,8 @@ pub struct Request {
     pub range_start: u64,
     /// Its `If-Match` header.
     pub if_match: Option<String>,
+    /// All its headers.
+    pub headers: hyper::HeaderMap,
     /// The access key that signed it.
     pub access_key: String,
     /// The region that it was signed for.
@@ -43,6 +45,7 @@ impl Request {
             query: head.uri.query().unwrap_or_default().to_owned(),
             range_start: range_start.unwrap_or(0),
             if_match: header("if-match").map(str::to_owned),
+            headers: head.headers.clone(),
             access_key: scope_part(0),
             region: scope_part(2),
             body: String::from_utf8_lossy(body).into_owned(),
