@@ -47,7 +47,7 @@ impl FetchSize {
             self.bytes = self.bytes * allowance / cost;
         } else if cut_short && cost <= allowance / 2 && cost >= self.bytes / 2 {
             // The next fetch is on its way already, so this may happen twice before it shows.
-            self.bytes = self.bytes * 7 / 5;
+            self.bytes = if cost <= allowance / 32 { self.bytes * 4 } else { self.bytes * 7 / 5 };
         }
         (self.bytes, self.received, self.records) = (self.bytes.clamp(SMALLEST, LARGEST), 0, 0);
         self.bytes

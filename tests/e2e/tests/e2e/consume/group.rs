@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use futures::StreamExt;
 use rdkafka::producer::Producer as _;
 use sluicebox_engine::{ElementStream, Source};
-use sluicebox_harness::{PATIENCE, Services, Topic, block_on, unique_name, wait_until};
+use sluicebox_harness::{PATIENCE, PrivateBroker, Services, Topic, block_on, unique_name, wait_until};
 use sluicebox_kafka::{
     Administrator, Assignment, Cluster, ConsumeError, Consumer, ConsumerOptions, Revocation, Start, Topics,
 };
@@ -156,4 +156,27 @@ fn a_recreated_topic_is_noticed() {
     assert_eq!(created.explicit, settings);
     let error = soon(assignment.source(0).to_vec()).unwrap_err();
     assert!(matches!(error.downcast_ref(), Some(ConsumeError::Deleted(_))), "{error}");
+}
+
+#[test]
+fn an_outage_is_reported_and_waited_out() {
+    let (broker, health) = (PrivateBroker::start(), Health::new("test"));
+    let (topic, address) = (broker.topic(1), broker.proxy.address().to_string());
+    let producer = Producer::new(&[("bootstrap.servers", &address)]);
+    let options = ConsumerOptions { topics: named(&topic), group: "group".into() };
+    let cluster = Cluster::new(&address, []).unwrap();
+    let consumer = soon(Consumer::open(&cluster, options, &Pool::new(4 * MIB), &health)).unwrap();
+    let mut assigned = consumer.assignments().into_stream();
+    let mut records =
+        next(&mut assigned).source(0).map_concat(|it| Vec::from_iter(offsets(&it))).into_stream();
+    producer.send(&topic, 0, ["before"]);
+    assert_eq!(next(&mut records), 0);
+    broker.proxy.cut();
+    wait_until("the outage is reported", || !health.problems().is_empty());
+    broker.proxy.restore();
+    producer.send(&topic, 0, ["after"]);
+    // A slow machine may have let the session end meanwhile.
+    let after = soon(records.next()).map(Result::unwrap);
+    assert_eq!(after.unwrap_or_else(|| read(next(&mut assigned).source(1), 2)[0]), 1);
+    wait_until("the report ends", || health.problems().is_empty());
 }
