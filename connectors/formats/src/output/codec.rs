@@ -101,7 +101,7 @@ fn name(codec: OutputCodec) -> String {
 /// The default, and all that there are.
 fn levels(codec: OutputCodec) -> Option<(i32, RangeInclusive<i32>)> {
     match codec {
-        OutputCodec::Gzip | OutputCodec::Deflate => Some((4, 0..=9)),
+        OutputCodec::Gzip | OutputCodec::Deflate => Some((5, 0..=9)),
         OutputCodec::Zstd => Some((1, 1..=22)),
         OutputCodec::Bzip2 => Some((9, 1..=9)),
         OutputCodec::Xz => Some((3, 0..=9)),
