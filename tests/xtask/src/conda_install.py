@@ -7,7 +7,7 @@ import sys
 from rattler import VirtualPackage, install, solve
 
 
-async def main(prefix, *packages):
+async def main(prefix: str, *packages: str) -> None:
     records = await solve(["conda-forge"], packages, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, show_progress=False)
 

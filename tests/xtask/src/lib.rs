@@ -5,6 +5,7 @@
 
 pub mod kafka;
 pub mod process;
+pub mod python;
 pub mod services;
 pub mod tools;
 

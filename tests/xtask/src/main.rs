@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, bail};
 use xtask::process::run;
 use xtask::services::{self, Service};
-use xtask::{target_dir, tools, workspace};
+use xtask::{python, target_dir, tools, workspace};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
@@ -18,6 +18,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
                   fuzz one parser, or each in turn, for N seconds (60)
   fuzz TARGET FILE
                   run one target on a saved input
+  lint-python     check the Python files with ruff and mypy
   services up     start Kafka, S3 and SQS, and print their environment
   services down   stop them and delete their data";
 
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
         ["services", "down"] => services::ALL.iter().try_for_each(Service::stop),
         ["test", args @ ..] => {
             build_release(&["sluicebox"])?;
+            python::with_engines()?;
             with_services(cargo("test").args(args))
         }
         ["demo", args @ ..] => run(build_driver("demo")?.args(args)),
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
             build_release(&["engine-cases"])?;
             with_services(build_driver("bench")?.args(args))
         }
+        ["lint-python"] => python::lint(),
         ["fuzz", args @ ..] => fuzz::main(args),
         _ => bail!(USAGE),
     }

@@ -7,8 +7,8 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 
-use crate::cache_dir;
 use crate::process::run;
+use crate::{cache_dir, python};
 
 const OLDEST_JAVA: u32 = 17;
 
@@ -90,15 +90,8 @@ fn conda_installer() -> Result<Command> {
         micromamba.args(["--channel", "conda-forge", "--prefix"]);
         return Ok(micromamba);
     }
-    let modules = cache_dir().join("python");
-    run(Command::new("python3")
-        .args(["-m", "pip", "install", "--quiet", "--upgrade", "--target"])
-        .arg(&modules)
-        .arg("py-rattler>=0.28,<0.29")
-        .stdout(io::stderr()))
-    .context("installing the test services needs micromamba, or python3 with pip")?;
-    let mut python = Command::new("python3");
-    python.env("PYTHONPATH", modules);
+    let mut python = python::with(&[python::RATTLER])
+        .context("installing the test services needs micromamba, or Python")?;
     python.args(["-c", include_str!("conda_install.py")]);
     Ok(python)
 }

@@ -73,16 +73,17 @@ impl FileKind {
 
     /// How many bytes of rows make a block that compresses and reads well. Smaller ones work too.
     pub fn block_size(&self) -> usize {
-        if self.0.format == OutputFormat::Parquet { 32 * MIB } else { MIB }
+        if self.0.format == OutputFormat::Parquet { 48 * MIB } else { MIB }
     }
 
-    /// The memory that encoding a block of this many bytes takes, beyond those.
+    /// The memory that encoding a block of this many bytes takes, beyond those and what they become.
     pub fn working_memory(&self, block: usize) -> usize {
-        let copies = match (self.0.format, &self.0.rows) {
-            (OutputFormat::Parquet, _) | (_, RowForm::Json(_)) => 3,
-            _ => 2,
+        let own = match (self.0.format, &self.0.rows) {
+            (OutputFormat::Parquet, _) => super::parquet::working_memory(block),
+            (_, RowForm::Json(_)) => 2 * block,
+            _ => block,
         };
-        copies * block + self.0.packer.memory(block)
+        own + self.0.packer.memory(block)
     }
 
     /// Whether each row is a file. Whoever keeps the files cuts the groups.

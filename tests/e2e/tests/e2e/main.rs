@@ -10,6 +10,7 @@ mod consume;
 mod cp;
 mod dead_letters;
 mod downloads;
+mod engines;
 mod labels;
 mod leases;
 mod library;

@@ -17,6 +17,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 use shred::Shredder;
+use sluicebox_record::MIB;
 
 use super::OutputCodec;
 use super::codec::Packer;
@@ -27,6 +28,11 @@ const IN_MEMORY: &str = "valid columns can be written to memory";
 const FOOTER: usize = 60;
 const FOOTER_A_COLUMN: usize = 20;
 const FOOTER_A_CHUNK: usize = 80;
+
+/// The columns of a row group, and one column's page, dictionary and compressed page.
+pub(super) fn working_memory(block: usize) -> usize {
+    shred::limit(block) + 3 * block.min(MIB)
+}
 
 #[derive(Debug)]
 pub(super) struct ParquetFile {

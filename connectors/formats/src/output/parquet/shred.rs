@@ -9,6 +9,12 @@ use crate::avro::plan::Plan;
 use crate::avro::{BadDatum, to_json};
 use crate::output::table::Table;
 
+/// The size at which a row group is cut. A `block` of rows stays below it, unless most of its columns
+/// are null here and there.
+pub(super) fn limit(block: usize) -> usize {
+    block + block / 8 + (256 << 10)
+}
+
 /// Collects one row group.
 pub(super) struct Shredder<'a> {
     plan: &'a Plan,
@@ -23,9 +29,8 @@ pub(super) struct Shredder<'a> {
 type Shredded = Result<(), BadDatum>;
 
 impl<'a> Shredder<'a> {
-    /// A `block` of rows makes one row group, unless most of its columns are null here and there.
     pub(super) fn new(table: &'a Table, block: usize) -> Self {
-        let (plan, layout, limit) = (&table.schema.plan, table.layout(), block + block / 4 + (256 << 10));
+        let (plan, layout, limit) = (&table.schema.plan, table.layout(), limit(block));
         Self {
             plan,
             layout,
