@@ -10,7 +10,7 @@ use sluicebox_record::MIB;
 
 use super::codec::Packer;
 use super::table::{Learner, Table};
-use super::{FileEncoder, OutputFormat, OutputSettings};
+use super::{FileEncoder, OutputCodec, OutputFormat, OutputSettings};
 use crate::avro::{AvroSchema, InvalidSchema};
 use crate::{Field, InvalidSetting};
 
@@ -73,7 +73,12 @@ impl FileKind {
 
     /// How many bytes of rows make a block that compresses and reads well. Smaller ones work too.
     pub fn block_size(&self) -> usize {
-        if self.0.format == OutputFormat::Parquet { 48 * MIB } else { MIB }
+        match (self.0.format, &self.0.rows, self.0.packer.codec) {
+            (OutputFormat::Parquet, ..) => 48 * MIB,
+            // Short rows that lack most columns grow many times over.
+            (_, RowForm::Json(_), OutputCodec::None) => MIB / 8,
+            _ => MIB,
+        }
     }
 
     /// The memory that encoding a block of this many bytes takes, beyond those and what they become.
