@@ -27,7 +27,7 @@ impl GraphStage for AtMost {
         match element {
             Err(last) if self.seen > self.most => {
                 let message = format!(
-                    "the object has more than {} bad records, so nothing from this one on is delivered: {}",
+                    "the object has more bad records than the {} allowed, so nothing from this one on is delivered: {}",
                     self.most, last.message
                 );
                 self.output.push(Err(Rejection {

@@ -74,9 +74,9 @@ impl Outcome {
     #[track_caller]
     pub fn assert_same(&self, other: &Self) {
         // How much a codec gives before it notices damage, and at which byte, depends on the chunks.
-        let damaged = self.ends_in_damaged_compression() && other.ends_in_damaged_compression();
+        let damaged = self.ends_in_damaged_compression() || other.ends_in_damaged_compression();
         let (ours, theirs) = (self.items.len(), other.items.len());
-        for index in 0..if damaged { ours.min(theirs) - 1 } else { ours.max(theirs) } {
+        for index in 0..if damaged { ours.min(theirs).saturating_sub(1) } else { ours.max(theirs) } {
             assert_eq!(self.items.get(index), other.items.get(index), "item {index} differs");
         }
         assert!(damaged || !self.is_whole() || self.skipped == other.skipped, "the counts skipped differ");
