@@ -32,6 +32,11 @@ const CAT_EXAMPLES: &str = "Examples:
   sluicebox cat orders.xml --start-tag '<order>' --end-tag '</order>' --envelope
   sluicebox cat kafka://localhost:9092/orders --start 2027-01-02 --envelope";
 
+const OFFSETS_EXAMPLES: &str = "Examples:
+  sluicebox offsets show pipeline.toml
+  sluicebox offsets set pipeline.toml --topic logs --partition 3 --to 2027-01-02T14:00Z
+  sluicebox offsets repair pipeline.toml --replay";
+
 /// Moves data between S3 and Kafka.
 #[derive(Parser)]
 #[command(name = "sluicebox", version, after_help = STATUS)]
@@ -72,6 +77,12 @@ pub(crate) enum Command {
         /// Show no progress and no summary
         #[arg(short, long)]
         quiet: bool,
+    },
+    /// Show, set or repair the positions of a pipeline from Kafka to files
+    #[command(after_help = OFFSETS_EXAMPLES)]
+    Offsets {
+        #[command(subcommand)]
+        action: crate::offsets::Action,
     },
     /// Print the JSON Schema of the pipeline file, for editors
     Schema,

@@ -6,6 +6,7 @@ mod http;
 mod job;
 mod logs;
 mod memory;
+mod offsets;
 mod progress;
 mod run;
 mod runtime;
@@ -66,6 +67,7 @@ fn execute() -> Result<(), Failure> {
         (Command::Cat { from, envelope, quiet }, options) => {
             job::print(JobConfig::print(&from, envelope, &options)?, quiet)
         }
+        (Command::Offsets { action }, _) => offsets::offsets(&action),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
         (Command::Completions { shell }, _) => {
             let mut script = Vec::new();

@@ -8,14 +8,21 @@ use sluicebox_graphs::{Config, RunError, Worker};
 
 use crate::{Failure, http, logs, memory, runtime};
 
+fn wrong(file: &Path, problem: impl Display) -> Failure {
+    Failure::Configuration(format!("{}: {problem}", file.display()))
+}
+
+pub(crate) fn read_config(file: &Path) -> Result<Config, Failure> {
+    let text = fs::read_to_string(file).map_err(|error| wrong(file, error))?;
+    Config::parse(&text, |name| env::var(name).ok()).map_err(|error| wrong(file, error))
+}
+
 pub(crate) fn run(file: &Path) -> Result<(), Failure> {
-    let wrong = |problem: &dyn Display| Failure::Configuration(format!("{}: {problem}", file.display()));
-    let text = fs::read_to_string(file).map_err(|error| wrong(&error))?;
-    let config = Config::parse(&text, |name| env::var(name).ok()).map_err(|error| wrong(&error))?;
+    let config = read_config(file)?;
     logs::for_worker()?;
     let budget = memory::settle(&config.process);
 
-    let stopped = |error: RunError| if error.is_configuration() { wrong(&error) } else { error.into() };
+    let stopped = |error: RunError| if error.is_configuration() { wrong(file, error) } else { error.into() };
     runtime::block_on(async {
         let (stop, address) = (runtime::stop_signal()?, config.http);
         let worker = Worker::new(config, budget).map_err(stopped)?;

@@ -19,7 +19,7 @@ mod worker;
 
 pub use archive::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
 pub use backup::ManifestError;
-pub use bounded::{Job, Progress};
+pub use bounded::{FIRST_CONTACT, Job, Progress};
 pub use config::{
     Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,
 };

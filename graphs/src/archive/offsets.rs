@@ -36,6 +36,15 @@ pub enum Target {
     Start(Start),
 }
 
+impl std::str::FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let start = |_| text.parse().map(Self::Start).map_err(|error| format!("{error}; or an offset"));
+        text.parse().map(Self::Offset).or_else(start)
+    }
+}
+
 /// Where one partition stands.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -72,6 +81,16 @@ pub enum OffsetsError {
     /// The store, or a marker, refuses.
     #[error(transparent)]
     Archive(#[from] ArchiveError),
+}
+
+impl OffsetsError {
+    /// Whether the user has to change a setting or an argument.
+    pub fn is_configuration(&self) -> bool {
+        match self {
+            Self::Connect(error) => error.is_configuration(),
+            other => matches!(other, Self::Pipeline(_) | Self::NoMarkers(_) | Self::NoPartition),
+        }
+    }
 }
 
 impl Offsets {

@@ -22,7 +22,7 @@ use crate::restore::Restore;
 use crate::{Counters, JobConfig, RunError, worker};
 
 /// Until it has answered once, a service's address is more likely wrong than the service down.
-const FIRST_CONTACT: Duration = Duration::from_secs(20);
+pub const FIRST_CONTACT: Duration = Duration::from_secs(20);
 
 /// How far a job is: in bytes of objects, or in records of topics.
 #[derive(Clone)]

@@ -17,6 +17,7 @@ mod library;
 mod lines;
 mod memory;
 mod notifications;
+mod offsets;
 mod outages;
 mod records;
 mod registry;
