@@ -44,7 +44,7 @@ pub use output::{
 pub use reader::RandomAccess;
 pub use settings::{Decode, Format, LengthPrefix, ReadSettings};
 pub use text::{Encoding, LinePattern, LogFormat, TextMode, lines};
-pub use wire::{Registered, WireDecoder, WireSchema};
+pub use wire::{Registered, WireDecoder, WireSchema, split as split_wire};
 
 /// How deep arrays, objects and records may be nested in one value.
 pub const MAX_NESTING: usize = 256;

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use sluicebox_archive::{ArchiveError, Destination};
 use sluicebox_engine::Flow;
+use sluicebox_formats::split_wire;
 use sluicebox_kafka::Administrator;
 use sluicebox_record::{Consumed, Description, Precondition, StoreError, TopicPartition};
 use sluicebox_schema_registry::{Refusal, Registry};
@@ -20,18 +21,10 @@ use crate::RunError;
 use crate::config::ArchivePlan;
 use crate::copy::Setting;
 
-/// A zero, and a schema's id.
-pub(crate) const WIRE_PREFIX: usize = 5;
 /// How often a topic that has records is asked for its settings.
 const REFRESH: Duration = Duration::from_secs(60);
 /// Binary data may seem to carry any number of ids, so what is remembered of them is bounded.
 const MOST_IDS: usize = 100_000;
-
-/// The id that a key or a value carries, if it is in a registry's wire format.
-pub(crate) fn schema_id(bytes: &[u8]) -> Option<u32> {
-    let [0, id @ ..] = *bytes.first_chunk::<WIRE_PREFIX>()? else { return None };
-    Some(u32::from_be_bytes(id))
-}
 
 /// Keeps the manifests of one pipeline.
 pub(crate) struct Manifests {
@@ -159,8 +152,8 @@ fn ids(consumed: &Consumed) -> BTreeSet<(u32, Side)> {
     for batch in consumed.records.iter().flatten().map(|batch| batch.original().unwrap_or(batch)) {
         let keys =
             batch.labels().into_iter().flat_map(|labels| labels.iter()).filter_map(|label| label.key());
-        ids.extend(keys.filter_map(schema_id).map(|id| (id, Side::Key)));
-        ids.extend(batch.records().filter_map(schema_id).map(|id| (id, Side::Value)));
+        ids.extend(keys.filter_map(split_wire).map(|(id, _)| (id, Side::Key)));
+        ids.extend(batch.records().filter_map(split_wire).map(|(id, _)| (id, Side::Value)));
     }
     ids
 }

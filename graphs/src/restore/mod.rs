@@ -20,7 +20,7 @@ use sluicebox_aws::Aws;
 use sluicebox_engine::{Keep, Sink, Source};
 use sluicebox_file::FolderStore;
 use sluicebox_kafka::Administrator;
-use sluicebox_record::Store;
+use sluicebox_record::{MIB, Store};
 use sluicebox_s3::{S3Store, WriteOptions};
 use sluicebox_schema_registry::Registry;
 use survey::{Backup, Survey};
@@ -33,8 +33,7 @@ use crate::bounded::Listing;
 use crate::config::{Objects, RestorePlan};
 use crate::copy::{Copier, Setting, Stores};
 
-/// The budget limits them further.
-const PARTITIONS_AT_ONCE: usize = 32;
+const MOST_FILES_AT_ONCE: usize = 32;
 const MERGES_AT_ONCE: usize = 4;
 
 /// The connectors of one restore.
@@ -110,6 +109,11 @@ impl Restore {
             self.send(&topic, backup, ids).await?;
         }
         Ok(())
+    }
+
+    /// Each holds a few batches that no pool knows of.
+    fn files_at_once(&self) -> usize {
+        (self.setting.budget.decoding.capacity() / (4 * MIB)).clamp(1, MOST_FILES_AT_ONCE)
     }
 
     fn select(
@@ -228,7 +232,7 @@ impl Restore {
         }
         let sending = sender.clone();
         Source::from_iter(Vec::from_iter(backup.partitions.into_values().map(Arc::<[_]>::from)))
-            .try_map_async_unordered(PARTITIONS_AT_ONCE, move |files| {
+            .try_map_async_unordered(self.files_at_once(), move |files| {
                 let (sender, route) = (sending.clone(), whole.clone());
                 async move { sender.partition(&route, &files).await }
             })

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use sluicebox_formats::split_wire;
 use sluicebox_record::{LabelsBuilder, RecordBatch};
 use sluicebox_schema_registry::{Refusal, Registry, Schema};
 
 use crate::RunError;
-use crate::backup::{Definition, Side, StoredSchema, WIRE_PREFIX, schema_id};
+use crate::backup::{Definition, Side, StoredSchema};
 
 /// The ids that differ from the old registry's.
 #[derive(Debug, Default)]
@@ -56,11 +57,11 @@ impl Ids {
 }
 
 fn append(ids: &HashMap<u32, u32>, bytes: &[u8], output: &mut Vec<u8>) {
-    let start = output.len();
-    output.extend_from_slice(bytes);
-    if let Some(id) = schema_id(bytes).and_then(|id| ids.get(&id)) {
-        output[start + 1..start + WIRE_PREFIX].copy_from_slice(&id.to_be_bytes());
-    }
+    let mapped = split_wire(bytes).and_then(|(id, datum)| Some((ids.get(&id)?, datum)));
+    let Some((id, datum)) = mapped else { return output.extend_from_slice(bytes) };
+    output.push(0);
+    output.extend(id.to_be_bytes());
+    output.extend_from_slice(datum);
 }
 
 /// Registers what a schema refers to, each after its own references, and then the schema.

@@ -17,8 +17,6 @@ use crate::bounded::Found;
 use crate::config::RoutePlan;
 use crate::copy::Origin;
 
-const READ_AT_ONCE: usize = 16;
-
 /// A stretch of one partition.
 #[derive(Clone)]
 pub(super) struct File {
@@ -140,7 +138,7 @@ impl Restore {
             }
         }
         let looks = stream::iter(unknown).map(|found| self.look_into(found));
-        let mut looks = std::pin::pin!(looks.buffered(READ_AT_ONCE));
+        let mut looks = std::pin::pin!(looks.buffered(self.files_at_once()));
         while let Some((found, is_named, contents)) = looks.try_next().await? {
             let path = found.path();
             survey.add(found, FileName::parse(&path).filter(|_| is_named), contents);
@@ -210,7 +208,7 @@ impl Restore {
                 }
                 Ok::<_, RunError>(None)
             });
-        let starts: Vec<_> = starts.buffer_unordered(READ_AT_ONCE).try_collect().await?;
+        let starts: Vec<_> = starts.buffer_unordered(self.files_at_once()).try_collect().await?;
         Ok(starts.into_iter().flatten().min())
     }
 

@@ -45,8 +45,9 @@ type Schemas = BTreeMap<u32, Registered>;
 
 static JSON: WireSchema = WireSchema::JSON;
 
+/// The schema's id and the rest, if `bytes` are in a registry's wire format.
 #[inline]
-fn split(bytes: &[u8]) -> Option<(u32, &[u8])> {
+pub fn split(bytes: &[u8]) -> Option<(u32, &[u8])> {
     let ([0, id @ ..], data) = bytes.split_first_chunk::<5>()? else { return None };
     Some((u32::from_be_bytes(*id), data))
 }
