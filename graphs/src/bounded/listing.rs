@@ -124,6 +124,6 @@ impl Listing {
         let sizes = self.source().filter(move |found| selection.takes(&found.names().1));
         let sum =
             sizes.fold(Some(0), |sum: Option<u64>, found| Some(sum? + found.size()?)).collect(|sum| sum);
-        drop(sum.run_with(Sink::for_each(move |sum| drop(total.set(sum))), control));
+        drop(sum.run_with(Sink::for_each(move |sum| _ = total.set(sum)), control));
     }
 }

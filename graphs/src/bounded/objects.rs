@@ -77,7 +77,7 @@ async fn admit(copier: Arc<Copier>, found: Found) -> Option<Work> {
 async fn perform(copier: &Arc<Copier>, work: Work, turn: Option<Turn>) -> Result<(), StreamError> {
     match work {
         Work::Copy(route, store) => {
-            drop(copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?)
+            copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?;
         }
         Work::Reject(object, rejection) => copier.dead_letters.reject(Some(object), rejection).await,
     }
