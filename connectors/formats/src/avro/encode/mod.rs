@@ -7,6 +7,7 @@ mod record;
 mod scalar;
 mod time;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 pub use mismatch::Mismatch;
@@ -141,8 +142,15 @@ impl<'a> AvroEncoder<'a> {
         output.push(0);
         if keyed {
             cursor.enter_object()?;
+            // Some engines refuse a whole file for one map with a key twice.
+            let mut keys = matches!(self.origin, Origin::File { .. }).then(HashSet::new);
             while let Some(key) = cursor.next_key()? {
-                put_bytes(output, key.unescaped(&mut self.scratch));
+                let key = key.unescaped(&mut self.scratch);
+                if keys.as_mut().is_some_and(|keys| !keys.insert(key.to_vec())) {
+                    cursor.skip()?;
+                    continue;
+                }
+                put_bytes(output, key);
                 self.value(node, cursor, output).map_err(|mismatch| mismatch.inside("*"))?;
                 count += 1;
             }

@@ -81,6 +81,14 @@ fn odd_names_are_kept_apart() {
 }
 
 #[test]
+fn a_map_has_each_key_once() {
+    let long_key = "k".repeat(300);
+    let record = format!(r#"{{"map":{{"{long_key}":1,"a":2,"\u0061":3}}}}"#);
+    let read = texts(&file(settings(OutputFormat::Parquet), &[record]));
+    assert_eq!(read, [format!(r#"{{"map":{{"{long_key}":1,"a":2}}}}"#)]);
+}
+
+#[test]
 fn what_no_schema_could_follow_is_kept_in_coarser_types() {
     let keyed = |count: usize| Value::from_iter((0..count).map(|key| (format!("k{key}"), json!(key))));
     let deep = (0..50).fold(json!(1), |inner, _| json!({ "a": [inner] }));
