@@ -61,10 +61,15 @@ impl Origin {
         // A row is larger than its record. Without a name, JSON is read as lines, and so is parsed once.
         let rows =
             ReadSettings { max_record_size: usize::MAX, keep_original: false, ..ReadSettings::clone(read) };
-        let partition = FileName::parse(&name).map(|name| name.partition);
-        let mut reader = EnvelopeReader::new(wanted.clone(), read.max_record_size).with_partition(partition);
+        let name = FileName::parse(&name);
+        let mut reader = EnvelopeReader::new(wanted.clone(), read.max_record_size)
+            .with_partition(name.map(|name| name.partition))
+            .with_end(name.and_then(FileName::promised_end));
         let rows = self.source(memory).via(records("", &rows.into(), access, memory));
-        rows.map_concat(move |rows| filter(rows, counted.as_deref(), |rows| reader.read(rows)))
+        rows.map(Some).concat(Source::single(None)).map_concat(move |rows| match rows {
+            Some(rows) => filter(rows, counted.as_deref(), |rows| reader.read(rows)),
+            None => Vec::from_iter(reader.finish().map(Err)),
+        })
     }
 
     fn source(self: &Arc<Self>, memory: &Account) -> Source<Bytes> {

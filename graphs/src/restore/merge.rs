@@ -19,7 +19,7 @@ const BUFFER_SIZES: (usize, usize) = (64, 64 << 10);
 /// Stands for no number, and for the length of null.
 const NONE: i64 = -1;
 
-/// A record's offset and timestamp. Two with the same are copies of one.
+/// A record's offset and timestamp. Two with the same, and the same bytes, are copies of one.
 type Identity = (i64, i64);
 
 /// Appends `batch` to a run.
@@ -67,6 +67,11 @@ impl Run {
         Ok(Some((self.number()?, self.number()?)))
     }
 
+    /// Where in the file it reads next.
+    fn position(&self) -> u64 {
+        self.0.get_ref().1.start - self.0.buffer().len() as u64
+    }
+
     fn number(&mut self) -> io::Result<i64> {
         let mut bytes = [0; 8];
         self.0.read_exact(&mut bytes).map(|()| i64::from_le_bytes(bytes))
@@ -109,10 +114,13 @@ struct Batch {
 }
 
 pub(super) struct Merge {
+    file: Arc<File>,
     runs: Vec<Run>,
     /// The record that each run is at. One without an offset follows its neighbour at once.
     heads: BinaryHeap<Reverse<(Identity, usize)>>,
     last: Option<Identity>,
+    /// Where the records lie that were kept with the `last` identity.
+    kept: Vec<Range<u64>>,
     pub(super) duplicates: u64,
 }
 
@@ -122,7 +130,14 @@ impl Merge {
         let run =
             |range: &Range<u64>| Run(BufReader::with_capacity(size, Stretch(file.clone(), range.clone())));
         let runs = ranges.iter().map(run).collect();
-        let mut merge = Self { runs, heads: BinaryHeap::new(), last: None, duplicates: 0 };
+        let mut merge = Self {
+            file: file.clone(),
+            runs,
+            heads: BinaryHeap::new(),
+            last: None,
+            kept: Vec::new(),
+            duplicates: 0,
+        };
         (0..ranges.len()).try_for_each(|run| merge.advance(run)).map(|()| merge)
     }
 
@@ -130,15 +145,36 @@ impl Merge {
         let (mut batch, mut label_bytes) = (Batch::default(), 0);
         while !batch.values.is_full() && label_bytes < BatchBuilder::BYTES {
             let Some(Reverse((identity, run))) = self.heads.pop() else { break };
-            if identity.0 != NONE && self.last.replace(identity) == Some(identity) {
-                self.duplicates += 1;
-                self.runs[run].record(identity, &mut Batch::default())?;
-            } else {
+            let start = self.runs[run].position();
+            if identity.0 == NONE {
                 label_bytes += self.runs[run].record(identity, &mut batch)?;
+            } else if self.last.replace(identity) != Some(identity) {
+                label_bytes += self.runs[run].record(identity, &mut batch)?;
+                self.kept.clear();
+                self.kept.push(start..self.runs[run].position());
+            } else {
+                self.runs[run].record(identity, &mut Batch::default())?;
+                let place = start..self.runs[run].position();
+                if self.is_copy(&place)? {
+                    self.duplicates += 1;
+                } else {
+                    let mut again = Run(BufReader::new(Stretch(self.file.clone(), place.clone())));
+                    label_bytes += again.record(identity, &mut batch)?;
+                    self.kept.push(place);
+                }
             }
             self.advance(run)?;
         }
         Ok(batch.values.take().map(|values| values.with_labels(batch.labels.finish())))
+    }
+
+    fn is_copy(&self, place: &Range<u64>) -> io::Result<bool> {
+        let read = |place: &Range<u64>| {
+            let mut bytes = vec![0; (place.end - place.start) as usize];
+            self.file.read_exact_at(&mut bytes, place.start).map(|()| bytes)
+        };
+        let bytes = read(place)?;
+        self.kept.iter().try_fold(false, |found, kept| Ok(found || read(kept)? == bytes))
     }
 
     fn advance(&mut self, run: usize) -> io::Result<()> {

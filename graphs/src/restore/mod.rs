@@ -35,6 +35,8 @@ use crate::copy::{Copier, Setting, Stores};
 
 const MOST_FILES_AT_ONCE: usize = 32;
 const MERGES_AT_ONCE: usize = 4;
+/// A topic's limit is on compressed bytes, so the broker judges. But it hangs up on a request of 100 MiB.
+const LARGEST_RECORD: usize = 96 * MIB;
 
 /// The connectors of one restore.
 pub(crate) struct Restore {
@@ -155,7 +157,8 @@ impl Restore {
         Ok(topics.into_iter().collect())
     }
 
-    /// The topic's manifest, if there is one. Of several backups, it is the widest's.
+    /// The topic's manifest, if there is one. Several backups are refused, since their offsets may be
+    /// of different logs.
     async fn manifest(
         &self,
         topic: &str,
@@ -165,17 +168,17 @@ impl Restore {
         for root in &backup.roots {
             let store = Destination::new(self.store(root)?, &self.setting.health, true);
             match Manifest::read(&store, topic).await {
-                Ok(manifest) => found.extend(manifest.map(|(manifest, _)| (manifest, store))),
+                Ok(manifest) => found.extend(manifest.map(|(manifest, _)| (root, (manifest, store)))),
                 Err(error) if self.plan.registry.is_some() => return Err(error.into()),
                 Err(error) => tracing::warn!("restoring without the manifest: {error}"),
             }
         }
-        if found.len() > 1 && self.plan.registry.is_some() {
+        if let [(one, _), (other, _), ..] = &found[..] {
             return Err(RunError::Input(format!(
-                "there are several backups of topic `{topic}`, whose schema ids may differ; let FROM name one"
+                "there are several backups of topic `{topic}`, such as `{one}` and `{other}`; let FROM name one"
             )));
         }
-        Ok(found.into_iter().max_by_key(|(manifest, _)| manifest.partitions))
+        Ok(found.pop().map(|(_, manifest)| manifest))
     }
 
     /// `root` is the start of a file's [path](crate::bounded::Found::path).
@@ -221,7 +224,9 @@ impl Restore {
     }
 
     async fn send(self: &Arc<Self>, topic: &str, backup: Backup, ids: Ids) -> Result<(), RunError> {
-        let copier = Copier::connect(&self.plan.of_topic(topic), &self.stores, false, &self.setting).await?;
+        let mut plan = self.plan.of_topic(topic);
+        plan.routes.iter_mut().for_each(|route| _ = route.max_record_size.get_or_insert(LARGEST_RECORD));
+        let copier = Copier::connect(&plan, &self.stores, false, &self.setting).await?;
         let [whole, filtered] = [0, 1].map(|index| copier.routes[index].clone());
         let sender = Arc::new(Sender { restore: self.clone(), copier: copier.into(), ids: ids.into() });
         if backup.mixed.len() + backup.partitions.len().min(1) > 1 {

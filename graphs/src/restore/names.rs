@@ -1,7 +1,8 @@
 //! What a file's name tells: in our layouts, and in those of the Lenses connector.
 
 /// The folders of an archive that hold no records: ours, and Lenses'.
-const ASIDE: [&str; 4] = ["_sluicebox", "_dead-letters", ".indexes", ".temp-upload"];
+const ASIDE: [&str; 4] = ["_sluicebox", DEAD_LETTERS, ".indexes", ".temp-upload"];
+const DEAD_LETTERS: &str = "_dead-letters";
 /// We pad offsets to this many digits.
 const OFFSET_DIGITS: usize = 20;
 
@@ -9,6 +10,12 @@ const OFFSET_DIGITS: usize = 20;
 pub(crate) fn is_aside(key: &str, asked: &str) -> bool {
     let mut folders = key.rsplit('/').skip(1);
     folders.any(|folder| ASIDE.contains(&folder) && !asked.split('/').any(|it| it == folder))
+}
+
+/// The topic whose dead letters are at `path`, if any are.
+pub(super) fn dead_letters_of(path: &str) -> Option<&str> {
+    let mut folders = path.rsplit('/').skip(2);
+    folders.next().filter(|_| folders.next() == Some(DEAD_LETTERS))
 }
 
 /// A file that holds a stretch of one partition.
@@ -24,6 +31,11 @@ pub(crate) struct FileName<'a> {
 }
 
 impl<'a> FileName<'a> {
+    /// The offset of the file's last record, if the name is one of ours.
+    pub(crate) fn promised_end(self) -> Option<u64> {
+        self.first.map(|_| self.last)
+    }
+
     pub(crate) fn parse(key: &'a str) -> Option<Self> {
         let (folder, file) = key.rsplit_once('/').unwrap_or(("", key));
         let unplaced = |partition: &str, first, last| {

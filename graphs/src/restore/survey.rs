@@ -10,7 +10,7 @@ use sluicebox_engine::{Keep, Sink, Source};
 use sluicebox_record::RecordBatch;
 
 use super::Restore;
-use super::names::{FileName, is_aside};
+use super::names::{FileName, dead_letters_of, is_aside};
 use crate::RunError;
 use crate::backup::Manifest;
 use crate::bounded::Found;
@@ -106,6 +106,7 @@ impl Restore {
         let (mut survey, mut unknown) = (Survey::default(), Vec::new());
         // The folder of the topic whose files are being listed, and that topic.
         let mut current = None::<(String, String)>;
+        let mut incomplete = BTreeSet::new();
         let listing = self.listing.everything().to_mat(Sink::seq(), Keep::right);
         for found in listing.run_scoped(&self.setting.workers).await? {
             let (path, key) = (found.path(), found.names().1);
@@ -113,6 +114,8 @@ impl Restore {
                 survey.topics.entry(topic.to_owned()).or_default().roots.insert(root.to_owned());
             }
             if is_aside(&key, &self.listing.asked()) {
+                incomplete
+                    .extend(dead_letters_of(&path).filter(|it| self.plan.selects(it)).map(str::to_owned));
                 continue;
             }
             if !self.plan.objects.selection.takes(&key) {
@@ -136,6 +139,11 @@ impl Restore {
                 }
                 _ => unknown.push(found),
             }
+        }
+        for topic in incomplete {
+            tracing::warn!(
+                "the backup of `{topic}` is incomplete: what is under `_dead-letters/` is not restored"
+            );
         }
         let looks = stream::iter(unknown).map(|found| self.look_into(found));
         let mut looks = std::pin::pin!(looks.buffered(self.files_at_once()));

@@ -18,4 +18,5 @@ pub(crate) use decode::to_json;
 pub use encode::{AvroEncoder, Mismatch};
 pub use infer::InferredSchema;
 pub(crate) use infer::file::{FileSchema, Overflow, Typing};
+pub(crate) use schema::names::{Taken, suffix};
 pub use schema::{AvroSchema, InvalidSchema, check_avro_schema};

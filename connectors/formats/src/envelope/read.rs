@@ -4,7 +4,9 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use sluicebox_record::{BatchBuilder, Cause, Decoded, LabelsBuilder, Position, RecordBatch, TopicPartition};
+use sluicebox_record::{
+    BatchBuilder, Cause, Decoded, LabelsBuilder, Position, RecordBatch, Rejection, TopicPartition,
+};
 
 use super::row::{Among, Field, Flaw, Row};
 use super::types::Binary;
@@ -29,6 +31,9 @@ pub struct EnvelopeReader {
     wanted: Arc<Wanted>,
     max_size: usize,
     partition: Option<i32>,
+    /// The offset that the rows must reach, and whether those so far stop before it.
+    end: Option<u64>,
+    is_short: bool,
     schema: Option<Arc<str>>,
     binary: Binary,
 }
@@ -36,7 +41,15 @@ pub struct EnvelopeReader {
 impl EnvelopeReader {
     /// A record whose value has more than `max_size` bytes is rejected.
     pub fn new(wanted: Arc<Wanted>, max_size: usize) -> Self {
-        Self { wanted, max_size, partition: None, schema: None, binary: Binary::default() }
+        Self {
+            wanted,
+            max_size,
+            partition: None,
+            end: None,
+            is_short: true,
+            schema: None,
+            binary: Binary::default(),
+        }
     }
 
     /// Sets the partition of records whose envelopes name none.
@@ -44,9 +57,24 @@ impl EnvelopeReader {
         Self { partition, ..self }
     }
 
+    /// Sets the offset that the last row is known to have.
+    pub fn with_end(self, end: Option<u64>) -> Self {
+        Self { end, ..self }
+    }
+
+    /// After the last element: a rejection if rows are missing at the end, and no other has said so.
+    pub fn finish(&self) -> Option<Rejection> {
+        let end = self.end.filter(|_| self.is_short)?;
+        let message = format!("the file was cut short: it ends before offset {end}, the last in its name");
+        Some(Rejection::new(Cause::Corrupt, message))
+    }
+
     /// What becomes of one element, in order. A row that is no envelope is rejected.
     pub fn read(&mut self, element: Decoded) -> Vec<Decoded> {
-        let Ok(rows) = element else { return vec![element] };
+        let Ok(rows) = element else {
+            self.is_short = false;
+            return vec![element];
+        };
         if rows.schema() != self.schema.as_ref() {
             self.schema = rows.schema().cloned();
             self.binary = self.schema.as_deref().map(Binary::of).unwrap_or_default();
@@ -57,6 +85,7 @@ impl EnvelopeReader {
         (0..rows.skipped()).for_each(|_| pass.values.skip());
         for (index, text) in rows.records().enumerate() {
             if let Err(fault) = pass.open(self, text, rows.position(index)) {
+                self.is_short = false;
                 pass.values.abandon();
                 pass.flush();
                 pass.done.push(Err(rows.reject(index, fault.cause(), fault.to_string())));
@@ -75,7 +104,7 @@ enum Fault {
     NoEnvelope(#[from] Flaw),
     #[error(
         "a record of {size} bytes is above the limit of {limit}; \
-         raise the topic's `max.message.bytes`, and `max_record_size` if it is set"
+         raise the topic's `max.message.bytes`, or `max_record_size` (`--max-record-size`)"
     )]
     TooLarge { size: usize, limit: usize },
 }
@@ -111,8 +140,14 @@ struct Pass {
 
 impl Pass {
     #[inline]
-    fn open(&mut self, reader: &EnvelopeReader, text: &[u8], mut position: Position) -> Result<(), Fault> {
+    fn open(
+        &mut self,
+        reader: &mut EnvelopeReader,
+        text: &[u8],
+        mut position: Position,
+    ) -> Result<(), Fault> {
         let row = Row::parse(text)?;
+        reader.is_short = row.offset.is_some() && row.offset < reader.end;
         let Wanted { topics, until } = &*reader.wanted;
         let is_other =
             |topic: crate::json::cursor::Text<'_>| !topics.iter().any(|it| topic.is(it.as_bytes()));

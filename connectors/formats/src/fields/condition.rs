@@ -6,6 +6,7 @@ use std::str::FromStr;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
+use super::field::Source;
 use super::lookup::Row;
 use super::value::Value;
 use super::{Fault, Field, grammar};
@@ -103,6 +104,42 @@ impl Test {
             }
             Self::EndsWith(whole, part) => whole.has_text(row, |text| text.ends_with(part.text.as_bytes())),
             Self::Matches(whole, pattern) => whole.has_text(row, |text| pattern.is_match(text)),
+        }
+    }
+
+    /// Whether the test may give `outcome` for the value that a tombstone deletes, which is unknown.
+    pub(super) fn may_give(&self, outcome: bool, row: &Row<'_>) -> Result<bool, Fault> {
+        match self {
+            Self::Not(test) => test.may_give(!outcome, row),
+            Self::Any(tests) | Self::All(tests) if outcome == matches!(self, Self::Any(_)) => {
+                any(tests, |test| test.may_give(outcome, row))
+            }
+            Self::Any(tests) | Self::All(tests) => Ok(!any(tests, |test| Ok(!test.may_give(outcome, row)?))?),
+            _ => Ok(self.looks_into_value(row) || self.passes(row)? == outcome),
+        }
+    }
+
+    /// Asking whether there is a value at all is not looking into it.
+    fn looks_into_value(&self, row: &Row<'_>) -> bool {
+        let depth = |operand: &Operand| match operand {
+            Operand::Slot(slot) => match &row.field(*slot).source {
+                Source::Value(path) => Some(path.len()),
+                _ => None,
+            },
+            Operand::Literal(_) => None,
+        };
+        match self {
+            Self::Any(_) | Self::All(_) | Self::Not(_) => false,
+            Self::Exists(slot) => depth(&Operand::Slot(*slot)) > Some(0),
+            Self::Equals(left, others) => match &others[..] {
+                [Operand::Literal(Literal { kind: Kind::Null, .. })] => depth(left) > Some(0),
+                _ => others.iter().chain([left]).any(|it| depth(it).is_some()),
+            },
+            Self::Order(left, _, right) => depth(left).or(depth(right)).is_some(),
+            Self::Contains(whole, ..)
+            | Self::StartsWith(whole, _)
+            | Self::EndsWith(whole, _)
+            | Self::Matches(whole, _) => depth(whole).is_some(),
         }
     }
 }

@@ -173,9 +173,13 @@ impl<'a> Pass<'a> {
     fn shape(&mut self, record: Record<'a>, output: &mut Vec<u8>) -> Result<bool, Fault> {
         let Plan { test, labeller, .. } = &*self.shaper.plan;
         self.row.read(record);
-        if let Some(test) = test
-            && !test.passes(&self.row)?
-        {
+        let passes = match test {
+            // Without its tombstone, a key whose value had passed would come back to life.
+            Some(test) if record.is_tombstone() => test.may_give(true, &self.row)?,
+            Some(test) => test.passes(&self.row)?,
+            None => true,
+        };
+        if !passes {
             return Ok(false);
         }
         if let Some(projection) = self.shaper.projection() {

@@ -120,7 +120,7 @@ impl FileSchema {
                 }
             }
         }
-        settle_names(&mut self.columns);
+        settle_names(&mut self.columns, self.typing == Typing::Text);
         Ok(())
     }
 
@@ -158,15 +158,15 @@ fn keep_one_type(shape: &mut Shape) {
 }
 
 /// Keeps a key that comes later from taking the name that files have given another.
-fn settle_names(fields: &mut Fields) {
-    fn inside(shape: &mut Shape) {
-        shape.array.iter_mut().chain(&mut shape.map).for_each(|inner| inside(inner));
-        shape.object.iter_mut().for_each(settle_names);
+fn settle_names(fields: &mut Fields, ignores_case: bool) {
+    fn inside(shape: &mut Shape, ignores_case: bool) {
+        shape.array.iter_mut().chain(&mut shape.map).for_each(|inner| inside(inner, ignores_case));
+        shape.object.iter_mut().for_each(|fields| settle_names(fields, ignores_case));
     }
-    let names = fields.names();
+    let names = fields.names(ignores_case);
     for (field, name) in fields.list.iter_mut().zip(names) {
         field.name = Some(name);
-        inside(&mut field.shape);
+        inside(&mut field.shape, ignores_case);
     }
 }
 

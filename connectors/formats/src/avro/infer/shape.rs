@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{MOST_FIELDS, too_many_fields};
 use crate::avro::Mismatch;
 use crate::avro::encode::number;
-use crate::avro::schema::names::Taken;
+use crate::avro::schema::names::{Taken, legal};
 use crate::json::cursor::{Cursor, Kind};
 
 /// A level of a record is four of its schema, and parsers of those stop at about 128.
@@ -150,12 +150,12 @@ impl Fields {
     }
 
     /// Each field's name in Avro. One that is settled stays, whatever keys come later.
-    pub(super) fn names(&self) -> Vec<String> {
-        let mut taken = Taken::default();
+    pub(super) fn names(&self, ignores_case: bool) -> Vec<String> {
+        let mut taken = Taken::new(ignores_case);
         let settled = Vec::from_iter(self.list.iter().map(|field| Some(taken.claim(field.name.clone()?))));
         let others =
             Vec::from_iter(self.list.iter().filter(|it| it.name.is_none()).map(|it| it.key.as_str()));
-        let mut fresh = taken.claim_all(&others).into_iter();
+        let mut fresh = taken.claim_all(&others, legal).into_iter();
         settled.into_iter().filter_map(|name| name.or_else(|| fresh.next())).collect()
     }
 

@@ -17,7 +17,7 @@ pub(super) fn write(fields: &Fields) -> String {
 /// A nested record is named for the way to it, so its name is unique and never changes.
 fn record(fields: &Fields, namespace: &str, name: &str) -> Value {
     let inside = format!("{namespace}.{name}");
-    let fields = fields.list.iter().zip(fields.names()).map(|(field, name)| {
+    let fields = fields.list.iter().zip(fields.names(false)).map(|(field, name)| {
         let mut written =
             json!({ "name": name, "type": union(&field.shape, &inside, &name, 0), "default": null });
         if name != field.key {

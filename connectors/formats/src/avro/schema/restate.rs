@@ -130,7 +130,7 @@ impl<'a> Restater<'a> {
         let keys: Option<Vec<_>> = fields.iter().map(|field| field["name"].as_str()).collect();
         let keys = keys.ok_or_else(|| InvalidSchema::new("a field has no name"))?;
         let mut restated = Vec::new();
-        for ((field, key), name) in fields.iter().zip(&keys).zip(Taken::default().claim_all(&keys)) {
+        for ((field, key), name) in fields.iter().zip(&keys).zip(Taken::default().claim_all(&keys, legal)) {
             let (Some(object), Some(inside)) = (field.as_object(), cut.field(key)) else { continue };
             let (mut copy, mut kind) = (self.copy(object), self.any(&field["type"], namespace, &inside)?);
             if inside != Cut::Whole && copy.get("default") != Some(&Value::Null) {

@@ -1,13 +1,13 @@
 //! From an Avro schema to Parquet's columns.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::{Type, TypePtr};
 
-use crate::avro::plan::{Id, Node, Plan, Record, Union};
+use crate::avro::plan::{Field, Id, Node, Plan, Record, Union};
+use crate::avro::{Taken, suffix};
 
 /// Past these, and where a type holds itself, a value is its JSON in a string.
 const DEEPEST: usize = 48;
@@ -109,16 +109,10 @@ impl Builder<'_> {
     }
 
     fn record(&mut self, record: &Record) -> (Step, Vec<TypePtr>, Option<LogicalType>) {
-        let mut taken = HashSet::new();
-        let (mut steps, mut fields): (Vec<_>, Vec<_>) = (record.fields.iter())
-            .map(|field| {
-                // Query engines ignore case.
-                let wanted = if field.key.is_empty() { &field.name } else { &field.key };
-                let mut names = [wanted.clone()].into_iter().chain((2..).map(|it| format!("{wanted}_{it}")));
-                let name = names.find(|name| taken.insert(name.to_lowercase())).unwrap_or_default();
-                self.field(&name, field.node, Repetition::REQUIRED)
-            })
-            .unzip();
+        let (mut steps, mut fields): (Vec<_>, Vec<_>) =
+            (record.fields.iter().zip(column_names(&record.fields)))
+                .map(|(field, name)| self.field(&name, field.node, Repetition::REQUIRED))
+                .unzip();
         // A group exists only through its columns.
         if fields.is_empty() {
             let (step, field) = self.null("_empty");
@@ -193,6 +187,20 @@ impl Builder<'_> {
         self.columns += 1;
         (Step::Leaf(self.columns - 1, leaf), Arc::new(field.with_logical_type(logical).build().expect(VALID)))
     }
+}
+
+/// The fields' keys, kept apart for query engines, which ignore case.
+fn column_names(fields: &[Field]) -> Vec<String> {
+    let wanted = Vec::from_iter(fields.iter().map(|Field { key, name, .. }| {
+        let is_twin = |other: &Field| other.key != *key && other.key.eq_ignore_ascii_case(key);
+        match suffix(key) {
+            _ if key.is_empty() => name.clone(),
+            // Inference has settled that this one yields, maybe because earlier files have its twin.
+            suffix if name.ends_with(&suffix) && fields.iter().any(is_twin) => format!("{key}{suffix}"),
+            _ => key.clone(),
+        }
+    }));
+    Taken::new(true).claim_all(&Vec::from_iter(wanted.iter().map(String::as_str)), str::to_owned)
 }
 
 fn group(name: &str, repetition: Repetition, fields: Vec<TypePtr>, logical: Option<LogicalType>) -> TypePtr {

@@ -33,7 +33,7 @@ fn illegal_names_are_replaced_without_collisions() {
     );
     let written: Value = serde_json::from_str(schema.text()).unwrap();
     let names = Vec::from_iter(written["fields"].as_array().unwrap().iter().map(|field| &field["name"]));
-    assert_eq!(names, ["a_b_2", "a_b", "a_b_3", "_1", "_", "__2"]);
+    assert_eq!(names, ["a_b_806c5cd3", "a_b", "a_b_35c2229e", "_1", "_", "_u00E9"]);
 }
 
 #[test]

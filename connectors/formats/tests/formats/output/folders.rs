@@ -121,7 +121,7 @@ fn a_dropped_field_may_name_the_folder_but_is_in_no_row_and_no_dead_letter() {
 }
 
 #[test]
-fn conditions_see_what_kafka_knows_and_a_tombstone_has_no_fields() {
+fn conditions_see_what_kafka_knows_and_a_tombstone_passes_those_on_its_value() {
     let kept = |condition: &str| {
         let (condition, select) = (condition.parse().ok(), vec!["value.a".parse().unwrap()]);
         let shaper = Shaper::for_consumed(ShapeOptions { condition, select, ..Default::default() }).unwrap();
@@ -132,7 +132,14 @@ fn conditions_see_what_kafka_knows_and_a_tombstone_has_no_fields() {
     let all = format!("topic == 'orders' and partition == 3 and timestamp == {MADE} and key.shop == 7");
     assert_eq!(kept(&all), [r#"{"a":1}"#, ""]);
     assert_eq!(kept("offset > 40"), [""]);
-    assert_eq!(kept("exists(value.b)"), [r#"{"a":1}"#]);
+    for passed in
+        ["exists(value.b)", "value.a == 1", "not (value.a != 1 or offset < 0)", "value contains 'a'"]
+    {
+        assert_eq!(kept(passed), [r#"{"a":1}"#, ""], "{passed}");
+    }
+    for failed in ["value.a == 1 and offset == 40", "exists(value)", "value != null"] {
+        assert_eq!(kept(failed), [r#"{"a":1}"#], "{failed}");
+    }
     let of_object = ShapeOptions { condition: "line > 1".parse().ok(), ..Default::default() };
     assert!(Shaper::for_consumed(of_object).is_err());
 }

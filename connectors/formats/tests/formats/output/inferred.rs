@@ -76,8 +76,33 @@ fn no_number_is_rounded() {
 fn odd_names_are_kept_apart() {
     let record = [r#"{"id":1,"ID":2,"a b":3,"a_b":4,"":5,"id":6}"#];
     let [avro, parquet] = TABLES.map(|format| texts(&file(settings(format), &record)));
-    assert_eq!(avro, [r#"{"id":1,"ID":2,"a_b_2":3,"a_b":4,"_":5}"#]);
-    assert_eq!(parquet, [r#"{"id":1,"ID_2":2,"a b":3,"a_b":4,"_":5}"#]);
+    assert_eq!(avro, [r#"{"id":1,"ID":2,"a_b_806c5cd3":3,"a_b":4,"_":5}"#]);
+    assert_eq!(parquet, [r#"{"id":1,"ID_11d3633a":2,"a b":3,"a_b":4,"_":5}"#]);
+}
+
+#[test]
+fn names_do_not_depend_on_the_order_of_keys() {
+    let mut members = [r#""名前":1"#, r#""住所":2"#, r#""a b":3"#, r#""a-b":4"#, r#""Id":5"#, r#""id":6"#];
+    for format in TABLES {
+        let [forward, backward] = [(); 2].map(|()| {
+            members.reverse();
+            values(&file(settings(format), &[format!("{{{}}}", members.join(",")).as_str()]))
+        });
+        assert_eq!(forward, backward);
+        assert_eq!(forward[0][if format == OutputFormat::Avro { "_u540D_u524D" } else { "名前" }], 1);
+    }
+}
+
+#[test]
+fn a_later_key_does_not_take_the_column_of_its_twin() {
+    let rows = rows(settings(OutputFormat::Parquet), &[r#"{"Id":1}"#, r#"{"Id":2,"id":3}"#]);
+    assert_eq!(texts(&files(&rows.groups[0], 1)[1]), [r#"{"Id":2,"id_bf396750":3}"#]);
+}
+
+#[test]
+fn the_longest_escaped_names_fit() {
+    let deep = (0..20).fold(json!(1), |inner, _| json!({ "é".repeat(127): inner }));
+    assert_eq!(round_trip(OutputFormat::Parquet, &[deep], 1), 1);
 }
 
 #[test]

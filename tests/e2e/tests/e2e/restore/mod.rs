@@ -1,5 +1,6 @@
 //! Backing topics up with `--envelope`, and restoring them.
 
+mod faults;
 mod foreign;
 mod site;
 mod targets;
@@ -80,6 +81,8 @@ fn interleaved_and_repeated_files_come_back_once_and_in_order() {
     let [all, by_city, plain] = ["", "a", "b"].map(|name| folder.path().join(name).display().to_string());
     cp(&url(&source.name), &by_city, &["--partition-by", "value.city"]).expect(0, &[]);
     cp(&url(&source.name), &plain, &["--format", "avro", "--set", "sink.flush.count=70"]).expect(0, &[]);
+    cp(&all, &url(&target.0.name), &[]).expect(2, &["several backups", "/a/", "/b/"]);
+    std::fs::remove_dir_all(folder.path().join("b/_sluicebox")).unwrap();
 
     cp(&all, &url(&target.0.name), &[]).expect(0, &["500 records delivered"]);
 
