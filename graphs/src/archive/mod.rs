@@ -13,7 +13,7 @@ use sluicebox_aws::Aws;
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
 use sluicebox_file::FolderStore;
 use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions};
-use sluicebox_record::{Health, Impact, Pool, Store};
+use sluicebox_record::{Health, Impact, MIB, Pool, Store};
 use sluicebox_s3::{S3Store, WriteOptions};
 use tokio_util::sync::CancellationToken;
 
@@ -52,7 +52,7 @@ impl Archiver {
             output: plan.output.clone(),
             flush: Flush { size: plan.flush_size, count: plan.flush_count, interval: plan.flush_interval },
             exactly_once: plan.exactly_once,
-            memory: setting.budget.decoding.capacity(),
+            memory: without_slack(setting.budget.decoding.capacity()),
             uploads: setting.budget.output.clone(),
             scratch_folder: plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
             scratch_size: plan.scratch.1.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64) / archives as u64,
@@ -124,6 +124,11 @@ impl Archiver {
         self.archive.destination().settled().await;
         outcome
     }
+}
+
+/// Buffers of many sizes that come and go leave the allocator holding more than they do.
+fn without_slack(memory: usize) -> usize {
+    (memory - memory / 8).saturating_sub(8 * MIB).max(memory / 5 * 2)
 }
 
 async fn consumer(plan: &ArchivePlan, memory: &Pool, health: &Health) -> Result<Consumer, RunError> {

@@ -75,7 +75,7 @@ impl File {
         while largest_block > SMALLEST_BLOCK
             && address.working_memory(largest_block).saturating_sub(address.working_memory(0)) > room
         {
-            largest_block /= 2;
+            largest_block -= largest_block / 8;
         }
         Self {
             address,

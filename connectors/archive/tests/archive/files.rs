@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use sluicebox_archive::{Flush, Settings};
 use sluicebox_engine::{Source, testkit};
-use sluicebox_formats::{OutputCodec, OutputFormat, OutputSettings};
+use sluicebox_formats::OutputFormat::{Avro, Bytes, Json, Parquet};
+use sluicebox_formats::{OutputCodec, OutputSettings};
 use sluicebox_record::{Consumed, MIB};
 use tokio::time::timeout;
 
@@ -79,8 +80,12 @@ fn files_are_within_a_tenth_of_their_size_however_the_data_compresses() {
             (0..400).map(|_| if n / 3000 % 2 == 0 { 'a' } else { random.alphanumeric() }).collect();
         format!(r#"{{"n":{n},"text":"{text}"}}"#)
     });
-    for (format, codec) in [(OutputFormat::Json, OutputCodec::None), (OutputFormat::Json, OutputCodec::Zstd)]
-    {
+    for (format, codec) in [
+        (Json, OutputCodec::None),
+        (Json, OutputCodec::Zstd),
+        (Avro, OutputCodec::Snappy),
+        (Parquet, OutputCodec::Zstd),
+    ] {
         let settings = settings(OutputSettings { format, codec: Some(codec), ..Default::default() }, None);
         let flush = Flush { size: MIB / 4, ..settings.flush };
         let bucket = archived(Settings { flush, ..settings }, &records, 2000);
@@ -136,7 +141,7 @@ fn a_marker_stays_small_however_scattered_the_open_offsets_are() {
 #[test]
 fn an_object_for_each_record_takes_few_marker_writes() {
     let records = Records::with_paths(0..3000, |_| "a");
-    let output = OutputSettings { format: OutputFormat::Bytes, ..Default::default() };
+    let output = OutputSettings { format: Bytes, ..Default::default() };
     let bucket = archived(settings(output, None), &records, 500);
     assert_eq!((counts(&bucket, ""), stored(&bucket)), (vec![1; 3000], records.offsets()));
     assert!(bucket.lock().marker_writes < 15);

@@ -5,10 +5,10 @@
 use std::sync::Mutex;
 use std::thread::sleep;
 
-use sluicebox_harness::proxy::{Fault, Rule};
-use sluicebox_harness::{Worker, wait_until};
+use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
+use sluicebox_harness::{Services, Worker, wait_until};
 
-use super::{Archive, all, is_part, millis};
+use super::{Archive, all, is_completion, millis, spawn, through};
 
 const PARTITIONS: i32 = 6;
 const SINK: &str =
@@ -28,24 +28,23 @@ struct Chaos {
     produced: u64,
 }
 
+/// A worker, and its own faulty way to the store.
+struct Member {
+    worker: Worker,
+    s3: HttpProxy,
+}
+
 fn run(seed: u64, rounds: u32) {
-    let mut chaos =
-        Chaos { archive: Archive::new(PARTITIONS), random: fastrand::Rng::with_seed(seed), produced: 0 };
-    let luck = Mutex::new(chaos.random.fork());
-    let faults = chaos.archive.s3.add(Rule::from_fn(move |_| {
-        let mut luck = luck.lock().unwrap();
-        let faults =
-            [Fault::s3_error(503, "SlowDown"), Fault::LoseReply, Fault::Delay(millis(luck.u64(..400)))];
-        faults.get(luck.usize(..40)).cloned()
-    }));
-    let mut workers = [(); 3].map(|()| chaos.worker());
+    let random = fastrand::Rng::with_seed(seed);
+    let mut chaos = Chaos { archive: Archive::new(PARTITIONS), random, produced: 0 };
+    let mut members = [(); 3].map(|()| chaos.member());
     for _ in 0..rounds {
-        chaos.random.shuffle(&mut workers);
-        chaos.round(&mut workers);
+        chaos.random.shuffle(&mut members);
+        chaos.round(&mut members);
     }
-    faults.lift();
     chaos.settle();
-    workers.iter_mut().for_each(|worker| _ = worker.stop());
+    members.iter_mut().for_each(|member| member.worker.signal("TERM"));
+    members.iter_mut().for_each(|member| _ = member.worker.stopped());
 
     let (stored, expected) = (chaos.archive.stored(), all(0..PARTITIONS, 0..chaos.produced));
     let repeated = stored.windows(2).filter(|pair| pair[0] == pair[1]).count();
@@ -58,33 +57,43 @@ fn run(seed: u64, rounds: u32) {
 }
 
 impl Chaos {
-    fn worker(&self) -> Worker {
-        let mut worker = self.archive.worker("", SINK);
+    fn member(&mut self) -> Member {
+        let (s3, luck) = (HttpProxy::start(&Services::from_env().aws.s3), Mutex::new(self.random.fork()));
+        s3.add(Rule::from_fn(move |_| {
+            let mut luck = luck.lock().unwrap();
+            let delay = Fault::Delay(millis(luck.u64(..300)));
+            [Fault::s3_error(503, "SlowDown"), Fault::LoseReply, delay].get(luck.usize(..40)).cloned()
+        }));
+        let mut worker = spawn(&self.archive.file("", SINK), &through(&s3));
         worker.wait_for_log("pipeline started");
-        worker
+        Member { worker, s3 }
     }
 
-    /// Freezes one worker amid an upload, kills another and replaces the third. The frozen one wakes
-    /// only after the others have stored what it holds.
-    fn round(&mut self, [frozen, killed, replaced]: &mut [Worker; 3]) {
-        self.produce_for(5);
-        self.settle();
-        let held = self.archive.s3.add(Rule::new(Fault::Hold).when(is_part));
+    /// Freezes one worker in the middle of a commit, kills another and replaces the third. The frozen
+    /// one's commit reaches the store only after the others have stored its records again.
+    fn round(&mut self, [frozen, killed, replaced]: &mut [Member; 3]) {
+        self.produce_until(|| !frozen.s3.requests(is_completion).is_empty());
+        let held =
+            frozen.s3.add(Rule::new(Fault::Hold).when(|it| it.is("PUT") && it.key().ends_with(".marker")));
+        self.produce_until(|| held.hits() > 0);
+        frozen.worker.signal("STOP");
+        self.produce_for(2);
+        killed.worker.signal("KILL");
+        *killed = self.member();
         self.produce_for(4);
-        wait_until("uploads are under way", || held.hits() >= PARTITIONS as u64);
-        frozen.signal("STOP");
+        self.settle();
         held.lift();
-        let ticks = self.random.u32(..4);
-        self.produce_for(ticks);
-        killed.signal("KILL");
-        *killed = self.worker();
-        self.produce_for(4);
-        self.settle();
-        frozen.signal("CONT");
-        self.produce_for(4);
-        replaced.stop();
-        *replaced = self.worker();
-        self.produce_for(3);
+        frozen.worker.signal("CONT");
+        replaced.worker.stop();
+        *replaced = self.member();
+        self.produce_for(6);
+    }
+
+    fn produce_until(&mut self, condition: impl Fn() -> bool) {
+        wait_until("the worker gets that far", || {
+            self.produce_for(1);
+            condition()
+        });
     }
 
     fn produce_for(&mut self, ticks: u32) {

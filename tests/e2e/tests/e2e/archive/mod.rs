@@ -13,7 +13,7 @@ use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
 use serde_json::Value;
 use sluicebox_harness::proxy::{HttpProxy, Request};
-use sluicebox_harness::{AwsEndpoints, Bucket, PATIENCE, Services, Topic, Worker, free_port};
+use sluicebox_harness::{AwsEndpoints, Bucket, PATIENCE, Services, Topic, Worker, block_on, free_port};
 
 use crate::support::Outcome;
 
@@ -112,7 +112,9 @@ impl Archive {
     /// The marker of a partition, if it has one.
     fn marker(&self, partition: i32) -> Option<Value> {
         let key = format!("lake/_sluicebox/markers/{}/{partition}.marker", self.topic.name);
-        self.bucket.keys().contains(&key).then(|| serde_json::from_slice(&self.bucket.get(&key)).unwrap())
+        let reply =
+            block_on(Services::from_env().s3.get_object().bucket(&self.bucket.name).key(key).send()).ok()?;
+        serde_json::from_slice(&block_on(reply.body.collect()).ok()?.to_vec()).ok()
     }
 
     /// Whether all of a partition before `end` is visible, by its marker.

@@ -4,12 +4,13 @@ use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use sluicebox_harness::proxy::{Fault, Rule};
-use sluicebox_harness::{Process, Scratch, Services, block_on, wait_until};
+use sluicebox_harness::{Process, Scratch, Services, Worker, block_on, wait_until};
 
 use super::{Archive, all, is_completion};
+use crate::support::Outcome;
 
 #[test]
-fn a_vanished_upload_stops_its_partition_and_names_the_offsets() {
+fn a_vanished_upload_stops_its_partition_until_it_is_repaired() {
     let (archive, logs) = (Archive::new(2), Scratch::new("vanished"));
     archive.produce(0, 0..10);
     let held = archive.s3.add(Rule::new(Fault::Hold).when(is_completion).times(1));
@@ -32,6 +33,14 @@ fn a_vanished_upload_stops_its_partition_and_names_the_offsets() {
     assert!(problems.contains("offsets 0 to 9") && problems.contains("offsets repair"), "{problems}");
     worker.wait_until("the other partition is stored", || archive.has_reached(1, 10));
     assert_eq!(archive.stored(), all(1..2, 0..10));
+
+    let file = logs.path().join("pipeline.toml");
+    std::fs::write(&file, archive.file("", "")).unwrap();
+    Outcome::of(Worker::command(&archive.aws()).args(["offsets", "repair", "--replay"]).arg(file))
+        .expect(0, &[]);
+    worker.wait_until("the records are stored after all", || archive.has_reached(0, 20));
+    worker.wait_for_readyz(200);
+    assert_eq!(archive.stored(), [all(0..1, 0..20), all(1..2, 0..10)].concat());
 }
 
 #[test]
