@@ -111,7 +111,11 @@ impl Archive {
         };
         let succeed = |found: Result<Option<Marker>, Problem>| {
             Ok(match found? {
-                Some(marker) => Marker::new(marker.identify(log)?, marker.progress, marker.pending),
+                Some(marker) => {
+                    let identity = marker.identify(log)?;
+                    marker.progress.check_uncut()?;
+                    Marker::new(identity, marker.progress, marker.pending)
+                }
                 None => Marker::new(log.clone(), Progress::at(start), Vec::new()),
             })
         };
@@ -128,8 +132,13 @@ impl Claim {
     }
 
     /// Fails unless a log with these `offsets`, as they are after the claim, continues what is stored.
-    pub fn check(&self, offsets: &Range<u64>) -> Result<(), ArchiveError> {
-        self.progress.check(offsets).map_err(|problem| ArchiveError::Stopped(self.partition.clone(), problem))
+    /// If the log was cut back, the marker keeps that until it is set or repaired.
+    pub async fn check(mut self, offsets: &Range<u64>) -> Result<Self, ArchiveError> {
+        let Err(problem) = self.progress.check(offsets) else { return Ok(self) };
+        if let (Problem::Ahead { end, .. }, Some(owner)) = (&problem, &mut self.owner) {
+            owner.write(owner.marker.identity.clone(), self.progress.cut_at(*end), Vec::new()).await?;
+        }
+        Err(ArchiveError::Stopped(self.partition, problem))
     }
 
     /// Writes the partition from [`next_offset`](Self::next_offset) on. It can be run once.

@@ -19,6 +19,8 @@ pub(crate) const CONNECTIONS: usize = 32;
 const HICCUPS: u32 = 2;
 /// With a second for each MiB. It doubles whenever it runs out, so that a slow store gets through.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(15);
+/// S3 may take minutes to join an upload's parts, and a second request would race the first.
+const COMPLETION_TIMEOUT: Duration = Duration::from_secs(180);
 const MOST_DOUBLINGS: u32 = 6;
 /// Tidying up is given up after this many tries.
 pub(crate) const TIDYING_ATTEMPTS: u32 = 6;
@@ -81,8 +83,8 @@ impl Destination {
         receipts: &[String],
         create_only: bool,
     ) -> Result<(), ArchiveError> {
-        self.insist("complete", &upload.key, &[], || self.store().complete(upload, receipts, create_only))
-            .await
+        let attempt = || self.store().complete(upload, receipts, create_only);
+        self.repeat("complete", &upload.key, COMPLETION_TIMEOUT, attempt).await
     }
 
     /// Repeats a request that sends `body`.
@@ -94,7 +96,16 @@ impl Destination {
         attempt: impl Fn() -> Attempt<'a, T>,
     ) -> Result<T, ArchiveError> {
         let mebibytes = body.iter().map(Bytes::len).sum::<usize>() / MIB;
-        let first_limit = FIRST_TIMEOUT + Duration::from_secs(mebibytes as u64);
+        self.repeat(action, key, FIRST_TIMEOUT + Duration::from_secs(mebibytes as u64), attempt).await
+    }
+
+    async fn repeat<'a, T>(
+        &self,
+        action: &'static str,
+        key: &str,
+        first_limit: Duration,
+        attempt: impl Fn() -> Attempt<'a, T>,
+    ) -> Result<T, ArchiveError> {
         let (mut backoff, mut failures, mut doublings, mut trouble) = (Backoff::default(), 0, 0, None);
         loop {
             let limit = first_limit * (1 << doublings);

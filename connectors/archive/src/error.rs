@@ -67,6 +67,9 @@ pub enum Problem {
         /// The offset after the log's last.
         end: u64,
     },
+    /// The log was once cut back below what is stored, so it may have used those offsets again.
+    #[error("its log was cut back to offset {0} or further, below what is stored")]
+    Cut(u64),
     /// The marker is of another cluster, or of an earlier topic of this name.
     #[error("its marker, at offset {offset}, belongs to {what} {stored}, not {found}")]
     OtherLog {
@@ -90,7 +93,7 @@ pub enum Problem {
 impl Problem {
     fn fix(&self) -> &'static str {
         match self {
-            Self::Vanished(_) | Self::Ahead { .. } => {
+            Self::Vanished(_) | Self::Ahead { .. } | Self::Cut(_) => {
                 "run `sluicebox offsets repair` to replay or accept them"
             }
             Self::Behind(_) => "run `sluicebox offsets repair` to accept the gap",

@@ -58,6 +58,9 @@ pub(crate) struct Progress {
     pub(crate) next_offset: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) ahead: Option<Ahead>,
+    /// The log was seen cut back to this offset, or further. It may have grown and look whole again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cut: Option<u64>,
 }
 
 /// Lets one file be committed while its neighbours stay open: all offsets before `end` are stored,
@@ -128,16 +131,26 @@ fn unrepeatable() -> u64 {
 
 impl Progress {
     pub(crate) fn at(next_offset: u64) -> Self {
-        Self { next_offset, ahead: None }
+        Self { next_offset, ahead: None, cut: None }
     }
 
     /// All offsets before `end`, except the `owed` ones.
     pub(crate) fn except(end: u64, mut owed: Vec<Offsets>) -> Self {
         owed.retain(|offsets| !offsets.is_empty());
         match owed.iter().filter_map(|offsets| offsets.runs().next()).map(|run| run.start).min() {
-            Some(next_offset) => Self { next_offset, ahead: Some(Ahead { end, owed }) },
+            Some(next_offset) => Self { next_offset, ahead: Some(Ahead { end, owed }), cut: None },
             None => Self::at(end),
         }
+    }
+
+    /// The same, in a log that was cut back to `offset` or further.
+    pub(crate) fn cut_at(self, offset: u64) -> Self {
+        Self { cut: Some(offset.min(self.uncut_end())), ..self }
+    }
+
+    /// The log's records from here on are not stored, even if others with their offsets are.
+    pub(crate) fn uncut_end(&self) -> u64 {
+        self.cut.unwrap_or(self.end())
     }
 
     /// Nothing from here on is stored.
@@ -157,7 +170,11 @@ impl Progress {
         if self.end() > log.end {
             return Err(Problem::Ahead { stored: self.end(), end: log.end });
         }
-        Ok(())
+        self.check_uncut()
+    }
+
+    pub(crate) fn check_uncut(&self) -> Result<(), Problem> {
+        self.cut.map_or(Ok(()), |offset| Err(Problem::Cut(offset)))
     }
 }
 
@@ -196,6 +213,7 @@ mod tests {
         let markers = [
             Marker::new(identity, progress, vec![pending]),
             Marker::new(Identity::default(), Progress::at(7), Vec::new()),
+            Marker::new(Identity::default(), Progress::at(7).cut_at(5), Vec::new()),
         ];
         let golden = Vec::from_iter(include_str!("../golden/marker-v1.jsonl").lines());
         assert_eq!(golden.len(), markers.len());

@@ -94,6 +94,20 @@ impl Markers {
         self.change(partition, &log.identity, offset, decide).await
     }
 
+    /// Stops `partition` until it is set or repaired, because `log` was cut back to `offset` or further.
+    pub async fn record_cut(
+        &self,
+        partition: &TopicPartition,
+        log: &Identity,
+        offset: u64,
+    ) -> Result<(), ArchiveError> {
+        let succeed = |found: Result<Option<Marker>, Problem>| {
+            let marker = found?.unwrap_or_else(|| Marker::new(log.clone(), Progress::at(offset), Vec::new()));
+            Ok(Marker::new(marker.identify(log)?, marker.progress.cut_at(offset), marker.pending))
+        };
+        Owner::take(&self.0, partition, succeed).await.map(drop)
+    }
+
     /// Lets a stopped partition go on, and gives nothing if it is not stopped. `log` looks its log up.
     pub async fn repair(
         &self,
@@ -172,13 +186,14 @@ fn repaired(
     let progress = match (problem, repair) {
         _ if !is_same_log => Progress::at(start),
         // Nothing tells from where on the log's offsets have been used again.
-        (Some(Problem::Ahead { .. }), Repair::Replay) => Progress::at(start),
+        (Some(Problem::Ahead { .. } | Problem::Cut(_)), Repair::Replay) => Progress::at(start),
         _ => {
             let whole = |pending: &Pending| Offsets::from(pending.first_offset..pending.last_offset + 1);
             let again = vanished.iter().filter(|_| repair == Repair::Replay);
             let again = again.map(|pending| pending.offsets.clone().unwrap_or_else(|| whole(pending)));
-            let owed = again.chain([old.owed()]).map(|offsets| offsets.within(log.offsets.clone()));
-            Progress::except(old.end().clamp(start, log.offsets.end), owed.collect())
+            let end = old.uncut_end().clamp(start, log.offsets.end);
+            let owed = again.chain([old.owed()]).map(|offsets| offsets.within(start..end));
+            Progress::except(end, owed.collect())
         }
     };
     let (replayed, accepted) = if repair == Repair::Replay { (gaps, Vec::new()) } else { (Vec::new(), gaps) };

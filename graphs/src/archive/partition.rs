@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sluicebox_archive::{ArchiveError, Claim, Markers, Report};
 use sluicebox_engine::{BoxError, Completion, Flow, Keep, RunnableGraph, Sink, StreamError};
-use sluicebox_kafka::{Assignment, ConsumeError};
+use sluicebox_kafka::{Assignment, ConsumeError, Start};
 use sluicebox_record::{Backoff, Consumed};
 use tokio::time::Instant;
 
@@ -37,8 +37,8 @@ impl Archiver {
     }
 
     /// Archives the partition for as long as it is assigned, starting again from its marker after a failure.
-    pub(super) async fn keep(self: Arc<Self>, assignment: Assignment) {
-        let (pipeline, partition) = (&self.plan.consume.name, assignment.partition());
+    pub(super) async fn keep(self: Arc<Self>, mut assignment: Assignment) {
+        let (pipeline, partition) = (&self.plan.consume.name, assignment.partition().clone());
         let (mut backoff, mut trouble) = (Backoff::default(), None);
         loop {
             let started = Instant::now();
@@ -48,13 +48,20 @@ impl Archiver {
                 };
                 let graph = graph.map_err(StreamError::new)?;
                 trouble = None;
-                graph.run_scoped(&self.setting.workers).await
+                self.run(&assignment, graph).await
             };
             let error = tokio::select! {
                 outcome = attempt => outcome.err(),
                 () = assignment.lost() => None,
             };
             let Some(error) = error else { return };
+            if let Some(error) = self.group_stop(&error) {
+                let _trouble = self.stopped.report(&error);
+                tracing::error!(pipeline, %partition, %error, "partition stopped");
+                // Kafka lets nobody reset the offsets of a group that has members.
+                assignment.revoked().await;
+                return;
+            }
             if matches!(error.downcast_ref(), Some(ArchiveError::Fenced(_))) {
                 tracing::info!(pipeline, %partition, "another writer has taken the marker; open files are dropped");
             } else if trouble.replace(self.stopped.report(&error)).is_none() {
@@ -63,9 +70,13 @@ impl Archiver {
             if started.elapsed() > LONG_RUN {
                 backoff = Backoff::default();
             }
-            if until_revoked(&assignment, self.pause(&assignment, &error, &mut backoff)).await.is_none() {
-                return;
-            }
+            let pause = async {
+                backoff.wait().await;
+                // Only a marker can tell a topic from its successor.
+                if self.plan.exactly_once { assignment.renewed().await } else { assignment.clone() }
+            };
+            let Some(renewed) = until_revoked(&assignment, pause).await else { return };
+            assignment = renewed;
         }
     }
 
@@ -73,7 +84,7 @@ impl Archiver {
     pub(super) async fn copy(self: Arc<Self>, assignment: Assignment) -> Result<(), StreamError> {
         loop {
             let graph = self.partition_graph(&assignment).await.map_err(StreamError::new)?;
-            match graph.run_scoped(&self.setting.workers).await {
+            match self.run(&assignment, graph).await {
                 // The disk is left alone for a while now.
                 Err(error) if matches!(error.downcast_ref(), Some(ArchiveError::Scratch(_))) => {}
                 outcome => return outcome,
@@ -81,31 +92,71 @@ impl Archiver {
         }
     }
 
-    async fn claim(&self, assignment: &Assignment) -> Result<Claim, BoxError> {
-        let start = async || {
-            let committed = if self.plan.exactly_once { None } else { assignment.committed().await };
-            match committed {
-                Some(offset) => Ok::<_, BoxError>(offset),
-                None => Ok(assignment.resolve(&self.plan.consume.start).await?),
-            }
+    /// Runs a partition's graph. A log that was cut back may soon look whole again, so the marker is told.
+    async fn run(
+        &self,
+        assignment: &Assignment,
+        graph: RunnableGraph<Completion<()>>,
+    ) -> Result<(), StreamError> {
+        let Err(error) = graph.run_scoped(&self.setting.workers).await else { return Ok(()) };
+        let cut = match error.downcast_ref() {
+            Some(ConsumeError::Truncated { offset, .. }) => Some(*offset),
+            Some(ConsumeError::OutsideLog { offset, log, .. }) => (*offset > log.end).then_some(log.end),
+            _ => None,
         };
+        if let Some(offset) = cut.filter(|_| self.plan.exactly_once) {
+            let markers = Markers::new(self.archive.destination().clone());
+            let recorded = markers.record_cut(assignment.partition(), &identity(assignment), offset).await;
+            recorded.map_err(StreamError::new)?;
+        }
+        Err(error)
+    }
+
+    async fn claim(&self, assignment: &Assignment) -> Result<Claim, BoxError> {
+        let start = async || Ok::<_, BoxError>(self.start(assignment).await?);
         let claim = self.archive.claim(assignment.partition(), &identity(assignment), start).await?;
-        claim.check(&assignment.current_log().await?)?;
+        let claim = claim.check(&assignment.current_log().await?).await?;
         assignment.commit(claim.next_offset());
         Ok(claim)
     }
 
-    /// A log that was cut back may look whole again, so after that only a person's word will do.
-    async fn pause(&self, assignment: &Assignment, error: &StreamError, backoff: &mut Backoff) {
-        backoff.wait().await;
-        if matches!(error.downcast_ref(), Some(ConsumeError::Truncated { .. })) {
-            let markers = Markers::new(self.archive.destination().clone());
-            let offset = async || Some(markers.show(assignment.partition()).await.ok()??.next_offset);
-            let stopped_at = offset().await;
-            while offset().await == stopped_at {
-                backoff.wait().await;
-            }
+    /// Where a partition without a marker begins.
+    async fn start(&self, assignment: &Assignment) -> Result<u64, ConsumeError> {
+        let start = &self.plan.consume.start;
+        if !self.plan.exactly_once
+            && let Some(offset) = assignment.committed().await
+        {
+            return Ok(offset);
         }
+        let offset = assignment.resolve(start).await?;
+        // The group may have delivered at least once until now, and what it had not reached is owed.
+        let may_skip = matches!(start, Start::Latest | Start::Time(_)) && !self.setting.attended;
+        let committed = if may_skip { assignment.committed().await } else { None };
+        Ok(committed.map_or(offset, |committed| committed.min(offset)))
+    }
+
+    /// What to tell the user, if `error` means that the offset of a pipeline without markers does not
+    /// fit its log.
+    fn group_stop(&self, error: &StreamError) -> Option<String> {
+        let problem = match (error.downcast_ref(), error.downcast_ref()) {
+            _ if self.plan.exactly_once => return None,
+            (Some(ArchiveError::Stopped(partition, problem)), _) => {
+                format!("{partition} is stopped: {problem}")
+            }
+            (
+                _,
+                Some(
+                    ConsumeError::Truncated { .. }
+                    | ConsumeError::OutsideLog { .. }
+                    | ConsumeError::Deleted(_),
+                ),
+            ) => error.to_string(),
+            _ => return None,
+        };
+        let group = &self.plan.consume.group;
+        Some(format!(
+            "{problem}; stop the workers, reset the offset of consumer group `{group}`, and start them"
+        ))
     }
 
     fn shape(&self, Consumed { records, next_offset }: Consumed) -> Consumed {

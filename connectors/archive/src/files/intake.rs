@@ -64,11 +64,9 @@ impl Files {
         for (offset, fault) in refused {
             let index = indexes.find(|&index| batch.position(index).offset == offset);
             let message = format!("the record cannot be stored, because {fault}; change `partition_by`");
-            rejections.push(batch.reject(
-                index.expect("rows come from their batch"),
-                Cause::BadField,
-                message,
-            ));
+            let rejection =
+                batch.reject(index.expect("rows come from their batch"), Cause::BadField, message);
+            rejections.push(self.shared.settings.output.redact(rejection));
         }
         rejections.sort_by_key(|rejection| rejection.position.map(|position| position.offset));
         (groups, rejections)

@@ -158,6 +158,19 @@ fn a_name_that_cannot_be_stored_does_not_hold_the_partition_up() {
 }
 
 #[test]
+fn a_record_whose_name_is_too_long_still_loses_its_dropped_fields() {
+    let records = Records::new(0..1, |n| format!(r#"{{"n":{n},"p":"{}","secret":1}}"#, "x".repeat(300)));
+    let output = OutputSettings { drop: vec!["value.secret".parse().unwrap()], ..by_path() };
+    let bucket = archived(settings(output, None), &records, 1);
+    let (key, _) = files(&bucket).remove(0);
+    let letter = String::from_utf8(bucket.lock().objects[&key].to_vec()).unwrap();
+    assert!(
+        key.starts_with("_dead-letters/") && letter.contains("xxx") && !letter.contains("secret"),
+        "{letter}"
+    );
+}
+
+#[test]
 fn a_partition_that_is_dropped_aborts_its_uploads() {
     let (bucket, records) = (Bucket::default(), over_paths(1, 7000));
     let mut parts = 0;

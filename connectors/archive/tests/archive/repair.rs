@@ -83,11 +83,37 @@ fn a_marker_that_does_not_fit_its_log_stops_until_it_is_repaired() {
             let resume = async || {
                 let claim =
                     archive.claim(&partition(0), &log.identity, async || Ok::<_, ArchiveError>(0)).await?;
-                claim.check(&log.offsets).map(|()| claim.next_offset())
+                claim.check(&log.offsets).await.map(|claim| claim.next_offset())
             };
             assert!(resume().await.unwrap_err().to_string().contains(problem));
             repair(&bucket, log.clone(), Repair::Accept).await.unwrap().unwrap();
             assert_eq!(resume().await.unwrap(), next_offset);
+        });
+    }
+}
+
+#[test]
+fn a_log_that_was_cut_back_stays_stopped_when_it_has_grown_again() {
+    for (while_reading, how, next_offset) in
+        [(false, Repair::Accept, 12), (true, Repair::Accept, 12), (true, Repair::Replay, 0)]
+    {
+        testkit::run(async {
+            let bucket = Bucket::default();
+            finish(&sound(&bucket), settings(by_path(), None), &records()).await.unwrap();
+            let archive = open(&sound(&bucket), settings(by_path(), None)).await;
+            let resume = async |offsets| {
+                let claim =
+                    archive.claim(&partition(0), &identity(), async || Ok::<_, ArchiveError>(0)).await?;
+                claim.check(&offsets).await.map(|claim| claim.next_offset())
+            };
+            if while_reading {
+                markers(&bucket).record_cut(&partition(0), &identity(), 12).await.unwrap();
+            } else {
+                resume(0..12).await.unwrap_err();
+            }
+            assert!(matches!(resume(0..30).await, Err(ArchiveError::Stopped(_, Problem::Cut(12)))));
+            repair(&bucket, log(0..30), how).await.unwrap().unwrap();
+            assert_eq!(resume(0..30).await.unwrap(), next_offset);
         });
     }
 }

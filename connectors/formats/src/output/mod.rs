@@ -117,6 +117,15 @@ impl Output {
         !self.0.settings.partition_by.is_empty()
     }
 
+    /// Takes out of a rejection's bytes what `select` and `drop` remove, or else all of them. Those
+    /// from [`rows`](Self::rows) have lost it already.
+    pub fn redact(&self, rejection: Rejection) -> Rejection {
+        match &self.0.projection {
+            Some(projection) => projection.redact(rejection),
+            None => rejection,
+        }
+    }
+
     /// Sorts `batch`, which arrived at `now`.
     pub fn rows(&self, batch: &RecordBatch, now: Timestamp) -> Rows {
         let Plan { settings, folders, projection, kinds, envelopes } = &*self.0;

@@ -25,7 +25,7 @@ use crate::{ConsumeError, Start};
 pub struct Assignment(Arc<Inner>);
 
 struct Inner {
-    hold: Hold,
+    hold: Arc<Hold>,
     life: Arc<Life>,
     log: Range<u64>,
     bounded: bool,
@@ -39,7 +39,18 @@ impl Assignment {
         (life, log): (Arc<Life>, Range<u64>),
         bounded: bool,
     ) -> Self {
-        Self(Arc::new(Inner { hold, life, log, bounded, shared: shared.clone() }))
+        Self(Arc::new(Inner { hold: Arc::new(hold), life, log, bounded, shared: shared.clone() }))
+    }
+
+    /// Itself or, if its topic was deleted, the same partition of the next topic of that name, once
+    /// there is one. Offsets of the one mean nothing in the other.
+    pub async fn renewed(&self) -> Self {
+        let Inner { hold, life, bounded, shared, .. } = &*self.0;
+        if !*life.over.borrow() {
+            return self.clone();
+        }
+        let (life, log) = self.insist(super::describe).await;
+        Self(Arc::new(Inner { hold: hold.clone(), life, log, bounded: *bounded, shared: shared.clone() }))
     }
 
     /// The partition.
@@ -141,16 +152,23 @@ impl Assignment {
         &self,
         question: impl Fn(&Lookup, &[TopicPartition]) -> Answer<Vec<T>> + Send + Sync + 'static,
     ) -> Result<T, ConsumeError> {
+        tokio::select! {
+            biased;
+            error = self.deleted() => Err(error),
+            answer = self.insist(question) => Ok(answer),
+        }
+    }
+
+    async fn insist<T: Send + 'static>(
+        &self,
+        question: impl Fn(&Lookup, &[TopicPartition]) -> Answer<Vec<T>> + Send + Sync + 'static,
+    ) -> T {
         let (partition, what) =
             (self.partition().clone(), format!("look up offsets of {}", self.partition()));
         let answer = self.0.shared.lookup.ask(&what, move |lookup| {
             question(lookup, slice::from_ref(&partition))?.pop().ok_or(RDKafkaErrorCode::UnknownPartition)
         });
-        tokio::select! {
-            biased;
-            error = self.deleted() => Err(error),
-            answer = answer => Ok(answer),
-        }
+        answer.await
     }
 
     async fn deleted(&self) -> ConsumeError {

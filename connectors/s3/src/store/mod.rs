@@ -11,7 +11,7 @@ use aws_sdk_s3::config::RequestChecksumCalculation;
 use bytes::Bytes;
 use http::Method;
 use percent_encoding::utf8_percent_encode;
-use request::{Request, checksum, element, explain};
+use request::{Request, checksum, element, explain, explain_completion};
 use sluicebox_aws::{Aws, Failure, Reply};
 use sluicebox_record::{Attempt, Description, Fingerprint, Precondition, Store, StoreError, Upload};
 
@@ -205,7 +205,7 @@ impl Store for S3Store {
             let request = Request::new(self, Method::POST, &upload.key).query(&naming(upload)).body(&body);
             let request = request.header("content-type", Some("application/xml"));
             let request = request.header("if-none-match", create_only.then_some("*"));
-            let (_, reply) = request.send().await.map_err(explain)?;
+            let (_, reply) = request.send().await.map_err(explain_completion)?;
             // The status is sent before the work is done.
             let confirmed = String::from_utf8_lossy(&reply).contains("<CompleteMultipartUploadResult");
             confirmed.then_some(()).ok_or_else(|| lacks("a result"))

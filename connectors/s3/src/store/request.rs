@@ -88,6 +88,11 @@ pub(super) fn explain(failure: Failure) -> StoreError {
     }
 }
 
+/// A write that meets a conflict may be repeated, but an upload that does has to be begun anew.
+pub(super) fn explain_completion(failure: Failure) -> StoreError {
+    if failure.code == "ConditionalRequestConflict" { StoreError::NoUpload } else { explain(failure) }
+}
+
 /// The text of the first element called `name`.
 pub(super) fn element(xml: &[u8], name: &str) -> Option<String> {
     let text = str::from_utf8(xml).ok()?.split_once(&format!("<{name}>"))?.1.split_once('<')?.0;

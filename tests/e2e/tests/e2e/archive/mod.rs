@@ -1,5 +1,6 @@
 //! Kafka → S3 and local folders, exactly once.
 
+mod changes;
 mod chaos;
 mod faults;
 mod files;
@@ -35,13 +36,11 @@ type Id = (i32, u64);
 impl Archive {
     fn new(partitions: i32) -> Self {
         let services = Services::from_env();
-        let mut producer = ClientConfig::new();
-        producer.set("bootstrap.servers", &services.kafka.brokers).set("enable.idempotence", "true");
         Self {
             topic: services.kafka.topic(partitions),
             bucket: services.bucket(),
             s3: HttpProxy::start(&services.aws.s3),
-            producer: producer.create().unwrap(),
+            producer: producer(),
         }
     }
 
@@ -121,6 +120,11 @@ impl Archive {
     fn has_reached(&self, partition: i32, end: u64) -> bool {
         self.marker(partition).is_some_and(|it| it["next_offset"] == end && it["pending"][0].is_null())
     }
+}
+
+fn producer() -> ThreadedProducer<DefaultProducerContext> {
+    let brokers = &Services::from_env().kafka.brokers;
+    ClientConfig::new().set("bootstrap.servers", brokers).set("enable.idempotence", "true").create().unwrap()
 }
 
 fn through(proxy: &HttpProxy) -> AwsEndpoints {
