@@ -19,7 +19,7 @@ pub(super) struct Job<Object> {
 enum Work<Object> {
     Copy(Arc<Route>, Object),
     /// With the room that the message's body takes, once admitted.
-    Reject(Option<ObjectId>, Rejection, Option<Reservation>),
+    Reject(Option<ObjectId>, Box<Rejection>, Option<Reservation>),
     /// The message names nothing to read, and is only deleted.
     Nothing,
 }
@@ -28,7 +28,7 @@ impl Ingest {
     /// At least one job for each message, so that its lease reaches the ack sink.
     pub(super) fn plan(&self, Message { body, lease }: Message) -> Vec<Job<Notified>> {
         self.copier.counters.messages.add(1);
-        let reject = |rejection| Work::Reject(None, rejection, None);
+        let reject = |rejection| Work::Reject(None, Box::new(rejection), None);
         let mut work: Vec<_> = match parse_notification_with(&body, self.shape.as_ref()) {
             Ok(notification) => {
                 self.copier.counters.ignored_events.add(notification.ignored);
@@ -50,7 +50,7 @@ impl Ingest {
         }
         match self.copier.route(&object.id, &object.id.key) {
             Routed::To(route) => Some(Work::Copy(route, object)),
-            Routed::Nowhere(rejection) => Some(Work::Reject(Some(object.id), rejection, None)),
+            Routed::Nowhere(rejection) => Some(Work::Reject(Some(object.id), Box::new(rejection), None)),
             Routed::Ignored => None,
         }
     }
@@ -79,7 +79,7 @@ impl Ingest {
         let clean = match work {
             Work::Nothing => true,
             Work::Reject(object, rejection, _room) => {
-                copier.dead_letters.reject(object, rejection).await;
+                copier.dead_letters.reject(object, *rejection).await;
                 false
             }
             Work::Copy(route, download) => {
