@@ -191,7 +191,8 @@ mod tests {
         let letters = [
             letter(None, Rejection::new(Cause::UnknownMessage, "not JSON").with_data("hi \"you\"".into())),
             letter(Some(object.clone()), refused.clone().with_data(vec![0xff, 0].into())),
-            letter(Some(object), refused.with_data(vec![b'x'; 290].into())),
+            letter(Some(object.clone()), refused.clone().with_data(vec![b'x'; 290].into())),
+            letter(Some(object), Rejection { whole_object: true, ..refused.inside(&"a.csv".into()) }),
         ];
         let golden = include_str!("../golden/dead-letter-v1.jsonl");
         assert_eq!(letters.map(|letter| letter.to_json(300)).to_vec(), golden.lines().collect::<Vec<_>>());

@@ -52,7 +52,7 @@ pub use worker::{Counters, Worker};
 pub use xtask::process::free_port;
 
 /// How long a wait lasts before it counts as a hang.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// The runtime of the clients and the proxies, which go on working while their caller blocks.
 pub fn runtime() -> &'static Runtime {

@@ -18,7 +18,7 @@ pub(crate) struct S3Sink {
     /// The compression of a file, or of the blocks inside Avro and Parquet. Default: `none`, but
     /// `snappy` inside Avro and `zstd` inside Parquet.
     pub(crate) compression: Option<At<Codec>>,
-    /// The codec's level. Default: the codec's own.
+    /// The codec's level. Default: gzip 5, zstd 1, bzip2 9, xz 3, brotli 3.
     pub(crate) compression_level: Option<i32>,
     /// For `csv`: start each file with the columns' names. Default: `true`.
     pub(crate) header: Option<At<bool>>,

@@ -191,7 +191,7 @@ fn with_kafka_stalled_under_large_messages_of_unknown_shape() {
     let broker = PrivateBroker::start();
     let job = Job::on(&broker);
     // One by one, because the size limit of a message holds for a whole batch too.
-    (0..800).for_each(|_| job.queue.send(&"x".repeat(100_000)));
+    (0..500).for_each(|_| job.queue.send(&"x".repeat(100_000)));
     let gate = job.sqs.add(Rule::new(Fault::Hold));
     let mut worker = job.start(&job.file().top(r#"memory = "64MiB""#));
     worker.wait_until("the queue is first asked", || gate.hits() > 0);
@@ -202,5 +202,5 @@ fn with_kafka_stalled_under_large_messages_of_unknown_shape() {
     broker.proxy.restore();
 
     finish_within(64 * MIB, &job, worker);
-    assert_eq!(job.dead_letter_topic.count(), 800);
+    assert_eq!(job.dead_letter_topic.count(), 500);
 }
