@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A place in an object, after decompression.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Position {
     /// The line, from 1. In a format without lines, the record.
     pub line: u64,
@@ -21,7 +21,7 @@ impl Position {
 }
 
 /// The kind of a rejection. These names are stored in dead letters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cause {
@@ -59,6 +59,8 @@ pub enum Cause {
     RecordRefused,
     /// Decoding needs more memory than the budget allows.
     NeedsMemory,
+    /// A half-read object no longer gives the records that were delivered of it.
+    CannotResume,
     /// The object was delivered but could not be deleted or moved.
     NotRemoved,
     /// A fault in Sluicebox itself.
