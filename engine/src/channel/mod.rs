@@ -56,24 +56,54 @@ struct Channel<T> {
     /// Also set by a cancellation.
     end: Option<Result<(), StreamError>>,
     cancelled: Option<CancelCause>,
-    sender: Option<Waker>,
-    receiver: Option<Waker>,
+    sender: Party,
+    receiver: Party,
 }
 
-fn register(slot: &mut Option<Waker>, waker: &Waker) {
-    if !slot.as_ref().is_some_and(|registered| registered.will_wake(waker)) {
+#[derive(Default)]
+struct Party {
+    waker: Option<Waker>,
+    /// Whether it lacks elements, or credit. Until then it is woken only for the end.
+    is_starved: bool,
+}
+
+impl<T> Channel<T> {
+    fn party(&mut self, side: Side) -> &mut Party {
+        match side {
+            Side::Sender => &mut self.sender,
+            Side::Receiver => &mut self.receiver,
+        }
+    }
+}
+
+impl Party {
+    fn register(&mut self, waker: &Waker, is_starved: bool) {
+        remember(&mut self.waker, waker);
+        self.is_starved = is_starved;
+    }
+}
+
+fn remember(slot: &mut Option<Waker>, waker: &Waker) {
+    if !slot.as_ref().is_some_and(|known| known.will_wake(waker)) {
         *slot = Some(waker.clone());
     }
 }
 
 /// Unlocks first: waking can take a system call, and the other side's first act is to lock.
 fn unlock_and_wake<T>(mut channel: MutexGuard<'_, Channel<T>>, side: Side) {
-    let waker = match side {
-        Side::Sender => channel.sender.take(),
-        Side::Receiver => channel.receiver.take(),
-    };
+    let waker = channel.party(side).waker.take();
     drop(channel);
     waker.into_iter().for_each(Waker::wake);
+}
+
+/// The same, if `side` is starved. The caller keeps a `copy` of its waker, since a clone for each batch
+/// would pass the reference count from core to core.
+fn unlock_and_feed<T>(mut channel: MutexGuard<'_, Channel<T>>, side: Side, copy: &mut Option<Waker>) {
+    let Party { waker: Some(waker), is_starved: is_starved @ true } = channel.party(side) else { return };
+    remember(copy, waker);
+    *is_starved = false;
+    drop(channel);
+    copy.iter().for_each(Waker::wake_by_ref);
 }
 
 #[derive(Clone, Copy)]

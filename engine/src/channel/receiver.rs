@@ -7,7 +7,7 @@ use std::task::{self, Poll, Waker};
 
 use futures::Stream;
 
-use super::{Credit, Crossing, Shared, Side, register, unlock_and_wake};
+use super::{Credit, Crossing, Shared, Side, unlock_and_feed, unlock_and_wake};
 use crate::{CancelCause, StreamError};
 
 /// Gives the elements, then the end, even if that is a failure. Dropping it cancels the sender.
@@ -20,11 +20,12 @@ pub(crate) struct Receiver<T> {
     end: Option<Result<(), StreamError>>,
     /// Whether the `Stream` has given its failure.
     reported: bool,
+    sender: Option<Waker>,
 }
 
 impl<T> Receiver<T> {
     pub(super) fn new(shared: Shared<T>, credit: Credit) -> Self {
-        Self { shared, credit, batch: VecDeque::new(), owed: 0, end: None, reported: false }
+        Self { shared, credit, batch: VecDeque::new(), owed: 0, end: None, reported: false, sender: None }
     }
 
     /// The next element, if one has arrived. Otherwise `waker` hears of it, or of the end.
@@ -50,8 +51,8 @@ impl<T> Receiver<T> {
 
     fn exchange(&mut self, waker: &Waker, wanted: bool) {
         let mut channel = self.shared.lock();
-        register(&mut channel.receiver, waker);
         self.batch.append(&mut channel.elements);
+        channel.receiver.register(waker, self.batch.is_empty());
         self.end.clone_from(&channel.end);
         let more = match self.credit {
             Credit::Window { refill, .. } if self.owed >= refill => mem::take(&mut self.owed) as u64,
@@ -62,7 +63,7 @@ impl<T> Receiver<T> {
         };
         if more > 0 {
             channel.granted += more;
-            unlock_and_wake(channel, Side::Sender);
+            unlock_and_feed(channel, Side::Sender, &mut self.sender);
         }
     }
 

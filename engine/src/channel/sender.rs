@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use super::{Crossing, Shared, Side, register, unlock_and_wake};
+use super::{Crossing, Shared, Side, unlock_and_feed, unlock_and_wake};
 use crate::{CancelCause, EngineError, OfferError, StreamError};
 
 /// Dropping it without [`close`](Self::close) fails the receiver.
@@ -11,11 +11,12 @@ pub(crate) struct Sender<T> {
     batch: Vec<T>,
     /// As of the last exchange, less what has been sent since.
     credit: u64,
+    receiver: Option<Waker>,
 }
 
 impl<T> Sender<T> {
     pub(super) fn new(shared: Shared<T>) -> Self {
-        Self { shared, batch: Vec::new(), credit: 0 }
+        Self { shared, batch: Vec::new(), credit: 0, receiver: None }
     }
 
     #[inline]
@@ -31,18 +32,18 @@ impl<T> Sender<T> {
         self.batch.len() == 1
     }
 
-    /// Sends the batch and collects credit. `waker` hears of more credit or of a cancellation.
+    /// Sends the batch and collects credit. `waker` hears of a cancellation, and of credit if there is none.
     pub(crate) fn exchange(&mut self, waker: &Waker) -> Result<(), CancelCause> {
         let mut channel = self.shared.lock();
         if channel.end.is_some() {
             return Err(channel.cancelled.clone().unwrap_or(CancelCause::Satisfied));
         }
-        register(&mut channel.sender, waker);
         channel.sent += self.batch.len() as u64;
         self.credit = channel.granted.saturating_sub(channel.sent);
+        channel.sender.register(waker, self.credit == 0);
         if !self.batch.is_empty() {
             channel.elements.extend(self.batch.drain(..));
-            unlock_and_wake(channel, Side::Receiver);
+            unlock_and_feed(channel, Side::Receiver, &mut self.receiver);
         }
         Ok(())
     }

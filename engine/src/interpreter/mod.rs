@@ -192,7 +192,8 @@ impl Interpreter {
 
     fn wake_stages(&mut self) {
         if self.woken.has_any() {
-            let mut waking = self.woken.swap(mem::take(&mut self.waking));
+            let mut waking = mem::take(&mut self.waking);
+            self.woken.take(&mut waking);
             waking.drain(..).for_each(|stage| self.wake(stage));
             self.waking = waking;
         }

@@ -1,47 +1,64 @@
 //! How other threads get a stage scheduled.
 
 use std::cell::OnceCell;
-use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
-/// The stages of one island that have been woken.
+/// So many stages have a bit of their own. The next bit stands for all others.
+const BITS: u32 = 62;
+const OTHERS: u64 = 1 << BITS;
+/// Set only while the island sleeps, so that a running one is not polled again for nothing.
+const SLEEPING: u64 = 1 << 63;
+
+/// The stages of one island that have been woken. Waking a running island writes to one word, because
+/// each cache line that passes between cores may take a tenth of a microsecond.
 #[derive(Default)]
 pub(super) struct WakeList {
-    woken: Mutex<Woken>,
-    /// Whether the list holds a stage. Written under the lock, and read without it as a hint.
-    any: AtomicBool,
-}
-
-#[derive(Default)]
-struct Woken {
-    stages: Vec<u32>,
-    /// Set only while the island sleeps, so that a running one is not polled again for nothing.
-    sleeper: Option<Waker>,
+    woken: AtomicU64,
+    others: Mutex<Vec<u32>>,
+    sleeper: Mutex<Option<Waker>>,
 }
 
 impl WakeList {
     #[inline]
     pub(super) fn has_any(&self) -> bool {
-        self.any.load(Relaxed)
+        self.woken.load(Relaxed) & !SLEEPING != 0
     }
 
-    /// Takes the woken stages, and leaves `empty` to collect the next.
-    pub(super) fn swap(&self, empty: Vec<u32>) -> Vec<u32> {
-        let mut woken = self.woken.lock();
-        self.any.store(false, Relaxed);
-        mem::replace(&mut woken.stages, empty)
+    /// Moves the woken stages to `stages`.
+    pub(super) fn take(&self, stages: &mut Vec<u32>) {
+        let woken = self.woken.swap(0, AcqRel);
+        let mut bits = woken % OTHERS;
+        while bits != 0 {
+            stages.push(bits.trailing_zeros());
+            bits &= bits - 1;
+        }
+        if woken & OTHERS != 0 {
+            stages.append(&mut self.others.lock());
+        }
     }
 
     /// Has `waker` woken with the next stage. Returns false if one is woken already.
     pub(super) fn sleep(&self, waker: &Waker) -> bool {
-        let mut woken = self.woken.lock();
-        let idle = woken.stages.is_empty();
-        woken.sleeper = idle.then(|| waker.clone());
-        idle
+        *self.sleeper.lock() = Some(waker.clone());
+        self.woken.fetch_or(SLEEPING, AcqRel) & !SLEEPING == 0
+    }
+
+    fn wake(&self, stage: u32) {
+        if stage >= BITS
+            && let mut others = self.others.lock()
+            && !others.contains(&stage)
+        {
+            others.push(stage);
+        }
+        if self.woken.fetch_or(1 << stage.min(BITS), AcqRel) == SLEEPING {
+            let sleeper = self.sleeper.lock().take();
+            sleeper.into_iter().for_each(Waker::wake);
+        }
     }
 }
 
@@ -73,15 +90,6 @@ impl Wake for Target {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let mut woken = self.list.woken.lock();
-        if !woken.stages.contains(&self.stage) {
-            woken.stages.push(self.stage);
-        }
-        self.list.any.store(true, Relaxed);
-        let sleeper = woken.sleeper.take();
-        drop(woken);
-        if let Some(sleeper) = sleeper {
-            sleeper.wake();
-        }
+        self.list.wake(self.stage);
     }
 }
