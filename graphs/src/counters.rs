@@ -29,6 +29,8 @@ pub struct Counters {
     pub objects_excluded: Counter,
     /// Events that name nothing to read.
     pub ignored_events: Counter,
+    /// Under exactly-once, objects that were named again and so passed over.
+    pub duplicates: Counter,
     /// Objects' bytes, as they are stored.
     pub bytes_read: Counter,
     /// Files' bytes, as they are stored.
@@ -55,6 +57,7 @@ impl Counters {
             objects = self.objects.get(),
             objects_excluded = self.objects_excluded.get(),
             ignored_events = self.ignored_events.get(),
+            duplicates = self.duplicates.get(),
             bytes_read = self.bytes_read.get(),
             bytes_written = self.bytes_written.get(),
             records_read = self.records_read.get(),

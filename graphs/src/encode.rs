@@ -65,6 +65,11 @@ impl AvroEncoding {
         }))
     }
 
+    /// What [`flow`](Self::flow) makes of one element.
+    pub(crate) async fn apply(&self, decoded: Decoded) -> Vec<Decoded> {
+        self.0.clone().encode(decoded).await
+    }
+
     /// Gives each record encoded, or a rejection in its place. It waits while the registry is down.
     pub(crate) fn flow(&self) -> Flow<Decoded, Decoded> {
         let shared = self.0.clone();

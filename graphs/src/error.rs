@@ -5,7 +5,7 @@ use std::io;
 use sluicebox_archive::ArchiveError;
 use sluicebox_aws::NoRegion;
 use sluicebox_engine::StreamError;
-use sluicebox_kafka::TopicError;
+use sluicebox_kafka::{FleetError, TopicError};
 use sluicebox_s3::ListError;
 use sluicebox_schema_registry::InvalidRegistry;
 
@@ -19,6 +19,9 @@ pub enum RunError {
     /// A topic cannot be used as the settings say.
     #[error(transparent)]
     Topic(#[from] TopicError),
+    /// The topics that exactly-once delivery rests on cannot be used.
+    #[error(transparent)]
+    Fleet(#[from] FleetError),
     /// The Schema Registry's settings cannot be used.
     #[error(transparent)]
     Registry(#[from] InvalidRegistry),
@@ -57,10 +60,16 @@ pub enum RunError {
 impl RunError {
     /// Whether the user has to change a setting.
     pub fn is_configuration(&self) -> bool {
-        use RunError::{Destination, Input, Listing, Region, Registry, Topic};
+        use RunError::{Destination, Fleet, Input, Listing, Region, Registry, Topic};
         matches!(
             self,
-            Destination(_) | Region(_) | Topic(_) | Registry(_) | Input(_) | Listing(ListError::Nothing(_))
+            Destination(_)
+                | Fleet(_)
+                | Region(_)
+                | Topic(_)
+                | Registry(_)
+                | Input(_)
+                | Listing(ListError::Nothing(_))
         )
     }
 }

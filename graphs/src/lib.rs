@@ -13,6 +13,7 @@ mod counters;
 mod decode;
 mod encode;
 mod error;
+mod exactly_once;
 mod ingest;
 mod restore;
 mod worker;

@@ -63,7 +63,8 @@ impl Worker {
         let pipelines =
             config.pipelines.iter().map(|pipeline| (Health::new(pipeline.name()), CancellationToken::new()));
         let archives = config.pipelines.iter().filter(|it| matches!(it, Pipeline::Archive(_))).count();
-        let budget = Budget::new(memory);
+        let fleets = config.pipelines.iter().filter(|it| it.has_fleet()).count();
+        let budget = Budget::new(memory.saturating_sub(fleets * sluicebox_kafka::Fleet::MEMORY));
         let open_files = budget.decoding.capacity() / config.pipelines.len();
         let decoding = Pool::new(budget.decoding.capacity() - archives * open_files);
         Ok(Self {

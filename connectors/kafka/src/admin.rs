@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::executor::block_on;
-use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, ConfigEntry, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use sluicebox_record::{Backoff, ServiceHealth};
 
 use crate::watch::Symptoms;
@@ -30,7 +30,7 @@ pub(crate) struct Admin {
 }
 
 /// The settings of a topic that bear on producing. Absent if we may not read them.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct Settings {
     pub(crate) max_message_bytes: Option<usize>,
     pub(crate) compacted: bool,
@@ -95,6 +95,17 @@ impl Admin {
             max_message_bytes: value("max.message.bytes").and_then(|bytes| bytes.parse().ok()),
             compacted: value("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
         })
+    }
+
+    /// Deletes the records before each partition's offset in `starts`.
+    pub(crate) fn trim(&self, topic: &str, starts: &[u64]) -> Answer<()> {
+        let mut offsets = TopicPartitionList::new();
+        for (partition, &start) in (0..).zip(starts) {
+            offsets.add_partition_offset(topic, partition, Offset::Offset(start as i64)).map_err(code)?;
+        }
+        let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
+        let trimmed = block_on(self.client()?.delete_records(&offsets, &options)).map_err(code)?;
+        trimmed.elements().iter().try_for_each(|partition| partition.error().map_err(code))
     }
 
     /// The outer error is a failure to ask, the inner one the cluster's refusal.

@@ -9,7 +9,7 @@ use sluicebox_record::{Backoff, Cause, Label, RecordBatch, Rejection, Reservatio
 use tokio::sync::oneshot;
 
 use crate::cluster::without_value;
-use crate::native::{Producer, Report};
+use crate::native::{Producer, Report, all_failed};
 use crate::topic::Slot;
 use crate::{Topic, grouping};
 
@@ -43,8 +43,41 @@ impl Topic {
         }
     }
 
+    /// Produces `batch` by itself, and returns what the brokers refuse of it.
+    pub(crate) async fn deliver(&self, batch: RecordBatch) -> Vec<Rejection> {
+        let (batch, _pending) = (self.clone().charge(batch).await, self.0.symptoms.pending());
+        self.settle(self.attempt(self.producer(&self.0.batching), batch).0.await).await
+    }
+
     /// Lays `batch` out for sending, and waits until the memory pool has room for it.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
+        let (batch, bytes) = self.lay_out(batch);
+        batch.charged_to(self.0.memory.reserve(bytes).await)
+    }
+
+    /// The same for batches of which none is sent before all have room. Those of one topic ask
+    /// for their room at once, so that they do not wait for each other.
+    pub(crate) async fn charge_together(
+        batches: Vec<(Self, RecordBatch)>,
+    ) -> (Vec<(Self, RecordBatch)>, Vec<Reservation>) {
+        let (mut laid_out, mut needs) = (Vec::with_capacity(batches.len()), Vec::<(Self, usize)>::new());
+        for (topic, batch) in batches {
+            let (batch, bytes) = topic.lay_out(batch);
+            match needs.iter_mut().find(|(other, _)| Arc::ptr_eq(&other.0, &topic.0)) {
+                Some((_, sum)) => *sum += bytes,
+                None => needs.push((topic.clone(), bytes)),
+            }
+            laid_out.push((topic, batch));
+        }
+        let mut rooms = Vec::with_capacity(needs.len());
+        for (topic, bytes) in needs {
+            rooms.push(topic.0.memory.reserve(bytes).await);
+        }
+        (laid_out, rooms)
+    }
+
+    /// Gives the batch as it is to be sent, and the memory that sending it takes.
+    fn lay_out(&self, batch: RecordBatch) -> (RecordBatch, usize) {
         let partitions = self.0.rotation.lock().partition_count();
         let batch = grouping::by_partition(batch, partitions);
         // librdkafka keeps a compressed copy while a request is in flight, and its own of each label.
@@ -54,7 +87,15 @@ impl Topic {
         };
         let labels = batch.labels().map_or(0, |labels| labels.iter().map(copies).sum());
         let bytes = 2 * batch.buffer_size() + labels + batch.len() * RECORD_OVERHEAD + BATCH_OVERHEAD;
-        batch.charged_to(self.0.memory.reserve(bytes).await)
+        (batch, bytes)
+    }
+
+    pub(crate) fn refusal(&self, batch: &RecordBatch, index: usize, error: RDKafkaErrorCode) -> Rejection {
+        batch.reject(
+            index,
+            Cause::RecordRefused,
+            format!("topic `{}` refused the record: {error}", self.0.name),
+        )
     }
 
     /// Sends what failed until every record is acknowledged or refused on its own; returns the latter.
@@ -64,10 +105,7 @@ impl Topic {
             let blamed = |&(index, error): &_| blames_record(&sent, index, error);
             if isolating {
                 let refused = failed.extract_if(.., |failure| blamed(failure));
-                rejections.extend(refused.map(|(index, error)| {
-                    let message = format!("topic `{}` refused the record: {error}", self.0.name);
-                    sent.reject(index, Cause::RecordRefused, message)
-                }));
+                rejections.extend(refused.map(|(index, error)| self.refusal(&sent, index, error)));
             }
             if failed.is_empty() {
                 return rejections;
@@ -99,14 +137,15 @@ impl Topic {
         batch: RecordBatch,
     ) -> (impl Future<Output = Report> + use<>, bool) {
         let Some(producer) = producer else {
-            let failed = (0..batch.len()).map(|index| (index, RDKafkaErrorCode::Fatal)).collect();
-            return (Either::Left(ready((batch, failed))), false);
+            return (Either::Left(ready(all_failed(batch, RDKafkaErrorCode::Fatal))), false);
         };
         let (partition, idle) = {
             let mut rotation = self.0.rotation.lock();
             (rotation.next(batch.buffer_size()), rotation.was_idle())
         };
-        let (report, all_taken) = producer.send(batch, partition);
+        let (done, report) = oneshot::channel();
+        // The stream may have been aborted by then.
+        let all_taken = producer.send(&self.0.name, batch, partition, |report| drop(done.send(report)));
         if idle {
             let producer = producer.clone();
             tokio::task::spawn_blocking(move || producer.hurry());
@@ -126,7 +165,7 @@ async fn reported(producer: Arc<Producer>, mut report: oneshot::Receiver<Report>
 }
 
 /// Whether the error is about a record. Every other one, known or not, is an outage.
-fn blames_record(batch: &RecordBatch, index: usize, error: RDKafkaErrorCode) -> bool {
+pub(crate) fn blames_record(batch: &RecordBatch, index: usize, error: RDKafkaErrorCode) -> bool {
     use RDKafkaErrorCode::{InvalidRecord, InvalidTimestamp, MessageBatchTooLarge, MessageSizeTooLarge};
     match error {
         // Without a timestamp of the record's own, the fault is in our clock.

@@ -8,7 +8,7 @@ use rdkafka::admin::{ConfigEntry, ConfigSource};
 use rdkafka::error::RDKafkaErrorCode;
 use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
-use crate::admin::{Admin, Answer, persist};
+use crate::admin::{Admin, Answer, Settings, persist};
 use crate::cluster::without_value;
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
@@ -83,6 +83,15 @@ impl Administrator {
                 _ => backoff.wait().await,
             }
         }
+    }
+
+    pub(crate) async fn settings(&self, topic: &str) -> Settings {
+        self.ask("describe", topic, Admin::settings).await
+    }
+
+    /// Tries once to delete the records before each partition's offset in `starts`.
+    pub(crate) async fn trim(&self, topic: &str, starts: Vec<u64>) -> Answer<()> {
+        self.ask("trim", topic, move |admin, topic| Ok(admin.trim(topic, &starts))).await
     }
 
     async fn ask<T: Send + 'static>(

@@ -94,3 +94,47 @@ pub enum ConsumeError {
         topic: String,
     },
 }
+
+/// Why a [`Fleet`](crate::Fleet) cannot go on. Trying again would not help.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FleetError {
+    /// One of its topics cannot be used.
+    #[error(transparent)]
+    Topic(#[from] TopicError),
+    /// One of its topics has lost records.
+    #[error(transparent)]
+    Consume(#[from] ConsumeError),
+    /// One of its topics does not exist, and is not to be created.
+    #[error("topic `{0}` does not exist, so no worker has run this pipeline exactly once yet")]
+    NoLedger(String),
+    /// One of its topics would forget what it has to keep.
+    #[error(
+        "topic `{topic}` needs `{name}={value}`, or it would lose records that are still needed; set that"
+    )]
+    Setting {
+        /// Its name.
+        topic: String,
+        /// The setting.
+        name: &'static str,
+        /// What that has to be.
+        value: &'static str,
+    },
+    /// Its topics no longer tell what has been done.
+    #[error(
+        "topics `{name}.work` and `{name}.ledger` no longer tell what has been delivered: {why}; \
+         to start afresh, give `ledger.name` a new value"
+    )]
+    Mismatch {
+        /// The fleet's name.
+        name: String,
+        /// What has changed.
+        why: String,
+    },
+    /// Its ledger is not in a format that this release knows.
+    #[error("topic `{0}` holds records that this release cannot read; upgrade it, or correct `ledger.name`")]
+    Unreadable(String),
+    /// The ledger's local copy failed. A worker reports this, and tries again.
+    #[error("cannot keep a copy of the ledger in the scratch folder: {0}")]
+    Scratch(#[from] redb::Error),
+}

@@ -51,7 +51,7 @@ impl Lane {
 
     pub(crate) fn send(&mut self, batch: RecordBatch) {
         let (topic, skipped) = (&self.topic, batch.skipped());
-        let (batch, rejections) = topic.0.screen.apply(batch);
+        let (batch, rejections) = topic.0.screen.read().apply(batch);
         let outcome = (Delivered { records: batch.len() as u64, skipped }, rejections);
         if batch.is_empty() {
             return self.attempts.push_back(async { Attempted { outcome, failure: None } }.boxed_local());

@@ -3,6 +3,7 @@
 //! A [`Cluster`] holds the client settings. [`Topic::open`] checks a topic, and its
 //! [`flow`](Topic::flow) emits what became of each batch once the brokers have acknowledged it.
 //! A [`Consumer`] emits an [`Assignment`] for each partition, whose source reads it from any offset.
+//! A [`Fleet`] shares work among workers, and produces its records exactly once.
 
 mod admin;
 mod cluster;
@@ -10,6 +11,7 @@ mod consumer;
 mod deliver;
 mod describe;
 mod error;
+mod fleet;
 mod flow;
 mod grouping;
 mod lane;
@@ -23,6 +25,7 @@ mod watch;
 pub use cluster::{Cluster, check_property};
 pub use consumer::{Assignment, Consumer, ConsumerOptions, InvalidStart, Revocation, Start, Topics};
 pub use describe::{Administrator, TopicDescription};
-pub use error::{ConsumeError, PropertyError, TopicError};
+pub use error::{ConsumeError, FleetError, PropertyError, TopicError};
+pub use fleet::{Fleet, FleetOptions, Snapshot, Step, Stopped, Task, Unfinished, Work};
 pub use flow::Delivered;
 pub use topic::{Topic, TopicOptions};

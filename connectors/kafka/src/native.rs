@@ -7,6 +7,7 @@
 use std::ffi::{CString, c_void};
 use std::num::NonZeroU16;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
@@ -18,13 +19,12 @@ use rdkafka::bindings::{
     rd_kafka_vu_s__bindgen_ty_1 as Argument, rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory,
     rd_kafka_vu_t,
 };
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
 use rdkafka::types::RDKafkaTopic;
 use rdkafka::{ClientConfig, IntoOpaque};
 use sluicebox_record::{Label, RecordBatch};
-use tokio::sync::oneshot;
 
 use crate::watch::Symptoms;
 
@@ -36,9 +36,11 @@ const OWN_PARTITIONS: i32 = 0x8;
 /// A batch that has been reported on, and the index and error of each record that failed, in order.
 pub(crate) type Report = (RecordBatch, Vec<(usize, RDKafkaErrorCode)>);
 
-/// A producer for one topic.
+/// A producer, and its handles of the topics that it has sent to.
 pub(crate) struct Producer {
-    topic: NonNull<RDKafkaTopic>,
+    topics: Mutex<Vec<(String, NonNull<RDKafkaTopic>)>>,
+    /// Has a clone for each batch that has not been reported on.
+    reporting: Arc<()>,
     client: ThreadedProducer<Symptoms>,
 }
 
@@ -48,15 +50,31 @@ unsafe impl Send for Producer {}
 unsafe impl Sync for Producer {}
 
 impl Producer {
-    pub(crate) fn new(config: &ClientConfig, topic: &str, symptoms: Symptoms) -> KafkaResult<Self> {
-        let client: ThreadedProducer<Symptoms> = config.create_with_context(symptoms)?;
-        let name = CString::new(topic)?;
+    pub(crate) fn new(config: &ClientConfig, symptoms: Symptoms) -> KafkaResult<Self> {
+        let client = config.create_with_context(symptoms)?;
+        Ok(Self { topics: Mutex::default(), reporting: Arc::default(), client })
+    }
+
+    /// For its transactions. Records go through [`send`](Self::send) alone.
+    pub(crate) fn transactional(&self) -> &impl rdkafka::producer::Producer<Symptoms> {
+        &self.client
+    }
+
+    /// Whether any batch has yet to be reported on.
+    pub(crate) fn is_reporting(&self) -> bool {
+        Arc::strong_count(&self.reporting) > 1
+    }
+
+    fn topic(&self, name: &str) -> Option<NonNull<RDKafkaTopic>> {
+        let mut topics = self.topics.lock();
+        if let Some(&(_, known)) = topics.iter().find(|(known, _)| known == name) {
+            return Some(known);
+        }
+        let (client, text) = (self.client.client().native_ptr(), CString::new(name).ok()?);
         // SAFETY: the client is alive, the name is copied, and no configuration means the default.
-        let topic =
-            unsafe { rd_kafka_topic_new(client.client().native_ptr(), name.as_ptr(), ptr::null_mut()) };
-        let topic =
-            NonNull::new(topic).ok_or(KafkaError::MessageProduction(RDKafkaErrorCode::InvalidTopic))?;
-        Ok(Self { topic, client })
+        let topic = NonNull::new(unsafe { rd_kafka_topic_new(client, text.as_ptr(), ptr::null_mut()) })?;
+        topics.push((name.to_owned(), topic));
+        Some(topic)
     }
 
     /// Whether librdkafka has given this producer up for good.
@@ -77,11 +95,25 @@ impl Producer {
         self.client.purge(PurgeConfig::default().queue().non_blocking());
     }
 
-    /// Queues the records of `batch`, those with no key or target for `partition`, and says
-    /// whether all were taken. Never blocks.
-    pub(crate) fn send(&self, batch: RecordBatch, partition: i32) -> (oneshot::Receiver<Report>, bool) {
-        let (done, report) = oneshot::channel();
-        let ours = Share::first(batch, done);
+    /// Queues the records of `batch`, those with no key or target for `partition`, and says whether all
+    /// were taken. Never blocks. `done` gets the report, on any thread.
+    pub(crate) fn send(
+        &self,
+        topic: &str,
+        batch: RecordBatch,
+        partition: i32,
+        done: impl FnOnce(Report) + Send + 'static,
+    ) -> bool {
+        let Some(topic) = self.topic(topic) else {
+            done(all_failed(batch, RDKafkaErrorCode::InvalidTopic));
+            return false;
+        };
+        let reporting = self.reporting.clone();
+        let done = move |report| {
+            done(report);
+            drop(reporting);
+        };
+        let ours = Share::first(batch, Box::new(done));
         let InFlight { batch, tickets, .. } = ours.get();
         let mut messages: Vec<_> =
             batch.records().zip(tickets).map(|(record, ticket)| message(record, ticket, partition)).collect();
@@ -96,15 +128,13 @@ impl Producer {
             message.partition = label.target_partition().unwrap_or(message.partition);
         }
         if labels().any(|label| label.timestamp().is_some() || label.headers().len() > 0) {
-            self.queue_each(&mut messages, labels());
+            self.queue_each(topic, &mut messages, labels());
         } else {
             let flags = if batch.labels().is_some() { OWN_PARTITIONS } else { 0 };
             let count = i32::try_from(messages.len()).expect("a batch has fewer than 2^31 records");
             // SAFETY: `messages` has `count` entries. With these flags librdkafka neither copies nor
             // frees the payloads, which the shares keep alive.
-            unsafe {
-                rd_kafka_produce_batch(self.topic.as_ptr(), partition, flags, messages.as_mut_ptr(), count)
-            };
+            unsafe { rd_kafka_produce_batch(topic.as_ptr(), partition, flags, messages.as_mut_ptr(), count) };
         }
         let mut all_taken = true;
         for (refused, ticket) in messages.iter().zip(tickets).filter(|(message, _)| message.err != NO_ERROR) {
@@ -112,16 +142,21 @@ impl Producer {
             Share(ticket.into()).fail(refused.err.into());
             all_taken = false;
         }
-        (report, all_taken)
+        all_taken
     }
 
     /// Does what `rd_kafka_produce_batch` does, which takes no timestamps or headers.
-    fn queue_each<'a>(&self, messages: &mut [rd_kafka_message_t], labels: impl Iterator<Item = Label<'a>>) {
+    fn queue_each<'a>(
+        &self,
+        topic: NonNull<RDKafkaTopic>,
+        messages: &mut [rd_kafka_message_t],
+        labels: impl Iterator<Item = Label<'a>>,
+    ) {
         let mut obstacle = None;
         for (message, label) in messages.iter_mut().zip(labels) {
             match obstacle {
                 Some(error) => message.err = error,
-                None => self.queue_one(message, label),
+                None => self.queue_one(topic, message, label),
             }
             // No record may overtake one that will be sent again.
             if message.err != NO_ERROR
@@ -132,7 +167,7 @@ impl Producer {
         }
     }
 
-    fn queue_one(&self, message: &mut rd_kafka_message_t, label: Label<'_>) {
+    fn queue_one(&self, topic: NonNull<RDKafkaTopic>, message: &mut rd_kafka_message_t, label: Label<'_>) {
         let mut headers = ptr::null_mut();
         if label.headers().len() > 0 {
             // SAFETY: it only allocates.
@@ -147,7 +182,7 @@ impl Producer {
         // librdkafka takes 0 to mean now, so the first instant of 1970 goes as the millisecond after.
         let timestamp = label.timestamp().map_or(0, |timestamp| timestamp.max(1));
         let arguments = [
-            (RD_KAFKA_VTYPE_RKT, Argument { rkt: self.topic.as_ptr() }),
+            (RD_KAFKA_VTYPE_RKT, Argument { rkt: topic.as_ptr() }),
             (RD_KAFKA_VTYPE_PARTITION, Argument { i32_: message.partition }),
             (RD_KAFKA_VTYPE_VALUE, Argument { mem: Memory { ptr: message.payload, size: message.len } }),
             (RD_KAFKA_VTYPE_KEY, Argument { mem: Memory { ptr: message.key, size: message.key_len } }),
@@ -174,9 +209,16 @@ impl Producer {
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours, and goes before its client does.
-        unsafe { rd_kafka_topic_destroy(self.topic.as_ptr()) }
+        for (_, topic) in self.topics.get_mut() {
+            // SAFETY: the handle is ours, and goes before its client does.
+            unsafe { rd_kafka_topic_destroy(topic.as_ptr()) }
+        }
     }
+}
+
+pub(crate) fn all_failed(batch: RecordBatch, error: RDKafkaErrorCode) -> Report {
+    let failed = (0..batch.len()).map(|index| (index, error)).collect();
+    (batch, failed)
 }
 
 /// The partition that Java's client picks for `key`, out of `count`.
@@ -214,29 +256,31 @@ struct InFlight {
     tickets: Vec<Ticket>,
     shares: AtomicUsize,
     failed: Mutex<Vec<(usize, RDKafkaErrorCode)>>,
-    done: oneshot::Sender<Report>,
+    done: Done,
 }
+
+type Done = Box<dyn FnOnce(Report) + Send>;
 
 impl InFlight {
     fn report(self) {
         let mut failed = self.failed.into_inner();
         failed.sort_unstable_by_key(|&(index, _)| index);
-        // The stream may have been aborted.
-        let _ = self.done.send((self.batch, failed));
+        (self.done)((self.batch, failed));
     }
 }
 
 /// Like an `Arc` whose count was set once for the whole batch.
 pub(crate) struct Share(NonNull<Ticket>);
 
-// SAFETY: `InFlight` is `Send` and `Sync`, and a share is only a counted reference to it.
+// SAFETY: `InFlight` is `Send`, and `Sync` but for `done`, which only the last share touches. A share
+// is only a counted reference to it.
 unsafe impl Send for Share {}
 // SAFETY: as above.
 unsafe impl Sync for Share {}
 
 impl Share {
     /// The sender's share. Each record's is owed until it has been reported or refused.
-    fn first(batch: RecordBatch, done: oneshot::Sender<Report>) -> Self {
+    fn first(batch: RecordBatch, done: Done) -> Self {
         let count = batch.len();
         let (tickets, shares) =
             ((0..=count).map(|_| Ticket::default()).collect(), AtomicUsize::new(count + 1));

@@ -24,7 +24,7 @@ impl Topic {
     /// [`flow`](Self::flow) rejects them too, but out of order.
     pub fn screen(&self, decoded: Decoded) -> Vec<Decoded> {
         let Ok(batch) = decoded else { return vec![decoded] };
-        let unfit = self.0.screen.unfit(&batch);
+        let unfit = self.0.screen.read().unfit(&batch);
         batch.interleave(unfit)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use sluicebox_record::{Backoff, Health, Impact, Pool, ServiceHealth};
@@ -48,7 +48,10 @@ pub struct Topic(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub(crate) name: String,
     max_record_size: usize,
-    pub(crate) screen: Screen,
+    /// The size that the user allows, whatever the topic says.
+    chosen_size: Option<usize>,
+    message_limit: usize,
+    pub(crate) screen: RwLock<Screen>,
     pub(crate) memory: Pool,
     pub(crate) rotation: Mutex<Rotation>,
     pub(crate) symptoms: Symptoms,
@@ -69,9 +72,9 @@ impl Shared {
         let mut producer = slot.producer.lock();
         match producer.as_ref().filter(|producer| !producer.is_dead()) {
             Some(alive) => Ok(alive.clone()),
-            None => Ok(producer
-                .insert(Arc::new(Producer::new(&slot.config, &self.name, self.symptoms.clone())?))
-                .clone()),
+            None => {
+                Ok(producer.insert(Arc::new(Producer::new(&slot.config, self.symptoms.clone())?)).clone())
+            }
         }
     }
 }
@@ -106,6 +109,35 @@ impl Topic {
     pub fn max_record_size(&self) -> usize {
         self.0.max_record_size
     }
+
+    /// What a producer has to allow for one record.
+    pub(crate) fn message_limit(&self) -> usize {
+        self.0.message_limit
+    }
+
+    /// What it may put in one request.
+    pub(crate) fn batch_limit(&self) -> usize {
+        limit(&self.0.screen.read().settings).clamp(1, LARGEST_BATCH)
+    }
+
+    /// Screens by `settings` from now on, and says whether they are new.
+    pub(crate) fn learn(&self, settings: Settings) -> bool {
+        let mut known = self.0.screen.write();
+        let is_new = known.settings != settings;
+        *known = screen(&self.0.name, settings, self.0.chosen_size);
+        // Producers keep the limit that they were made with.
+        known.max_size = known.max_size.min(self.0.message_limit - BATCH_OVERHEAD);
+        is_new
+    }
+}
+
+fn limit(settings: &Settings) -> usize {
+    settings.max_message_bytes.unwrap_or(DEFAULT_LIMIT).min(CLIENT_LIMITS.1)
+}
+
+fn screen(topic: &str, settings: Settings, chosen_size: Option<usize>) -> Screen {
+    let max_size = limit(&settings).saturating_sub(BATCH_OVERHEAD).max(chosen_size.unwrap_or(0));
+    Screen { topic: topic.to_owned(), max_size, settings }
 }
 
 struct Opener {
@@ -131,7 +163,7 @@ impl Opener {
                 "cannot read the topic's settings, so assuming a record limit of 1 MiB; allow DescribeConfigs or set `max_record_size`"
             );
         }
-        let limit = settings.max_message_bytes.unwrap_or(DEFAULT_LIMIT).min(CLIENT_LIMITS.1);
+        let (limit, chosen_size) = (limit(&settings), max_record_size);
         let max_record_size = max_record_size.unwrap_or(limit.saturating_sub(BATCH_OVERHEAD));
         let message_limit =
             limit.max(max_record_size.saturating_add(BATCH_OVERHEAD)).clamp(CLIENT_LIMITS.0, CLIENT_LIMITS.1);
@@ -148,10 +180,20 @@ impl Opener {
         let [batching, isolating] =
             [config, one_by_one].map(|config| Slot { config, producer: Mutex::default() });
         let rotation = Mutex::new(Rotation::new(partitions));
-        let max_size = max_record_size.max(limit.saturating_sub(BATCH_OVERHEAD));
-        let screen = Screen { topic: name.clone(), max_size, settings };
-        let topic =
-            Shared { name, max_record_size, screen, memory, rotation, symptoms, health, batching, isolating };
+        let screen = RwLock::new(screen(&name, settings, chosen_size));
+        let topic = Shared {
+            name,
+            max_record_size,
+            chosen_size,
+            message_limit,
+            screen,
+            memory,
+            rotation,
+            symptoms,
+            health,
+            batching,
+            isolating,
+        };
         topic.producer(&topic.batching).map_err(client_error)?;
         topic.health.working();
         Ok((Topic(Arc::new(topic)), admin))

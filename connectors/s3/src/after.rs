@@ -80,7 +80,7 @@ impl Download {
             return Ok(());
         }
         // A copy can take minutes and needs none of our memory.
-        self.0.state.lock().admission.clear();
+        self.release();
         let (id, mut retry) = (self.object(), Retry::default());
         let (mut doubts, mut pause) = (DOUBTS, Backoff::default());
         loop {

@@ -20,6 +20,15 @@ const ASSUMED_SIZE: u64 = MIB as u64;
 #[derive(Clone)]
 pub struct Download(pub(crate) Arc<Shared>);
 
+/// What tells one writing of a key from another with the same bytes, as the store's reply gives it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    /// The version id, in a bucket that has or had versions.
+    pub version: Option<String>,
+    /// The modification time, in seconds since 1970.
+    pub second: Option<i64>,
+}
+
 pub(crate) struct Shared {
     pub(crate) s3: S3,
     region: Option<String>,
@@ -34,6 +43,7 @@ pub(crate) struct State {
     /// A hint until the object is `opened`, and from then on what the store said.
     pub(crate) size: Option<u64>,
     pub(crate) opened: bool,
+    pub(crate) written: Option<Written>,
     /// Where the range that starts at the first byte turned out to end.
     pub(crate) first_part_end: Option<u64>,
     /// The store's answers about this object, which do not count as a neighbour's.
@@ -71,6 +81,7 @@ impl S3 {
             other_keys,
             size,
             opened: false,
+            written: None,
             first_part_end: None,
             answers: 0,
             key_missing: false,
@@ -90,6 +101,16 @@ impl Download {
     pub fn size(&self) -> Option<u64> {
         let state = self.0.state.lock();
         state.size.filter(|_| state.opened)
+    }
+
+    /// Which writing of its key this is, once reading has begun.
+    pub fn written(&self) -> Option<Written> {
+        self.0.state.lock().written.clone()
+    }
+
+    /// Gives back its room in the budget. Call this once it has been read.
+    pub fn release(&self) {
+        self.0.state.lock().admission.clear();
     }
 
     /// Makes one request in `bucket`'s own region.

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 pub use after::{After, InvalidLocation, Location};
 use clients::Clients;
-pub use download::Download;
+pub use download::{Download, Written};
 pub use list::{ListError, Prefix};
 pub use notification::{Notification, Notified, parse_notification, parse_notification_with};
 use retry::Standing;

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use aws_sdk_s3::primitives::ByteStream;
+use aws_sdk_s3::primitives::{ByteStream, DateTime, DateTimeFormat};
 use bytes::Bytes;
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use sluicebox_aws::{Failure, Reply};
 use sluicebox_record::Rejection;
 
-use crate::Download;
-use crate::download::PART;
+use crate::download::{Download, PART, Written};
 use crate::retry::Retry;
 
 /// A body that sends nothing for this long, while we wait for it, is broken.
@@ -126,6 +125,7 @@ impl RangeReader {
         if other_etag || (state.opened && state.size != Some(size)) {
             return Err(Failure::precondition("the store sent another version"));
         }
+        state.written.get_or_insert_with(|| written(reply));
         state.id.etag = etag.or(state.id.etag.take());
         (state.size, state.opened, state.other_keys) = (Some(size), true, Vec::new());
         Ok(size)
@@ -136,6 +136,15 @@ impl RangeReader {
             return Ok(());
         }
         self.download.back_off(&failure, &mut self.retry).await
+    }
+}
+
+fn written(reply: &Reply) -> Written {
+    let time =
+        reply.header("last-modified").and_then(|it| DateTime::from_str(it, DateTimeFormat::HttpDate).ok());
+    Written {
+        version: reply.header("x-amz-version-id").map(str::to_owned),
+        second: time.map(|time| time.secs()),
     }
 }
 

@@ -104,6 +104,9 @@ impl JobConfig {
                     into_kafka.then(|| shared.target(&sink, pipeline.dead_letter.as_ref())).transpose()?;
                 let tables = Tables { source, sink, pipeline };
                 let mut plan = tables.plan(name, kafka)?;
+                if tables.fleet(name, shared)?.is_some() {
+                    return Err(Problem::whole("`cp` delivers into Kafka at least once"));
+                }
                 if plan.s3.after != After::Keep && !(into_kafka && matches!(from, Objects::S3(_))) {
                     return Err(Problem::whole(
                         "`after` removes only objects in S3 that were copied into Kafka",

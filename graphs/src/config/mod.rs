@@ -7,6 +7,7 @@ mod flags;
 mod format;
 mod job;
 mod kafka;
+mod ledger;
 mod options;
 mod plan;
 mod prepare;
@@ -123,6 +124,10 @@ impl Pipeline {
         }
     }
 
+    pub(crate) fn has_fleet(&self) -> bool {
+        matches!(self, Self::Ingest(ingest) if ingest.plan.fleet.is_some())
+    }
+
     fn check(
         name: &str,
         options: PipelineOptions<SourceOptions, SinkOptions>,
@@ -150,7 +155,7 @@ impl IngestPlan {
         let queue = source.queue.as_ref().ok_or_else(missing)?.0.clone();
         let shape = source.notification.as_deref().map(vendor_shape);
         let kafka = shared.target(sink, pipeline.dead_letter.as_ref())?;
-        let plan = tables.plan(name, Some(kafka))?;
+        let plan = Plan { fleet: tables.fleet(name, shared)?, ..tables.plan(name, Some(kafka))? };
         Ok(Self { queue, shape, plan })
     }
 }

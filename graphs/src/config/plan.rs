@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher, GlobSet};
 use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper, Wanted};
+use sluicebox_kafka::FleetOptions;
 use sluicebox_record::{ObjectId, parse_time};
 use sluicebox_s3::{After, ReadOptions};
 
 use super::error::Problem;
 use super::kafka::KafkaTarget;
-use super::options::{
-    AfterKind, Delivery, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate,
-};
+use super::options::{AfterKind, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate};
 use super::values::{At, List, Parsed};
 
 /// Which objects are read, how, and into what.
@@ -25,6 +24,8 @@ pub(crate) struct Plan {
     pub(crate) routes: Vec<RoutePlan>,
     /// Absent if records are printed.
     pub(crate) kafka: Option<KafkaTarget>,
+    /// Present if records are delivered exactly once.
+    pub(crate) fleet: Option<FleetOptions>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,14 +81,6 @@ pub(super) struct Tables {
 impl Tables {
     pub(super) fn plan(&self, name: &str, kafka: Option<KafkaTarget>) -> Result<Plan, Problem> {
         let Self { source, pipeline, .. } = self;
-        if let Some(delivery) =
-            pipeline.delivery.as_ref().filter(|delivery| ***delivery == Delivery::ExactlyOnce)
-        {
-            return Err(Problem::at(
-                delivery,
-                "this release delivers into Kafka at least once; use \"at-least-once\"",
-            ));
-        }
         let every_object = [RouteOptions::default()];
         let routes = if source.routes.is_empty() { &every_object[..] } else { &source.routes };
         let dead_letter_topic = kafka.as_ref().and_then(|kafka| kafka.dead_letter_topic.as_ref());
@@ -109,6 +102,7 @@ impl Tables {
             selection: Selection { include: patterns(&source.include)?, exclude: patterns(&source.exclude)? },
             routes: routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?,
             kafka,
+            fleet: None,
         })
     }
 

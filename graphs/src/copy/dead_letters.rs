@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sluicebox_kafka::Topic;
-use sluicebox_record::{DeadLetter, ObjectId, Rejection, Reservation};
+use sluicebox_kafka::{Step, Task, Topic};
+use sluicebox_record::{BatchBuilder, DeadLetter, ObjectId, Position, Rejection, Reservation};
 
 use crate::Counters;
 
 /// After this many dead letters only each thousandth is logged, if a topic has them all.
 const LOGGED_IN_FULL: u64 = 1000;
 
+#[derive(Clone)]
 pub(crate) struct DeadLetters {
     pub(super) pipeline: String,
     /// Without one, the log is their only record.
@@ -53,11 +54,43 @@ impl DeadLetters {
         if let Some((topic, room)) = self.topic.as_ref().zip(room) {
             topic.deliver_one(room, |limit| letter.to_json(limit)).await;
         }
+        self.count(&letter);
+    }
+
+    /// Makes the letters for `rejections` part of `step`, and counts them once that is committed.
+    pub(crate) fn add_to(
+        &self,
+        step: &mut Step,
+        task: &Task,
+        object: Option<ObjectId>,
+        rejections: Vec<Rejection>,
+    ) {
+        let Some(topic) = self.topic.as_ref().filter(|_| !rejections.is_empty()) else { return };
+        let limit = if task.was_refused_by(topic) { 0 } else { topic.max_record_size() };
+        let mut batch = BatchBuilder::default();
+        let letters = rejections.into_iter().map(|rejection| {
+            let mut letter = DeadLetter::new(&self.pipeline, object.clone(), rejection);
+            batch.output().extend_from_slice(&letter.to_json(limit));
+            batch.commit(Position::START);
+            letter.rejection.data = None;
+            letter
+        });
+        let (letters, this) = (Vec::from_iter(letters), self.clone());
+        batch.take().into_iter().for_each(|batch| step.send(topic, batch));
+        step.then(move || {
+            for letter in letters {
+                this.counters.records_read.add(letter.rejection.is_record().into());
+                this.count(&letter);
+            }
+        });
+    }
+
+    fn count(&self, letter: &DeadLetter) {
         self.counters.records_dead_lettered.add(letter.rejection.is_record().into());
         self.counters.dead_letters.add(1);
         let count = self.counters.dead_letters.get();
         if count <= LOGGED_IN_FULL || count.is_multiple_of(LOGGED_IN_FULL) || !self.are_stored() {
-            self.log(&letter);
+            self.log(letter);
         }
     }
 

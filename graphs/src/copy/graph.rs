@@ -22,6 +22,20 @@ impl Route {
             Output::Print { envelope } => print::flow(envelope.then(Envelope::default), Some(object.clone())),
         }
     }
+
+    /// Shapes and encodes one element, for a caller that has to know what came of which.
+    pub(crate) async fn prepare(&self, decoded: Decoded, object: &ObjectId) -> Vec<Decoded> {
+        let shaped = match &self.plan.shaper {
+            Some(shaper) => shaper.apply(decoded, object),
+            None => vec![decoded],
+        };
+        let Some(encoding) = &self.encoding else { return shaped };
+        let mut encoded = Vec::new();
+        for element in shaped {
+            encoded.extend(Box::pin(encoding.apply(element)).await);
+        }
+        encoded
+    }
 }
 
 impl Copier {
@@ -41,15 +55,11 @@ impl Copier {
         origin: &Arc<Origin>,
         destination: Destination,
     ) -> Result<bool, StreamError> {
-        let mut dead_letters = 0;
-        if route.plan.validate {
-            let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
-            let check = self.records(route, origin, false).via(faults);
-            dead_letters = self.dead_letter(check, origin).run_scoped(&self.workers).await?;
-        }
-        if dead_letters == 0 {
-            dead_letters = self.deliver(route, origin, destination).run_scoped(&self.workers).await?;
-        }
+        let graph = match self.validate(route, origin).await {
+            Some(fault) => self.dead_letter(Source::single(fault), origin),
+            None => self.deliver(route, origin, destination),
+        };
+        let dead_letters = graph.run_scoped(&self.workers).await?;
         origin.count_rest();
         self.counters.objects.add(1);
         tracing::debug!(pipeline = self.name(), object = %origin.object(), dead_letters, "object read");
@@ -59,6 +69,27 @@ impl Copier {
         let Err(rejection) = origin.finish().await else { return Ok(true) };
         self.dead_letters.reject(Some(origin.object()), rejection).await;
         Ok(false)
+    }
+
+    /// Why nothing of the object is to be delivered, if its route has it checked first.
+    pub(crate) async fn validate(&self, route: &Route, origin: &Arc<Origin>) -> Option<Rejection> {
+        if !route.plan.validate {
+            return None;
+        }
+        let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
+        let check = self.records(route, origin, false).via(faults).to_mat(Sink::head_option(), Keep::right);
+        let outcome = check.run_scoped(&self.workers).await;
+        outcome.unwrap_or_else(|error| Some(Rejection::new(Cause::Internal, error.to_string())))
+    }
+
+    /// The object's records and faults, as they are read.
+    pub(crate) fn frames(
+        &self,
+        route: &Route,
+        origin: &Arc<Origin>,
+        counted: Option<Arc<Counters>>,
+    ) -> Source<Decoded> {
+        origin.records(&route.read, route.plan.envelope.as_ref(), &self.budget.decoding.account(), counted)
     }
 
     /// Completes when the destination has acknowledged every record or the dead letter for it.
@@ -82,10 +113,8 @@ impl Copier {
 
     /// The object's records as the destination is to get them.
     fn records(&self, route: &Route, origin: &Arc<Origin>, counted: bool) -> Source<Decoded> {
-        let memory = self.budget.decoding.account();
         let counters = counted.then(|| self.counters.clone());
-        let mut records =
-            origin.records(&route.read, route.plan.envelope.as_ref(), &memory, counters.clone());
+        let mut records = self.frames(route, origin, counters.clone());
         if let Some(shaper) = route.plan.shaper.clone() {
             let origin = origin.clone();
             records = records.map_concat(move |decoded| {

@@ -9,6 +9,7 @@ pub(crate) mod print;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use bad_records::BadRecords;
 use dead_letters::DeadLetters;
 pub(crate) use graph::{Destination, count};
 pub(crate) use origin::{Origin, Store, Turn};
@@ -24,6 +25,8 @@ use crate::config::{KafkaTarget, Plan, RoutePlan, Selection};
 use crate::encode::AvroEncoding;
 use crate::{Counters, RunError};
 
+/// The budget limits the objects being read; this also bounds those that are parked.
+pub(crate) const JOBS: usize = 4096;
 /// Thirty days.
 const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
 
@@ -48,7 +51,7 @@ pub(crate) struct Copier {
     pub(crate) routes: Vec<Arc<Route>>,
     pub(crate) dead_letters: DeadLetters,
     pub(crate) budget: Budget,
-    workers: Materializer,
+    pub(crate) workers: Materializer,
     pub(crate) counters: Arc<Counters>,
 }
 
@@ -65,6 +68,15 @@ impl Route {
     /// Waits until the budget has room for `object`.
     pub(crate) async fn admit(&self, object: Notified) -> Download {
         self.s3.as_ref().expect("a source of S3's objects connects each route").admit(object).await
+    }
+
+    pub(crate) fn topic(&self) -> &Topic {
+        let Output::Kafka(topic) = &self.output else { unreachable!("printed records have no topic") };
+        topic
+    }
+
+    pub(crate) fn max_bad_records(&self) -> Option<u64> {
+        self.plan.max_bad_records
     }
 }
 
@@ -156,6 +168,15 @@ impl Copier {
 
     pub(crate) fn name(&self) -> &str {
         &self.dead_letters.pipeline
+    }
+
+    /// Every topic that records or dead letters go to.
+    pub(crate) fn topics(&self) -> Vec<Topic> {
+        self.routes.iter().map(|route| route.topic()).chain(&self.dead_letters.topic).cloned().collect()
+    }
+
+    pub(crate) fn removes_objects(&self) -> bool {
+        self.after != After::Keep
     }
 
     /// Decides, and counts, what becomes of `object`. Patterns are matched against `key`.

@@ -11,7 +11,7 @@ use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_formats::{EnvelopeReader, RandomAccess, ReadSettings, Wanted, records};
 use sluicebox_record::{Account, Cause, Decoded, ObjectId, Rejection};
-use sluicebox_s3::Download;
+use sluicebox_s3::{Download, Written};
 
 use super::graph::filter;
 use crate::Counters;
@@ -42,6 +42,19 @@ impl Origin {
         match &self.store {
             Store::S3(download) => download.object(),
             Store::Local(file) => file.object(),
+        }
+    }
+
+    /// Which writing of the object this is, once the store has answered.
+    pub(crate) fn written(&self) -> Option<Written> {
+        let Store::S3(download) = &self.store else { return None };
+        download.written()
+    }
+
+    /// Gives back its place in the budget, once it has been read.
+    pub(crate) fn release(&self) {
+        if let Store::S3(download) = &self.store {
+            download.release();
         }
     }
 
@@ -96,13 +109,13 @@ impl Origin {
     }
 
     /// Does what `after` says.
-    pub(super) async fn finish(&self) -> Result<(), Rejection> {
+    pub(crate) async fn finish(&self) -> Result<(), Rejection> {
         let Store::S3(download) = &self.store else { return Ok(()) };
         download.finish().await
     }
 
     /// Counts what was not fetched, so that progress adds up to the objects' sizes.
-    pub(super) fn count_rest(&self) {
+    pub(crate) fn count_rest(&self) {
         self.count(self.size().unwrap_or(0));
     }
 

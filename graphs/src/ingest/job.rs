@@ -12,11 +12,11 @@ use crate::restore::is_aside;
 
 /// One piece of work, holding its message's lease.
 pub(super) struct Job<Object> {
-    lease: Lease,
-    work: Work<Object>,
+    pub(super) lease: Lease,
+    pub(super) work: Work<Object>,
 }
 
-enum Work<Object> {
+pub(super) enum Work<Object> {
     Copy(Arc<Route>, Object),
     /// With the room that the message's body takes, once admitted.
     Reject(Option<ObjectId>, Box<Rejection>, Option<Reservation>),

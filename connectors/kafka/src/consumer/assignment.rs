@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
-use futures::stream;
+use futures::stream::{self, Stream};
 use rdkafka::Offset;
 use rdkafka::error::RDKafkaErrorCode;
 use sluicebox_engine::Source;
@@ -109,17 +109,28 @@ impl Assignment {
     ///
     /// Batches count against the consumer's memory until they are dropped.
     pub fn source(&self, offset: u64) -> Source<Consumed> {
-        let assignment = self.clone();
-        Source::from_stream_with(move || {
-            let Inner { log, bounded, shared, .. } = &*assignment.0;
-            let end = bounded.then_some(log.end);
-            let is_wanted = assignment.revocation().is_none() && end != Some(offset);
-            let inbox = is_wanted.then(|| shared.fetcher.fetch(assignment.partition().clone(), offset, end));
-            stream::try_unfold(inbox.map(|inbox| Reading { assignment, inbox }), async |reading| {
-                let Some(reading) = reading else { return Ok(None) };
-                Ok::<_, ConsumeError>(reading.next().await?.map(|consumed| (consumed, Some(reading))))
-            })
+        let (assignment, end) = (self.clone(), self.0.bounded.then_some(self.0.log.end));
+        Source::from_stream_with(move || assignment.stream(offset, end))
+    }
+
+    /// What [`source`](Self::source) emits, up to any `end`.
+    pub(crate) fn stream(
+        &self,
+        offset: u64,
+        end: Option<u64>,
+    ) -> impl Stream<Item = Result<Consumed, ConsumeError>> + use<> {
+        let is_wanted = self.revocation().is_none() && end != Some(offset);
+        let inbox = is_wanted.then(|| self.0.shared.fetcher.fetch(self.partition().clone(), offset, end));
+        stream::try_unfold(inbox.map(|inbox| Reading { assignment: self.clone(), inbox }), async |reading| {
+            let Some(reading) = reading else { return Ok(None) };
+            Ok(reading.next().await?.map(|consumed| (consumed, Some(reading))))
         })
+    }
+
+    /// The log's end, with what open transactions have written.
+    pub(crate) async fn high_watermark(&self) -> Result<u64, ConsumeError> {
+        let group = self.0.shared.group.clone();
+        self.ask(move |lookup, partition| lookup.high_watermarks(&group, partition)).await
     }
 
     /// How the partition stopped being ours, if it has. `Clean` turns into `Lost` when its moment is over.

@@ -33,7 +33,7 @@ struct Held {
     sent: Option<u64>,
 }
 
-struct Member {
+pub(super) struct Member {
     shared: Arc<Shared>,
     held: Mutex<BTreeMap<TopicPartition, Held>>,
     assigned: UnboundedSender<Vec<Hold>>,
@@ -49,7 +49,10 @@ pub(super) fn run(shared: &Arc<Shared>, config: &ClientConfig, assigned: &Unboun
     while !shared.is_draining() {
         let (shared, assigned) = (shared.clone(), assigned.clone());
         let member = Member { shared, held: Mutex::default(), assigned, grace, health: health.clone() };
-        match config.create_with_context(member).map_err(without_value).and_then(|client| take_part(&client))
+        match config
+            .create_with_context(member)
+            .map_err(without_value)
+            .and_then(|client| take_part(&Arc::new(client)))
         {
             Ok(()) => return,
             Err(problem) => health.failing(format!("cannot stay in the group: {problem}")),
@@ -59,8 +62,9 @@ pub(super) fn run(shared: &Arc<Shared>, config: &ClientConfig, assigned: &Unboun
 }
 
 /// Fails if the client is of no more use.
-fn take_part(client: &BaseConsumer<Member>) -> Result<(), String> {
+fn take_part(client: &Arc<BaseConsumer<Member>>) -> Result<(), String> {
     let member = client.context();
+    *member.shared.member.lock() = Arc::downgrade(client);
     let (mut subscribed, mut committed, mut repeated) = (Vec::new(), Instant::now(), Instant::now());
     loop {
         if member.shared.is_draining() {

@@ -36,8 +36,8 @@ pub(super) struct Lookup {
     /// The topics to consume, in order.
     pub(super) names: Mutex<Vec<String>>,
     config: ClientConfig,
-    /// A client can ask only about its own group. These never join theirs.
-    groups: Mutex<HashMap<String, Arc<Client>>>,
+    /// A client can ask only about its own group, at its own isolation level. These never join theirs.
+    groups: Mutex<HashMap<(String, &'static str), Arc<Client>>>,
     brokers: String,
     health: ServiceHealth,
 }
@@ -115,23 +115,35 @@ impl Lookup {
 
     /// Each log's first offset at `time`, which is an end of the log or milliseconds since 1970.
     pub(super) fn offsets(&self, partitions: &[TopicPartition], time: Offset) -> Answer<Vec<Option<u64>>> {
-        if partitions.is_empty() {
-            return Ok(Vec::new());
-        }
-        read(&self.client.offsets_for_times(list(partitions, time)?, OFFSETS_TIMEOUT).map_err(code)?)
+        offsets(&self.client, partitions, time)
     }
 
+    /// It waits for transactions that have yet to commit or abort an offset.
     pub(super) fn committed(&self, group: &str, partitions: &[TopicPartition]) -> Answer<Vec<Option<u64>>> {
-        let client = {
-            let mut groups = self.groups.lock();
-            if !groups.contains_key(group) {
-                let client =
-                    self.config.clone().set("group.id", group).create_with_context(self.symptoms.clone());
-                groups.insert(group.to_owned(), Arc::new(client.map_err(code)?));
-            }
-            groups[group].clone()
-        };
-        read(&client.committed_offsets(list(partitions, Offset::Invalid)?, OFFSETS_TIMEOUT).map_err(code)?)
+        committed(&*self.client_for(group, "read_committed")?, partitions)
+    }
+
+    pub(super) fn high_watermarks(&self, group: &str, partitions: &[TopicPartition]) -> Answer<Vec<u64>> {
+        let ends = offsets(&*self.client_for(group, "read_uncommitted")?, partitions, Offset::End)?;
+        ends.into_iter().collect::<Option<_>>().ok_or(RDKafkaErrorCode::OffsetNotAvailable)
+    }
+
+    /// From the group's offset, or else 0, to the high watermark. It waits for no transaction.
+    pub(super) fn unread(&self, group: &str, partitions: &[TopicPartition]) -> Answer<Vec<Range<u64>>> {
+        let starts = committed(&*self.client_for(group, "read_uncommitted")?, partitions)?;
+        let ends = self.high_watermarks(group, partitions)?;
+        Ok(starts.into_iter().zip(ends).map(|(start, end)| start.unwrap_or(0)..end).collect())
+    }
+
+    fn client_for(&self, group: &str, isolation: &'static str) -> Answer<Arc<Client>> {
+        let (mut groups, key) = (self.groups.lock(), (group.to_owned(), isolation));
+        if !groups.contains_key(&key) {
+            let mut config = self.config.clone();
+            config.set("group.id", group).set("isolation.level", isolation);
+            let client = config.create_with_context(self.symptoms.clone());
+            groups.insert(key.clone(), Arc::new(client.map_err(code)?));
+        }
+        Ok(groups[&key].clone())
     }
 
     /// Waits, and notes the clients' errors meanwhile.
@@ -140,6 +152,17 @@ impl Lookup {
         groups.iter().for_each(|client| while client.poll(Duration::from_millis(1)).is_some() {});
         self.client.poll(duration);
     }
+}
+
+fn offsets(client: &Client, partitions: &[TopicPartition], time: Offset) -> Answer<Vec<Option<u64>>> {
+    if partitions.is_empty() {
+        return Ok(Vec::new());
+    }
+    read(&client.offsets_for_times(list(partitions, time)?, OFFSETS_TIMEOUT).map_err(code)?)
+}
+
+fn committed(client: &Client, partitions: &[TopicPartition]) -> Answer<Vec<Option<u64>>> {
+    read(&client.committed_offsets(list(partitions, Offset::Invalid)?, OFFSETS_TIMEOUT).map_err(code)?)
 }
 
 fn list(partitions: &[TopicPartition], offset: Offset) -> Answer<TopicPartitionList> {

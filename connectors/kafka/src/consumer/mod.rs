@@ -24,6 +24,7 @@ use std::time::Instant;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use rdkafka::ClientConfig;
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerGroupMetadata};
 use rdkafka::error::RDKafkaErrorCode;
 use regex::Regex;
 use sluicebox_engine::Source;
@@ -71,6 +72,7 @@ struct Shared {
     draining: watch::Sender<bool>,
     /// Has a receiver for as long as we are in the group.
     membership: watch::Sender<()>,
+    member: Mutex<Weak<BaseConsumer<group::Member>>>,
     group_health: ServiceHealth,
     survey_health: ServiceHealth,
     _surveyed: Arc<()>,
@@ -113,6 +115,7 @@ impl Consumer {
             tenures: Mutex::default(),
             draining: watch::Sender::new(false),
             membership: watch::Sender::new(()),
+            member: Mutex::default(),
             group_health: service("kafka"),
             survey_health,
             _surveyed: surveyed,
@@ -157,6 +160,26 @@ impl Consumer {
     /// group is left.
     pub async fn closed(&self) {
         self.0.membership.closed().await;
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.0.is_draining()
+    }
+
+    pub(crate) async fn drained(&self) {
+        self.0.drained().await;
+    }
+
+    /// Who this member is in the group's present generation.
+    pub(crate) fn group_metadata(&self) -> Option<ConsumerGroupMetadata> {
+        let member = self.0.member.lock().upgrade();
+        member?.group_metadata()
+    }
+
+    /// What the group has yet to read of each partition.
+    pub(crate) async fn unread(&self) -> Vec<Range<u64>> {
+        let (group, partitions) = (self.0.group.clone(), Vec::from_iter(self.0.at_start.iter().cloned()));
+        self.0.lookup.ask("look up the group's lag", move |lookup| lookup.unread(&group, &partitions)).await
     }
 }
 

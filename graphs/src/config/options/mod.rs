@@ -33,7 +33,7 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
     /// Where `/healthz` and `/readyz` answer. If the default port is taken, the worker runs without
     /// them. Default: `127.0.0.1:9464`.
     pub(super) http: Option<SocketAddr>,
-    /// The folder where open files go when memory is full. Default: the system's temporary folder.
+    /// The folder where open files go when memory is full, and for the ledger's local copy. Default: the system's temporary folder.
     pub(super) scratch: Option<PathBuf>,
     /// How much of `scratch` may be filled. Beyond it, files are closed early.
     pub(super) scratch_size: Option<Size>,
@@ -54,8 +54,10 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) source: Source,
     /// Where they go.
     pub(super) sink: Sink,
-    /// What is promised. Default: `exactly-once` into S3; `at-least-once`, the only mode, into Kafka.
+    /// What is promised. Default: `exactly-once` into S3, and `at-least-once` into Kafka.
     pub(super) delivery: Option<At<Delivery>>,
+    /// With exactly-once into Kafka: the topics in which workers share their work and note what is done.
+    pub(super) ledger: Option<At<LedgerOptions>>,
     /// Into Kafka: the topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
     /// message with any bad input is left to the queue's redrive policy, and each redelivery repeats
     /// its good records. Default: the sink's topic and `.dead-letter`.
@@ -67,6 +69,18 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) select: Option<At<List<Parsed<Field>>>>,
     /// Remove these fields from each record, and from its dead letter.
     pub(super) drop: Option<At<List<Parsed<Field>>>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as `{ partitions = 64 }`")]
+pub(super) struct LedgerOptions {
+    /// The consumer group, and what the topics `NAME.work` and `NAME.ledger` and the transactional ids start
+    /// with. Under a new name, nothing counts as delivered. Default: the sink's topic, a dot and the pipeline's name.
+    pub(super) name: Option<At<TopicName>>,
+    /// How many partitions the two topics are created with, and so how many workers can have work. Default: `32`.
+    pub(super) partitions: Option<std::num::NonZeroU16>,
+    /// How long a delivered object is remembered; at least `15d`. Default: `30d`.
+    pub(super) retention: Option<At<Interval>>,
 }
 
 #[derive(Deserialize, JsonSchema, PartialEq)]
@@ -95,11 +109,11 @@ pub(super) enum SinkOptions {
 impl<Source, Sink> PipelineOptions<Source, Sink> {
     /// Parts the two ends from the options that any pipeline has.
     pub(super) fn split(self) -> (Source, Sink, PipelineOptions<(), ()>) {
-        let Self { source, sink, delivery, dead_letter, condition, select, drop } = self;
+        let Self { source, sink, delivery, ledger, dead_letter, condition, select, drop } = self;
         (
             source,
             sink,
-            PipelineOptions { source: (), sink: (), delivery, dead_letter, condition, select, drop },
+            PipelineOptions { source: (), sink: (), delivery, ledger, dead_letter, condition, select, drop },
         )
     }
 }

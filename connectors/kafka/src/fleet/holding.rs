@@ -1,0 +1,206 @@
+//! One partition from a reading of its ledger until it is revoked or a transaction is aborted: its open
+//! tasks, and what has changed since the last commit.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::Shared;
+use super::cache::{Cache, Changes};
+use super::ledger::Entries;
+use super::refusals::Refusals;
+use super::stored::{self, ENTRIES, EXPIRED_BEFORE, Taken};
+use crate::{Assignment, Revocation};
+
+/// Each commit looks at this many entries for ones that have expired, and at two more for each change.
+const SWEPT: usize = 16;
+
+/// The partition is handed back when its tasks and the open transaction have let go of this.
+pub(super) struct Holding {
+    pub(super) shared: Arc<Shared>,
+    pub(super) assignment: Assignment,
+    pub(super) cache: Arc<Cache>,
+    pub(super) refusals: Refusals,
+    /// Cancelled by an abort, which voids every change.
+    pub(super) epoch: CancellationToken,
+    /// Cancelled by that too, and by a revocation: its tasks are to write no more.
+    pub(super) stopped: CancellationToken,
+    /// Rings when a task has finished.
+    pub(super) freed: Notify,
+    pub(super) cache_failed: Arc<AtomicBool>,
+    pub(super) state: Mutex<State>,
+    pub(super) _alive: DropGuard,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// In the work topic, after what has been taken.
+    next_offset: u64,
+    /// When each unfinished task was queued, by offset.
+    open: BTreeMap<u64, i64>,
+    /// Those of them that no commit has seen.
+    fresh: HashSet<u64>,
+    last_queued: i64,
+    /// Each subject that has a task, and the tasks that wait for it.
+    busy: HashMap<String, VecDeque<Taken>>,
+    ready: VecDeque<Taken>,
+    changes: Changes,
+    /// What is being committed, until the cache has it.
+    sealed: Arc<Changes>,
+    /// Whether the next commit includes the partition.
+    touched: bool,
+    swept_to: Option<Vec<u8>>,
+}
+
+impl State {
+    pub(super) fn resuming(next_offset: u64, unfinished: Vec<Taken>) -> Self {
+        let mut state = Self { next_offset, ..Self::default() };
+        unfinished.into_iter().for_each(|taken| state.line_up(taken));
+        state
+    }
+
+    pub(super) fn open_tasks(&self) -> usize {
+        self.open.len()
+    }
+
+    pub(super) fn next_ready(&mut self) -> Option<Taken> {
+        self.ready.pop_front()
+    }
+
+    /// Moves a task from the work topic to the ledger, so that the offset need not wait for its end.
+    pub(super) fn take(&mut self, taken: Taken) {
+        (self.next_offset, self.last_queued) = (taken.offset + 1, taken.queued);
+        // A group that stays empty for days loses its offsets, and reads again what was not trimmed.
+        if !self.open.contains_key(&taken.offset) {
+            self.fresh.insert(taken.offset);
+            self.note(&taken, "");
+            self.line_up(taken);
+        }
+    }
+
+    /// Passes what holds no work, such as a transaction's marker.
+    pub(super) fn skip_to(&mut self, offset: u64) {
+        self.next_offset = offset;
+    }
+
+    pub(super) fn is_before(&self, offset: u64) -> bool {
+        self.next_offset < offset
+    }
+
+    pub(super) fn note(&mut self, taken: &Taken, progress: &str) {
+        self.change(stored::task_key(taken.offset), Some(taken.encode(progress)));
+    }
+
+    pub(super) fn change(&mut self, key: Vec<u8>, value: Option<Vec<u8>>) {
+        self.changes.insert(key, value);
+    }
+
+    pub(super) fn finish(&mut self, Taken { offset, work, .. }: &Taken) {
+        if self.open.remove(offset).is_none() {
+            return;
+        }
+        if self.fresh.remove(offset) {
+            self.changes.remove(&stored::task_key(*offset));
+        } else {
+            self.change(stored::task_key(*offset), None);
+        }
+        match self.busy.get_mut(&work.subject).and_then(VecDeque::pop_front) {
+            Some(next) => self.ready.push_back(next),
+            None => drop(self.busy.remove(&work.subject)),
+        }
+    }
+
+    fn line_up(&mut self, taken: Taken) {
+        self.open.insert(taken.offset, taken.queued);
+        match self.busy.entry(taken.work.subject.clone()) {
+            Entry::Occupied(mut waiting) => waiting.get_mut().push_back(taken),
+            Entry::Vacant(free) => {
+                free.insert(VecDeque::new());
+                self.ready.push_back(taken);
+            }
+        }
+    }
+}
+
+impl Holding {
+    pub(super) fn partition(&self) -> i32 {
+        self.assignment.partition().partition
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.assignment.revocation() == Some(Revocation::Lost)
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.open.is_empty() && !state.touched && state.sealed.is_empty() && !self.stopped.is_cancelled()
+    }
+
+    /// Changes the state, and has the next commit include the partition.
+    pub(super) fn update(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        if !mem::replace(&mut state.touched, true) && !self.epoch.is_cancelled() {
+            self.shared.transactions.include(self.clone());
+        }
+    }
+
+    /// Reads entries, as they will be once all that has been written is committed.
+    pub(super) fn read<T>(&self, read: impl FnOnce(Entries<'_>) -> Result<T, redb::Error>) -> Option<T> {
+        let state = self.state.lock();
+        self.checked(read(Entries(&self.cache, &[&state.sealed, &state.changes])))
+    }
+
+    /// What to commit: the work topic's offset, and the ledger's changes.
+    pub(super) fn seal(&self) -> (u64, Arc<Changes>) {
+        let mut state = self.state.lock();
+        self.checked(self.expire(&mut state));
+        state.fresh.clear();
+        (state.sealed, state.touched) = (Arc::new(mem::take(&mut state.changes)), false);
+        (state.next_offset, state.sealed.clone())
+    }
+
+    /// Only what is committed enters the cache.
+    pub(super) fn committed(&self, sealed: &Changes) {
+        if sealed.is_empty() || self.checked(self.cache.apply(sealed)).is_some() {
+            self.state.lock().sealed = Arc::default();
+        }
+    }
+
+    /// Time is measured by the work, not by the clock: a duplicate that waited long still finds its entry.
+    fn expire(&self, state: &mut State) -> Result<(), redb::Error> {
+        let oldest_work = state.open.values().copied().chain([state.last_queued, stored::now()]).min();
+        let retention = i64::try_from(self.shared.options.retention.as_millis()).unwrap_or(i64::MAX);
+        let cutoff = oldest_work.unwrap_or(0).saturating_sub(retention);
+        let most = SWEPT + 2 * state.changes.len();
+        let rows = self.cache.scan(ENTRIES, state.swept_to.as_deref(), most, &[])?;
+        state.swept_to = rows.last().filter(|_| rows.len() == most).map(|(key, _)| key.clone());
+        let before = state.changes.len();
+        for (key, value) in rows {
+            if stored::read_entry(&value).and_then(|(written, _)| written).is_some_and(|time| time < cutoff) {
+                state.changes.entry(key).or_insert(None);
+            }
+        }
+        if state.changes.len() > before {
+            let known = self.cache.get(EXPIRED_BEFORE, &[])?.as_deref().and_then(stored::read_time);
+            state.change(EXPIRED_BEFORE.to_vec(), Some(cutoff.max(known.unwrap_or(0)).to_string().into()));
+        }
+        Ok(())
+    }
+
+    /// A cache that fails stops the tasks, and is made again.
+    fn checked<T>(&self, outcome: Result<T, redb::Error>) -> Option<T> {
+        let fail = |error| {
+            self.shared.report_scratch(&error);
+            self.cache_failed.store(true, SeqCst);
+            self.stopped.cancel();
+        };
+        outcome.map_err(fail).ok()
+    }
+}

@@ -1,0 +1,110 @@
+//! Making sure that a fleet's two topics exist, belong together and lose nothing.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::pin::pin;
+
+use futures::TryStreamExt;
+use sluicebox_record::{Health, Pool};
+
+use super::stored::{self, HEADER, Header, VERSION};
+use super::{FleetOptions, POOL};
+use crate::{Administrator, Assignment, Cluster, Consumer, ConsumerOptions, FleetError, Topics};
+
+const WORK_SETTINGS: &[(&str, &str)] =
+    &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")];
+const LEDGER_SETTINGS: &[(&str, &str)] = &[("cleanup.policy", "compact")];
+/// Only closed segments are compacted, or freed once they are trimmed.
+const SEGMENTS: (&str, &str) = ("segment.bytes", "33554432");
+
+pub(super) struct Opened {
+    pub(super) header: Header,
+    pub(super) consumer: Consumer,
+    pub(super) ledger: Vec<Assignment>,
+}
+
+pub(super) async fn open(
+    cluster: &Cluster,
+    options: &FleetOptions,
+    administrator: &Administrator,
+    health: &Health,
+) -> Result<Opened, FleetError> {
+    let consume = async |topic: String, settings| {
+        ensure(administrator, &topic, settings, options.create_with).await?;
+        let wanted = ConsumerOptions { topics: Topics::Named(vec![topic]), group: options.name.clone() };
+        let consumer = Consumer::open(cluster, wanted, &Pool::new(POOL), health).await?;
+        let partitions = consumer.partitions().await?;
+        Ok::<_, FleetError>((consumer, partitions))
+    };
+    let ((consumer, work), (_, ledger)) = tokio::try_join!(
+        consume(options.work_topic(), WORK_SETTINGS),
+        consume(options.ledger_topic(), LEDGER_SETTINGS)
+    )?;
+    let count = u16::try_from(work.len()).ok().and_then(NonZeroU16::new);
+    let partitions = count.filter(|_| work.len() == ledger.len()).ok_or_else(|| {
+        options.mismatch(format!("they have {} and {} partitions", work.len(), ledger.len()))
+    })?;
+    let [work_id, ledger_id] = [&work, &ledger].map(|partitions| partitions[0].topic_id().to_owned());
+    let header = Header { version: VERSION, work_id, ledger_id, partitions, created: stored::now() };
+    // The owner of a partition that was added has no header of its own to go by.
+    if let Some(first) = first_header(&ledger[0]).await? {
+        options.check(&header, &first)?;
+    }
+    Ok(Opened { header, consumer, ledger })
+}
+
+async fn ensure(
+    administrator: &Administrator,
+    topic: &str,
+    settings: &[(&'static str, &'static str)],
+    create_with: Option<NonZeroU16>,
+) -> Result<(), FleetError> {
+    let described = match (administrator.describe(topic).await, create_with) {
+        (Some(described), _) => described,
+        (None, None) => return Err(FleetError::NoLedger(topic.to_owned())),
+        (None, Some(partitions)) => {
+            let settings = settings.iter().chain([&SEGMENTS]);
+            let settings: BTreeMap<_, _> =
+                settings.map(|&(name, value)| (name.into(), value.into())).collect();
+            administrator.create(topic, partitions.get().into(), &settings).await?
+        }
+    };
+    let differs =
+        |(name, value): &&(&str, &str)| described.effective.get(*name).is_some_and(|it| it != value);
+    match settings.iter().find(differs) {
+        Some(&(name, value)) => Err(FleetError::Setting { topic: topic.to_owned(), name, value }),
+        None => Ok(()),
+    }
+}
+
+async fn first_header(partition: &Assignment) -> Result<Option<Vec<u8>>, FleetError> {
+    let mut stretches = pin!(partition.stream(partition.log().start, Some(partition.log().end)));
+    while let Some(stretch) = stretches.try_next().await? {
+        let Some(batch) = stretch.records.iter().flatten().find(|batch| !batch.is_empty()) else { continue };
+        let key = batch.labels().and_then(|labels| labels.get(0).key());
+        return Ok((key == Some(HEADER)).then(|| batch.record(0).to_vec()));
+    }
+    Ok(None)
+}
+
+impl FleetOptions {
+    pub(super) fn mismatch(&self, why: impl Into<String>) -> FleetError {
+        FleetError::Mismatch { name: self.name.clone(), why: why.into() }
+    }
+
+    /// Reads the `stored` header, unless the topics are no longer those that it was written for.
+    pub(super) fn check(&self, present: &Header, stored: &[u8]) -> Result<Header, FleetError> {
+        let stored = serde_json::from_slice::<Header>(stored).ok().filter(|it| it.version == VERSION);
+        let stored = stored.ok_or_else(|| FleetError::Unreadable(self.ledger_topic()))?;
+        if stored.partitions != present.partitions {
+            let (before, now) = (stored.partitions, present.partitions);
+            return Err(self.mismatch(format!("they had {before} partitions, and now have {now}")));
+        }
+        // Brokers before 2.8 have no ids.
+        let differ = |stored: &str, present: &str| !stored.is_empty() && stored != present;
+        if differ(&stored.work_id, &present.work_id) || differ(&stored.ledger_id, &present.ledger_id) {
+            return Err(self.mismatch("one was deleted and created again, or copied from another cluster"));
+        }
+        Ok(stored)
+    }
+}

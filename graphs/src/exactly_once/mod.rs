@@ -1,0 +1,105 @@
+//! Objects into Kafka exactly once: the owner's side, whoever names them. [`sluicebox_kafka::Fleet`] has the
+//! protocol, `stored` what it keeps about objects, and `reading` the graph for one.
+
+mod cursor;
+mod reading;
+mod stored;
+
+use std::sync::Arc;
+
+use reading::Reading;
+use sluicebox_engine::Source;
+use sluicebox_kafka::{Fleet, FleetOptions, Step, Stopped, Task};
+use sluicebox_record::{Cause, ObjectId, Rejection};
+pub(crate) use stored::work_for;
+use stored::{Order, Progress};
+
+use crate::RunError;
+use crate::config::KafkaTarget;
+use crate::copy::{Copier, JOBS, Origin, Routed, Setting, Store};
+
+/// One worker's part in a pipeline that delivers exactly once.
+pub(crate) struct Owner {
+    pub(crate) fleet: Fleet,
+    copier: Arc<Copier>,
+}
+
+enum Job {
+    Read(Box<Reading>),
+    Reject(Task, Option<ObjectId>, Box<Rejection>),
+    /// There is nothing to read, or it has been.
+    Nothing(Task),
+}
+
+impl Owner {
+    /// Waits for as long as Kafka is out of reach.
+    pub(crate) async fn connect(
+        kafka: &KafkaTarget,
+        options: &FleetOptions,
+        copier: &Arc<Copier>,
+        setting: &Setting,
+    ) -> Result<Arc<Self>, RunError> {
+        let fleet = Fleet::open(&kafka.cluster, options.clone(), copier.topics(), &setting.health).await?;
+        Ok(Arc::new(Self { fleet, copier: copier.clone() }))
+    }
+
+    /// Does this worker's share of the work, until it is drained. It emits an element for each task.
+    pub(crate) fn work(self: &Arc<Self>) -> Source<()> {
+        let [admitting, running] = [self.clone(), self.clone()];
+        self.fleet
+            .tasks()
+            .map_async(1, move |task| admitting.clone().admit(task))
+            .collect(Result::ok)
+            .map_async_unordered(JOBS, move |job| running.clone().run(job))
+            .map(drop)
+    }
+
+    async fn admit(self: Arc<Self>, task: Task) -> Result<Job, Stopped> {
+        let Some((mut object, progress)) = Order::read(task.work()).zip(Progress::read(task.progress()))
+        else {
+            let message = "the work topic holds a record that this release cannot read";
+            let data = format!("{} {}", task.work().subject, task.work().order).into();
+            let rejection = Rejection::new(Cause::UnknownMessage, message).with_data(data);
+            return Ok(Job::Reject(task, None, rejection.into()));
+        };
+        let route = match self.copier.route(&object.id, &object.id.key) {
+            Routed::To(route) => route,
+            Routed::Nowhere(rejection) => return Ok(Job::Reject(task, Some(object.id), rejection.into())),
+            Routed::Ignored => return Ok(Job::Nothing(task)),
+        };
+        match &progress {
+            Some(progress) => object.id = progress.object.clone(),
+            // A version needs no request to be recognised.
+            None if object.id.version.is_some()
+                && stored::is_done(&task, &stored::name(&object.id, None))? =>
+            {
+                self.copier.counters.duplicates.add(1);
+                return Ok(Job::Nothing(task));
+            }
+            None => {}
+        }
+        let download = task.run(route.admit(object)).await?;
+        let origin = Origin::new(Store::S3(download), None, &self.copier.counters);
+        Ok(Job::Read(Reading::new(task, self.copier.clone(), route, origin, progress).into()))
+    }
+
+    async fn run(self: Arc<Self>, job: Job) -> Result<(), Stopped> {
+        let (task, mut step) = match job {
+            Job::Read(reading) => return reading.run().await,
+            Job::Nothing(task) => (task, Step::default()),
+            Job::Reject(task, object, rejection) => {
+                let (name, mut step) =
+                    (object.as_ref().map(|object| stored::name(object, None)), Step::default());
+                let known = name.as_ref().map(|name| task.entry(name)).transpose()?.flatten();
+                if known.is_none() {
+                    name.into_iter()
+                        .for_each(|name| step.put(name, &stored::Standing::refused(&rejection).write()));
+                    self.copier.dead_letters.add_to(&mut step, &task, object, vec![*rejection]);
+                }
+                (task, step)
+            }
+        };
+        step.finish();
+        task.run(task.write(step)).await?
+    }
+}

@@ -1,0 +1,246 @@
+//! The graph for one object. Each batch of its input becomes one step: the records, their dead letters and
+//! the count of frames, which are committed together.
+
+use std::sync::Arc;
+
+use sluicebox_engine::{Keep, Sink};
+use sluicebox_kafka::{Step, Stopped, Task};
+use sluicebox_record::{Cause, Decoded, Rejection};
+use tokio::sync::Mutex;
+
+use super::cursor::{Cursor, Fresh, cannot_resume};
+use super::stored::{self, Progress, Standing};
+use crate::copy::{BadRecords, Copier, Origin, Route, count};
+
+pub(super) struct Reading {
+    task: Task,
+    copier: Arc<Copier>,
+    route: Arc<Route>,
+    origin: Arc<Origin>,
+    /// Its entry's name, once the store has said which object this is.
+    name: Option<String>,
+    /// As far as steps have been made.
+    standing: Standing,
+    cursor: Cursor,
+    /// A fault that is no record waits for the next frame. If none comes it is why the object ended, and
+    /// no frame: another reading may get further.
+    fault: Option<Rejection>,
+    stage: Stage,
+}
+
+enum Stage {
+    Reading,
+    /// The ledger has it as done.
+    Duplicate,
+    /// This step ends it.
+    Ending(Step),
+    /// It is committed, and `after` is left.
+    Read,
+}
+
+impl Reading {
+    pub(super) fn new(
+        task: Task,
+        copier: Arc<Copier>,
+        route: Arc<Route>,
+        origin: Arc<Origin>,
+        progress: Option<Progress>,
+    ) -> Self {
+        let stage = if progress.as_ref().is_some_and(|it| it.is_read) { Stage::Read } else { Stage::Reading };
+        let (name, standing) = progress.map(|it| (Some(it.name), it.standing)).unwrap_or_default();
+        let cursor = Cursor::after(standing.frames, standing.mark);
+        Self { task, copier, route, origin, name, standing, cursor, fault: None, stage }
+    }
+
+    pub(super) async fn run(mut self: Box<Self>) -> Result<(), Stopped> {
+        let (task, copier) = (self.task.clone(), self.copier.clone());
+        let work = async {
+            if matches!(self.stage, Stage::Read) {
+                return self.remove().await;
+            }
+            if self.standing.frames == 0 {
+                self.fault = copier.validate(&self.route, &self.origin).await;
+            }
+            if self.fault.is_some() {
+                return self.end().await;
+            }
+            let (frames, reading) =
+                (copier.frames(&self.route, &self.origin, None), Arc::new(Mutex::new(self)));
+            let stepping = reading.clone();
+            let step = move |frame| {
+                let reading = stepping.clone();
+                async move { reading.lock().await.step(frame).await }
+            };
+            let graph = frames
+                .try_map_async(1, step)
+                .take_while(|goes_on| *goes_on)
+                .to_mat(Sink::ignore().named("transaction"), Keep::right);
+            let outcome = graph.run_scoped(&copier.workers).await;
+            let mut reading = reading.lock().await;
+            match outcome {
+                Err(error) if error.downcast_ref::<Stopped>().is_some() => return Err(Stopped),
+                // A fault of ours while decoding one object must not bring that object back for ever.
+                Err(error) => reading.fault = Some(Rejection::new(Cause::Internal, error.to_string())),
+                Ok(()) => {}
+            }
+            reading.end().await
+        };
+        task.run(work).await?
+    }
+
+    /// Returns whether reading goes on.
+    async fn step(&mut self, frame: Decoded) -> Result<bool, Stopped> {
+        if self.origin.written().is_some() {
+            self.identify()?;
+        }
+        if let Some(fault) = self.fault.take_if(|_| matches!(self.stage, Stage::Reading)) {
+            self.pass(Err(fault)).await?;
+        }
+        match frame {
+            _ if !matches!(self.stage, Stage::Reading) => {}
+            Err(fault) if !fault.is_record() => self.fault = Some(fault),
+            frame => self.pass(frame).await?,
+        }
+        Ok(matches!(self.stage, Stage::Reading))
+    }
+
+    /// Names the object, and takes up what the ledger has under that name.
+    fn identify(&mut self) -> Result<(), Stopped> {
+        if self.name.is_none() {
+            let name = stored::name(&self.origin.object(), self.origin.written().as_ref());
+            if let Some(entry) = self.task.entry(&name)? {
+                self.standing = Standing::read(&entry);
+                self.cursor = Cursor::after(self.standing.frames, self.standing.mark);
+                if self.standing.stopped.is_none() {
+                    self.stage = Stage::Duplicate;
+                }
+            }
+            self.name = Some(name);
+        }
+        Ok(())
+    }
+
+    async fn pass(&mut self, frame: Decoded) -> Result<(), Stopped> {
+        let Fresh { decoded, frames, mark } = match self.cursor.advance(frame) {
+            Ok(Some(fresh)) => fresh,
+            Ok(None) => return Ok(()),
+            Err(fault) => {
+                (self.fault, self.stage) = (Some(*fault), Stage::Ending(Step::default()));
+                return Ok(());
+            }
+        };
+        let (Self { task, route, copier, .. }, object, read) =
+            (&*self, self.origin.object(), count(&decoded));
+        let (topic, mut bad) = (route.topic(), BadRecords::new(route.max_bad_records(), self.standing.bad));
+        let (mut step, mut rejections, mut left) = (Step::default(), Vec::new(), 0);
+        let (mut delivered, mut skipped) = (0, 0);
+        let prepared = route.prepare(decoded, &object).await;
+        for element in prepared.into_iter().flat_map(|element| task.screen(topic, element)) {
+            left += count(&element);
+            match bad.pass(element) {
+                Some(Ok(batch)) => {
+                    (delivered, skipped) = (delivered + batch.len() as u64, skipped + batch.skipped());
+                    step.send(topic, batch);
+                }
+                Some(Err(rejection)) => rejections.push(rejection),
+                None => {}
+            }
+        }
+        let (counters, filtered) = (copier.counters.clone(), read.saturating_sub(left));
+        step.then(move || {
+            counters.records_read.add(delivered + filtered);
+            counters.records_delivered.add(delivered);
+            counters.records_filtered.add(filtered);
+            counters.skipped.add(skipped);
+        });
+        let letters = rejections.len() as u64;
+        copier.dead_letters.add_to(&mut step, task, Some(object), rejections);
+        let before = &self.standing;
+        self.standing = Standing {
+            frames,
+            mark: mark.unwrap_or(before.mark),
+            delivered: before.delivered + delivered,
+            letters: before.letters + letters,
+            bad: bad.seen(),
+            stopped: before.stopped.filter(|_| frames == before.frames),
+        };
+        if bad.are_too_many() {
+            self.stage = Stage::Ending(step);
+            return Ok(());
+        }
+        step.progress(self.progress(false));
+        self.task.write(step).await
+    }
+
+    fn progress(&self, is_read: bool) -> String {
+        let (object, name) = (self.origin.object(), self.name.clone().unwrap_or_default());
+        Progress { object, name, standing: self.standing.clone(), is_read }.write()
+    }
+
+    /// Writes the entry, with the letter for any fault that ended the object.
+    async fn end(&mut self) -> Result<(), Stopped> {
+        let is_explained = self.name.is_none() && self.origin.written().is_none() && self.is_explained()?;
+        self.identify()?;
+        self.origin.count_rest();
+        let counters = self.copier.counters.clone();
+        let mut step = match std::mem::replace(&mut self.stage, Stage::Read) {
+            Stage::Ending(step) => step,
+            Stage::Reading if !is_explained => Step::default(),
+            _ => return self.pass_over().await,
+        };
+        let fault = self.fault.take().or_else(|| self.cursor.is_skipping().then(cannot_resume));
+        let earlier = std::mem::replace(&mut self.standing.stopped, fault.as_ref().map(|fault| fault.cause));
+        if let Some(mut fault) = fault {
+            if earlier.is_some_and(|earlier| fault.cause == earlier || fault.cause == Cause::CannotResume) {
+                return self.pass_over().await;
+            }
+            if self.standing.frames > 0 {
+                fault.message += &format!("; {} of its records are delivered", self.standing.delivered);
+                fault.position.take_if(|_| self.cursor.is_skipping());
+            }
+            self.standing.letters += 1;
+            self.copier.dead_letters.add_to(&mut step, &self.task, Some(self.origin.object()), vec![fault]);
+        }
+        step.put(self.name.clone().unwrap_or_default(), &self.standing.write());
+        step.then(move || counters.objects.add(1));
+        if self.standing.letters > 0 || !self.copier.removes_objects() {
+            step.finish();
+            return self.task.write(step).await;
+        }
+        step.progress(self.progress(true));
+        self.origin.release();
+        self.task.commit(step).await?;
+        self.remove().await
+    }
+
+    /// Whether the store's refusal is of an object that has been dealt with.
+    fn is_explained(&self) -> Result<bool, Stopped> {
+        let Some(fault) = &self.fault else { return Ok(false) };
+        let (object, is_gone) =
+            (self.origin.object(), matches!(fault.cause, Cause::ObjectMissing | Cause::ObjectChanged));
+        let is_known = object.etag.is_some() || object.version.is_some();
+        stored::has_entry(&self.task, &object, |entry| is_gone || (is_known && entry.stopped.is_none()))
+    }
+
+    async fn pass_over(&self) -> Result<(), Stopped> {
+        let (mut step, counters) = (Step::default(), self.copier.counters.clone());
+        step.then(move || counters.duplicates.add(1));
+        step.finish();
+        self.task.write(step).await
+    }
+
+    /// Does what `after` says.
+    async fn remove(&self) -> Result<(), Stopped> {
+        let mut step = Step::default();
+        if let Err(rejection) = self.origin.finish().await {
+            self.copier.dead_letters.add_to(
+                &mut step,
+                &self.task,
+                Some(self.origin.object()),
+                vec![rejection],
+            );
+        }
+        step.finish();
+        self.task.write(step).await
+    }
+}
