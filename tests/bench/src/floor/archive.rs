@@ -27,7 +27,7 @@ pub enum Codec {
 }
 
 impl Codec {
-    /// Sluicebox's default.
+    /// What every contender is set to.
     pub fn level(self) -> u8 {
         match self {
             Self::Zstd => 1,
