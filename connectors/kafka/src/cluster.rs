@@ -108,6 +108,11 @@ impl Cluster {
         &self.brokers
     }
 
+    pub(crate) fn without(mut self, property: &str) -> Self {
+        self.properties.remove(property);
+        self
+    }
+
     pub(crate) fn admin_config(&self) -> ClientConfig {
         self.config(CLIENT_DEFAULTS.iter().copied())
     }

@@ -95,6 +95,16 @@ impl Producer {
         self.client.purge(PurgeConfig::default().queue().non_blocking());
     }
 
+    /// Gives up every record, and blocks until all are reported on. Dropping the client waits for only
+    /// half a second, and a batch without a report keeps its memory.
+    pub(crate) fn abandon(&self) {
+        const ATTEMPTS: u32 = 500;
+        for _ in (0..ATTEMPTS).take_while(|_| self.is_reporting()) {
+            self.client.purge(PurgeConfig::default().queue().inflight());
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+    }
+
     /// Queues the records of `batch`, those with no key or target for `partition`, and says whether all
     /// were taken. Never blocks. `done` gets the report, on any thread.
     pub(crate) fn send(

@@ -75,14 +75,15 @@ impl DeadLetters {
             letter.rejection.data = None;
             letter
         });
-        let (letters, this) = (Vec::from_iter(letters), self.clone());
-        batch.take().into_iter().for_each(|batch| step.send(topic, batch));
-        step.then(move || {
-            for letter in letters {
+        let this = Arc::new(self.clone());
+        // A callback each, because a transaction bounds what it holds by their number.
+        for (letter, this) in letters.zip(std::iter::repeat(this)) {
+            step.then(move || {
                 this.counters.records_read.add(letter.rejection.is_record().into());
                 this.count(&letter);
-            }
-        });
+            });
+        }
+        batch.take().into_iter().for_each(|batch| step.send(topic, batch));
     }
 
     fn count(&self, letter: &DeadLetter) {

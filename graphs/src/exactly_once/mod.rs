@@ -99,6 +99,7 @@ impl Owner {
                 (task, step)
             }
         };
+        stored::keep_place(&task, &mut step);
         step.finish();
         task.run(task.write(step)).await?
     }

@@ -156,7 +156,7 @@ impl Reading {
         let letters = rejections.len() as u64;
         copier.dead_letters.add_to(&mut step, task, Some(object), rejections);
         let before = &self.standing;
-        self.standing = Standing {
+        let standing = Standing {
             frames,
             mark: mark.unwrap_or(before.mark),
             delivered: before.delivered + delivered,
@@ -166,15 +166,18 @@ impl Reading {
         };
         if bad.are_too_many() {
             self.stage = Stage::Ending(step);
-            return Ok(());
+        } else {
+            step.progress(self.progress(&standing, false));
+            self.task.write(step).await?;
         }
-        step.progress(self.progress(false));
-        self.task.write(step).await
+        // Only now: a graph that fails drops a step that is still waiting.
+        self.standing = standing;
+        Ok(())
     }
 
-    fn progress(&self, is_read: bool) -> String {
+    fn progress(&self, standing: &Standing, is_read: bool) -> String {
         let (object, name) = (self.origin.object(), self.name.clone().unwrap_or_default());
-        Progress { object, name, standing: self.standing.clone(), is_read }.write()
+        Progress { object, name, standing: standing.clone(), is_read }.write()
     }
 
     /// Writes the entry, with the letter for any fault that ended the object.
@@ -207,7 +210,7 @@ impl Reading {
             step.finish();
             return self.task.write(step).await;
         }
-        step.progress(self.progress(true));
+        step.progress(self.progress(&self.standing, true));
         self.origin.release();
         self.task.commit(step).await?;
         self.remove().await

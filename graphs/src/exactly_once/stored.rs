@@ -4,7 +4,7 @@
 //! An object's subject is `bucket/key`, and it has an entry for each time that it was written.
 
 use serde::{Deserialize, Serialize};
-use sluicebox_kafka::{Stopped, Task, Work};
+use sluicebox_kafka::{Step, Stopped, Task, Work};
 use sluicebox_record::{Cause, ObjectId, Rejection};
 use sluicebox_s3::{Notified, Written};
 
@@ -110,6 +110,13 @@ pub(super) fn name(object: &ObjectId, written: Option<&Written>) -> String {
         (Some(version), _) => format!("{etag} {version}"),
         (None, Some(second)) => format!("{etag} @{second}"),
         (None, None) => format!("{etag} "),
+    }
+}
+
+/// Keeps the place in an object that has lost its route in mid-read, for when it gets one again.
+pub(super) fn keep_place(task: &Task, step: &mut Step) {
+    if let Some(Some(Progress { name, standing, is_read: false, .. })) = Progress::read(task.progress()) {
+        step.put(name, &Standing { stopped: Some(Cause::NoRoute), ..standing }.write());
     }
 }
 

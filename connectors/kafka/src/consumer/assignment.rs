@@ -148,6 +148,15 @@ impl Assignment {
         self.0.hold.0.revoked(Revocation::Lost).await;
     }
 
+    /// Hands a revoked partition back while clones remain. They must do nothing more with it.
+    pub(crate) fn release(&self) {
+        self.0.hold.0.release();
+    }
+
+    pub(crate) fn is_released(&self) -> bool {
+        self.0.hold.0.is_released()
+    }
+
     /// Has the group's offset set to `offset`, the next to read, soon and at the latest on leaving.
     /// Outside a group it does nothing.
     pub fn commit(&self, offset: u64) {

@@ -170,10 +170,11 @@ impl Consumer {
         self.0.drained().await;
     }
 
-    /// Who this member is in the group's present generation.
+    /// Who this member is in the group's present generation. Absent from when the client knows of a loss
+    /// until its partitions do: it may then have forgotten its id, and a broker fences nobody who gives none.
     pub(crate) fn group_metadata(&self) -> Option<ConsumerGroupMetadata> {
-        let member = self.0.member.lock().upgrade();
-        member?.group_metadata()
+        let member = self.0.member.lock().upgrade()?;
+        member.group_metadata().filter(|_| !member.assignment_lost())
     }
 
     /// What the group has yet to read of each partition.

@@ -52,6 +52,10 @@ impl Tenure {
         state.ok().and_then(|state| *state).unwrap_or(Revocation::Lost)
     }
 
+    pub(super) fn release(&self) {
+        self.released.store(true, Ordering::Release);
+    }
+
     pub(super) fn is_released(&self) -> bool {
         self.released.load(Ordering::Acquire)
     }
@@ -59,6 +63,6 @@ impl Tenure {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.released.store(true, Ordering::Release);
+        self.0.release();
     }
 }

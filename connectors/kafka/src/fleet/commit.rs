@@ -62,7 +62,11 @@ pub(super) async fn run(shared: &Arc<Shared>) {
             "a transaction failed; resuming from the ledger"
         );
         let Session { producer, failures, .. } = session;
-        off_thread(move || drop(producer.transactional().abort_transaction(REQUEST_TIMEOUT))).await;
+        off_thread(move || {
+            drop(producer.transactional().abort_transaction(REQUEST_TIMEOUT));
+            producer.abandon();
+        })
+        .await;
         let suspects = mem::take(&mut failures.lock().suspects);
         if !suspects.is_empty() {
             let found = tokio::select! {
@@ -150,18 +154,18 @@ async fn commit_while_possible(
     let (mut began, mut steps) = (Instant::now(), 0);
     loop {
         sleep(TICK).await;
-        let holdings = transactions.holdings();
-        let revoked = holdings.iter().filter(|holding| holding.assignment.revocation().is_some());
-        let is_urgent = revoked.inspect(|holding| holding.stopped.cancel()).count() > 0;
-        if holdings.is_empty() && shared.consumer.is_draining() {
+        let mut revoked = transactions.holdings();
+        if revoked.is_empty() && shared.consumer.is_draining() {
             return Ok(());
         }
-        drop(holdings);
+        revoked.retain(|holding| holding.assignment.revocation().is_some());
+        revoked.iter().for_each(|holding| holding.stopped.cancel());
+        let is_urgent = !revoked.is_empty();
         let Some(session) = transactions.gate.read().await.clone() else { return Ok(()) };
         let has_failed = session.failures.lock().first.is_some();
         let is_due = {
             let contents = transactions.contents.lock();
-            if contents.holdings.is_empty() {
+            if contents.holdings.is_empty() && !is_urgent {
                 began = Instant::now();
                 continue;
             }
@@ -183,6 +187,8 @@ async fn commit_while_possible(
         *gate = outcome.is_ok().then_some(Session { most_bytes: limits.transaction, ..session });
         outcome.inspect_err(|_| epoch.cancel())?;
         drop(gate);
+        // A task that waits behind another partition's would otherwise keep the whole group waiting.
+        revoked.iter().for_each(|holding| holding.assignment.release());
         transactions.ended.notify_waiters();
         transactions.health.working();
         then.into_iter().for_each(|then| then());

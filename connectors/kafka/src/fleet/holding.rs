@@ -21,7 +21,7 @@ use crate::{Assignment, Revocation};
 /// Each commit looks at this many entries for ones that have expired, and at two more for each change.
 const SWEPT: usize = 16;
 
-/// The partition is handed back when its tasks and the open transaction have let go of this.
+/// A revoked partition is handed back once this is stopped and its changes are committed, or it is dropped.
 pub(super) struct Holding {
     pub(super) shared: Arc<Shared>,
     pub(super) assignment: Assignment,

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::cache::{Cache, Changes};
 use super::stored::{self, EXPIRED_BEFORE, HEADER, Header, TASKS, Taken};
 use super::{Fleet, Shared, Work};
-use crate::FleetError;
+use crate::{ConsumeError, FleetError};
 
 /// How many bytes of changes are sorted and applied at once. Every partition may hold as many.
 const CHUNK: usize = 128 << 10;
@@ -40,7 +40,9 @@ impl Shared {
         let end = reader.high_watermark().await?;
         let (mut stretches, mut changes, mut bytes) =
             (pin!(reader.stream(next, Some(end))), Changes::new(), 0);
+        let mut reached = next;
         while let Some(stretch) = stretches.try_next().await? {
+            reached = stretch.next_offset;
             for batch in stretch.records.into_iter().flatten() {
                 for (value, label) in batch.records().zip(batch.labels().into_iter().flat_map(|it| it.iter()))
                 {
@@ -55,6 +57,10 @@ impl Shared {
                 // Heartbeats share this thread.
                 tokio::task::yield_now().await;
             }
+        }
+        // Another reading of the partition ends this one, and half a ledger would repeat records.
+        if reached < end {
+            return Err(ConsumeError::Internal(reader.partition().clone()).into());
         }
         cache.apply(&changes)?;
         Ok(Replica { cache, next: end })

@@ -86,10 +86,13 @@ impl Owner {
 
     async fn take_over(&mut self) -> Result<Run, FleetError> {
         let (shared, assignment) = (self.shared.clone(), self.assignment.clone());
+        let (partition, count) = (assignment.partition().partition, shared.header.partitions);
+        if partition >= count.get().into() {
+            return Err(shared.options.mismatch(format!("they had {count} partitions, and now have more")));
+        }
         let (epoch, began) = (shared.transactions.epoch().await, Instant::now());
         // This waits for any transaction of an earlier owner that may still commit.
         let committed = assignment.committed().await;
-        let partition = assignment.partition().partition;
         let replica = shared.catch_up(partition, self.replica.take()).await?;
         let cache = self.replica.insert(replica).cache.clone();
         let is_new = shared.header_in(&cache)?.is_none();
@@ -153,15 +156,24 @@ impl Run {
             }
             tokio::select! {
                 biased;
-                stretch = self.work.try_next(), if self.fetched.is_empty() => match stretch? {
-                    Some(stretch) => self.keep(stretch),
-                    None => break,
+                stretch = self.work.try_next(), if self.fetched.is_empty() => match stretch {
+                    Ok(Some(stretch)) => self.keep(stretch),
+                    Ok(None) => break,
+                    Err(error) if self.is_overtaken(&error).await => holding.stopped.cancel(),
+                    Err(error) => return Err(error.into()),
                 },
                 () = holding.freed.notified() => {}
                 () = holding.stopped.cancelled() => {}
             }
         }
         Ok(None)
+    }
+
+    /// Whether the work that is missing was done and trimmed by a later owner, as a frozen worker may find
+    /// before it hears from the group.
+    async fn is_overtaken(&mut self, error: &ConsumeError) -> bool {
+        let ConsumeError::OutsideLog { offset, log, .. } = error else { return false };
+        *offset < log.start && self.holding.assignment.committed().await >= Some(log.start)
     }
 
     /// Copies the work out, so that a partition that waits holds none of the consumer's memory.

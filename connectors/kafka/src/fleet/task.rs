@@ -21,7 +21,7 @@ const STANDING: u64 = u64::MAX;
 pub struct Stopped;
 
 /// Work that is ours until it is [`Stopped`]. No other task on its subject runs meanwhile, on any worker.
-/// Clones are the same task, and its partition is not handed back before all are dropped.
+/// Clones are the same task.
 #[derive(Clone)]
 pub struct Task {
     holding: Arc<Holding>,

@@ -29,6 +29,8 @@ pub(super) async fn open(
     administrator: &Administrator,
     health: &Health,
 ) -> Result<Opened, FleetError> {
+    // A static member that was expelled can join again without learning that its partitions had another owner.
+    let cluster = &cluster.clone().without("group.instance.id");
     let consume = async |topic: String, settings| {
         ensure(administrator, &topic, settings, options.create_with).await?;
         let wanted = ConsumerOptions { topics: Topics::Named(vec![topic]), group: options.name.clone() };

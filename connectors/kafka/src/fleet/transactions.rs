@@ -16,7 +16,7 @@ use crate::native::{Producer, Report};
 use crate::watch::Symptoms;
 use crate::{Cluster, Topic, TopicError};
 
-/// They wait in memory for the commit.
+/// Entries and callbacks wait in memory for the commit.
 const MOST_CHANGES: usize = 8192;
 
 pub(super) type Callback = Box<dyn FnOnce() + Send>;
@@ -107,8 +107,10 @@ impl Transactions {
         holdings.push(Arc::downgrade(holding));
     }
 
+    /// Those whose partitions have not been handed back.
     pub(super) fn holdings(&self) -> Vec<Arc<Holding>> {
-        self.holdings.lock().iter().filter_map(Weak::upgrade).collect()
+        let holdings = self.holdings.lock();
+        holdings.iter().filter_map(Weak::upgrade).filter(|it| !it.assignment.is_released()).collect()
     }
 
     pub(super) fn include(&self, holding: Arc<Holding>) {
@@ -154,9 +156,9 @@ impl Open<'_> {
             });
         }
         let mut contents = self.transactions.contents.lock();
+        contents.changes += changes.max(then.len());
         contents.then.extend(then);
         (contents.steps, contents.bytes) = (contents.steps + 1, contents.bytes + bytes);
-        contents.changes += changes;
     }
 }
 
