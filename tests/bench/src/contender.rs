@@ -16,6 +16,8 @@ pub enum Contender {
     Pekko,
     Camel,
     Floor,
+    /// Sluicebox at its defaults, where the workload has it deliver exactly once
+    AtLeastOnce,
 }
 
 /// What a contender is to do.
@@ -26,11 +28,12 @@ pub struct Task {
     pub packing: Packing,
     /// Whether each record's key is its `user`.
     pub keyed: bool,
+    pub exactly_once: bool,
 }
 
 impl Task {
     pub const fn new(workload: &'static str, packing: Packing) -> Self {
-        Self { workload, packing, keyed: false }
+        Self { workload, packing, keyed: false, exactly_once: false }
     }
 }
 
@@ -51,14 +54,14 @@ impl Contender {
 
     /// Whether it is someone else's product. All of those run on the JVM.
     pub fn is_peer(self) -> bool {
-        !matches!(self, Self::Sluicebox | Self::Floor)
+        !matches!(self, Self::Sluicebox | Self::AtLeastOnce | Self::Floor)
     }
 
     /// A command that does `job`, and logs `pipeline started` once it receives.
     pub fn command(self, job: &Job, dir: &Scratch) -> Result<Command> {
         match self {
             Self::Floor => bail!("the floor is a loop, not a worker"),
-            Self::Sluicebox => sluicebox(job, dir),
+            Self::Sluicebox | Self::AtLeastOnce => sluicebox(job, dir),
             peer => java_peer(&peer.to_string(), job),
         }
     }
@@ -73,6 +76,7 @@ fn sluicebox(job: &Job, dir: &Scratch) -> Result<Command> {
     };
     let pipeline = PipelineFile::new(job.brokers, job.queue_url, job.topic)
         .top(&format!("http = \"127.0.0.1:{}\"", free_port()?))
+        .pipeline(if job.task.exactly_once { "delivery = 'exactly-once'" } else { "" })
         .source(format)
         .sink(if job.task.keyed { "key = 'value.user'" } else { "" });
     std::fs::write(&file, pipeline.text())?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
-use sluicebox_harness::{Process, Queue, Scratch, Services, Topic, block_on, holds_within};
+use sluicebox_harness::{Ledger, Process, Queue, Scratch, Services, Topic, block_on, holds_within};
 
 use crate::contender::{Contender, Job, Task};
 use crate::dataset::Dataset;
@@ -26,6 +26,8 @@ pub struct Rig {
     pub process: Process,
     pub queue: Queue,
     pub topic: Topic,
+    /// Present under exactly-once.
+    ledger: Option<Ledger>,
     _dead_letters: Topic,
     _s3_proxy: Option<HttpProxy>,
     _dir: Scratch,
@@ -34,6 +36,7 @@ pub struct Rig {
 impl Rig {
     /// Starts the contender and waits until it receives.
     pub fn start(contender: Contender, task: Task, s3_fault: Option<Fault>) -> Result<Self> {
+        let task = Task { exactly_once: task.exactly_once && contender == Contender::Sluicebox, ..task };
         let services = Services::from_env();
         let queue = services.queue(VISIBILITY_SECONDS);
         let topic = services.kafka.topic(PARTITIONS);
@@ -56,13 +59,14 @@ impl Rig {
             contender,
             task,
             process: Process::spawn(&mut contender.command(&job, &dir)?, &dir.path().join("log")),
+            ledger: task.exactly_once.then(|| Ledger::of(&topic)),
             _dead_letters: topic.dead_letter_topic(),
             queue,
             topic,
             _s3_proxy: s3_proxy,
             _dir: dir,
         };
-        rig.wait_until(|rig| rig.process.output().contains("pipeline started"))?;
+        rig.wait_until(|rig| rig.process.output().contains("pipeline started") && rig.is_settled())?;
         Ok(rig)
     }
 
@@ -83,10 +87,14 @@ impl Rig {
         self.queue.announce(&dataset.objects);
     }
 
-    /// Lets the process run until it has deleted every message.
+    /// Lets the process run until it has deleted every message, and finished its work.
     pub fn work_off_queue(&mut self) -> Result<()> {
         self.process.signal("CONT");
-        self.wait_until(|rig| rig.queue.is_empty())
+        self.wait_until(|rig| rig.queue.is_empty() && rig.is_settled())
+    }
+
+    fn is_settled(&self) -> bool {
+        self.ledger.as_ref().is_none_or(|ledger| ledger.is_settled(&[&self.topic]))
     }
 
     /// Measures the process while `run` has it do `work`.
@@ -111,6 +119,7 @@ impl Rig {
         let tally = dataset.tally().keyed_by_user(self.task.keyed).read(&self.topic);
         ensure!(tally.lost == 0 && tally.foreign == 0, "{tally}");
         if tally.duplicates > 0 {
+            ensure!(!self.task.exactly_once, "{tally}");
             eprintln!("  {tally}");
         }
         Ok(())

@@ -24,7 +24,11 @@ impl Table {
             let cells = Metric::ALL.map(|metric| figure(workload, *contender, sample, metric));
             self.push(workload, &contender.to_string(), cells);
         }
-        for (label, baseline) in [("÷ best peer", Baseline::BestPeer), ("÷ floor", Baseline::Floor)] {
+        for (label, baseline) in [
+            ("÷ best peer", Baseline::BestPeer),
+            ("÷ floor", Baseline::Floor),
+            ("÷ at-least-once", Baseline::AtLeastOnce),
+        ] {
             let cells = Metric::ALL.map(|metric| comparison(workload, results, metric, baseline));
             if cells.iter().any(Option::is_some) {
                 self.push(workload, label, cells);

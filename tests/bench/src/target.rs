@@ -17,6 +17,7 @@ pub enum Baseline {
     /// The best of the peers' figures for the metric.
     BestPeer,
     Floor,
+    AtLeastOnce,
 }
 
 /// A ratio to reach: at least this where more is better, and otherwise at most.
@@ -62,6 +63,7 @@ pub fn ratio(results: &Results, metric: Metric, baseline: Baseline) -> Option<f6
     let candidates = results.iter().filter(|(contender, _)| match baseline {
         Baseline::BestPeer => contender.is_peer(),
         Baseline::Floor => *contender == Contender::Floor,
+        Baseline::AtLeastOnce => *contender == Contender::AtLeastOnce,
     });
     let figures = candidates.filter_map(|(_, sample)| sample.get(metric));
     let best = match metric.more_is_better() {

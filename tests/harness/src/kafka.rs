@@ -45,7 +45,8 @@ impl Kafka {
         Topic { name: name.to_owned(), kafka: self.clone(), delete_on_drop: true }
     }
 
-    fn config(&self) -> ClientConfig {
+    /// Settings for a client of this broker.
+    pub fn config(&self) -> ClientConfig {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers);
         config
@@ -71,7 +72,8 @@ impl Kafka {
 pub struct Topic {
     /// The topic's name.
     pub name: String,
-    kafka: Kafka,
+    /// Its broker.
+    pub kafka: Kafka,
     delete_on_drop: bool,
 }
 
@@ -84,7 +86,11 @@ impl Topic {
 
     /// The topic in which a pipeline into this one puts dead letters by default.
     pub fn dead_letter_topic(&self) -> Topic {
-        let mut topic = self.kafka.adopt(&format!("{}.dead-letter", self.name));
+        self.beside("dead-letter")
+    }
+
+    pub(crate) fn beside(&self, suffix: &str) -> Topic {
+        let mut topic = self.kafka.adopt(&format!("{}.{suffix}", self.name));
         topic.delete_on_drop = self.delete_on_drop;
         topic
     }
@@ -235,7 +241,7 @@ fn partitions(consumer: &BaseConsumer, topic: &str) -> Option<usize> {
     Some(found.partitions().len())
 }
 
-fn positions(consumer: &BaseConsumer, topic: &str, offset: Offset) -> Option<TopicPartitionList> {
+pub(crate) fn positions(consumer: &BaseConsumer, topic: &str, offset: Offset) -> Option<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
     for partition in 0..partitions(consumer, topic)? {
         list.add_partition_offset(topic, partition as i32, offset).ok()?;

@@ -21,6 +21,7 @@
 mod broker;
 mod bucket;
 mod kafka;
+mod ledger;
 pub mod logs;
 pub mod notification;
 mod pipeline_file;
@@ -40,6 +41,7 @@ use std::time::{Duration, Instant};
 pub use broker::PrivateBroker;
 pub use bucket::{Bucket, Object};
 pub use kafka::{Kafka, Topic, TopicReader, TopicRecord};
+pub use ledger::Ledger;
 pub use pipeline_file::PipelineFile;
 pub use process::Process;
 pub use queue::{Depth, Queue};

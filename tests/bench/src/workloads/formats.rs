@@ -24,7 +24,7 @@ macro_rules! case {
             contenders: Contender::$contenders,
             targets: &[Target::best_peer(Metric::PerCpuSecond, 3.0)],
             prepare: |scale| {
-                prepare(Task { workload: $name, packing: Packing::$packing, keyed: $keyed }, $records, scale)
+                prepare(Task { keyed: $keyed, ..Task::new($name, Packing::$packing) }, $records, scale)
             },
         }
     };

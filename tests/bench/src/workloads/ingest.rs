@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Scale, Trial, Workload};
+use super::{Scale, Workload};
 use crate::contender::{Contender, Task};
 use crate::dataset::Dataset;
 use crate::drain::Drain;
@@ -23,7 +23,7 @@ pub const WORKLOAD: Workload = Workload {
         Target::best_peer(Metric::PerSecond, 1.0),
         Target { metric: Metric::PerCpuSecond, baseline: Baseline::Floor, ratio: 0.6 },
     ],
-    prepare,
+    prepare: |scale| drain(scale).trial(),
 };
 
 /// Enough objects for a JVM to compile the work on each line.
@@ -31,14 +31,13 @@ pub fn warm_up(packing: Packing) -> WarmUp {
     WarmUp { objects: 16, lines_per_object: LINES_PER_OBJECT, packing, longest: Duration::from_secs(20) }
 }
 
-fn prepare(scale: Scale) -> Trial {
+pub fn drain(scale: Scale) -> Drain {
     let backlog = Dataset::new(scale.of(OBJECTS), LINES_PER_OBJECT, Packing::Gzip);
-    let drain = Drain {
+    Drain {
         task: Task::new(WORKLOAD.name, Packing::Gzip),
         work: backlog.records() as f64,
         backlog,
         warm_up: warm_up(Packing::Gzip),
         s3_fault: None,
-    };
-    drain.trial()
+    }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod engine;
+mod exactly_once;
 mod formats;
 mod huge;
 mod ingest;
@@ -20,6 +21,8 @@ const ALL: &[Workload] = &[
     huge::PLAIN,
     huge::GZIP,
     latency::WORKLOAD,
+    exactly_once::INGEST,
+    exactly_once::SMALL,
     formats::CSV,
     formats::CLOUDTRAIL,
     formats::AVRO,
@@ -61,7 +64,7 @@ pub struct Workload {
 impl Workload {
     /// A variant such as `huge-gzip` also answers to `huge`.
     fn answers_to(&self, name: &str) -> bool {
-        self.name == name || self.name.split('-').next() == Some(name)
+        self.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
     }
 }
 

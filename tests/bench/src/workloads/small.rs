@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sluicebox_harness::proxy::Fault;
 
-use super::{Scale, Trial, Workload};
+use super::{Scale, Workload};
 use crate::contender::{Contender, Task};
 use crate::dataset::Dataset;
 use crate::drain::Drain;
@@ -31,17 +31,16 @@ pub const WORKLOAD: Workload = Workload {
     unit: "objects",
     contenders: Contender::WORKERS,
     targets: &[Target::best_peer(Metric::PerCpuSecond, 3.0), Target::best_peer(Metric::PerSecond, 2.0)],
-    prepare,
+    prepare: |scale| drain(scale).trial(),
 };
 
-fn prepare(scale: Scale) -> Trial {
+pub fn drain(scale: Scale) -> Drain {
     let objects = scale.of(OBJECTS);
-    let drain = Drain {
+    Drain {
         task: Task::new(WORKLOAD.name, Packing::Plain),
         backlog: Dataset::new(objects, LINES_PER_OBJECT, Packing::Plain),
         work: objects.into(),
         warm_up: WARM_UP,
         s3_fault: Some(Fault::Delay(S3_DELAY)),
-    };
-    drain.trial()
+    }
 }

@@ -11,6 +11,7 @@ mod cp;
 mod dead_letters;
 mod downloads;
 mod engines;
+mod exactly_once;
 mod labels;
 mod leases;
 mod library;
