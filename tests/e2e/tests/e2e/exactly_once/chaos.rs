@@ -70,7 +70,7 @@ struct Chaos {
     members: Vec<Member>,
     frozen: Option<(Member, Instant)>,
     /// Those that were killed or told to stop.
-    former: Vec<Worker>,
+    former: Vec<Member>,
     /// By their numbers, with how many lines each has.
     objects: Vec<(Object, u32)>,
     /// Notifications that are yet to come again.
@@ -151,9 +151,8 @@ impl Chaos {
     }
 
     fn remove(&mut self, victim: usize, signal: &str) {
-        let Member { mut worker, .. } = self.members.remove(victim);
-        worker.signal(signal);
-        self.former.push(worker);
+        self.members[victim].worker.signal(signal);
+        self.former.push(self.members.remove(victim));
     }
 
     /// Goes on until a moment after `member` has begun another object.
@@ -205,7 +204,7 @@ impl Chaos {
         let (seed, mut workers) = (*seed, Vec::from_iter(self.members.iter_mut().map(|it| &mut it.worker)));
         workers.iter_mut().for_each(|worker| worker.signal("TERM"));
         workers.iter_mut().for_each(|worker| _ = worker.stopped());
-        let stopped = self.former.iter_mut().map(|worker| worker.wait()).filter(|status| status.success());
+        let stopped = self.former.iter_mut().map(|it| it.worker.wait()).filter(|status| status.success());
         assert_eq!(stopped.count(), 1, "the worker that was told to stop did so");
         if !self.is_exact {
             let tally = Tally::new(self.objects.iter().map(|(_, lines)| *lines)).read(&self.once.topic);
@@ -216,7 +215,7 @@ impl Chaos {
         wait_until("no transaction is open", || self.once.is_settled());
         let lines = self.expected_lines();
         Tally::new(lines.iter().copied()).read(&self.once.topic).assert_exactly_once();
-        let workers = self.members.iter().map(|it| &it.worker).chain(&self.former);
+        let workers = self.members.iter().chain(&self.former).map(|it| &it.worker);
         let aborts: usize = workers.map(|worker| worker.output().matches(ABORTED).count()).sum();
         let (objects, records) = (lines.len(), lines.iter().sum::<u32>());
         eprintln!("seed {seed}: passed with {objects} objects, {records} records, {aborts} aborts");

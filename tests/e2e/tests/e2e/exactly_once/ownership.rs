@@ -44,11 +44,8 @@ fn a_frozen_worker_outlives_the_trimming_of_its_work() {
     frozen.signal("STOP");
     once.ledger.expel_members();
     let mut first = heir(&once);
-    // Its last request for work is answered with the first of these at most.
-    for _ in 0..2 {
-        once.drop_logs(1, 10);
-        once.settle(&mut first);
-    }
+    once.drop_log("log", 10);
+    once.settle(&mut first);
     first.stop();
     heir(&once).wait_until("the work topic is empty", || once.ledger.untrimmed() == Some(0));
 
