@@ -9,6 +9,7 @@ use std::num::NonZeroU16;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rdkafka::bindings::rd_kafka_vtype_t::*;
@@ -77,6 +78,13 @@ impl Producer {
         Some(topic)
     }
 
+    /// Blocks until the client knows the partitions of `topic`. A record that names its partition before
+    /// that makes `rd_kafka_produce_batch` add partition -1 to the transaction, which then never goes on.
+    pub(crate) fn look_up(&self, topic: &str, timeout: Duration) -> KafkaResult<()> {
+        self.topic(topic);
+        self.client.client().fetch_metadata(Some(topic), timeout).map(drop)
+    }
+
     /// Whether librdkafka has given this producer up for good.
     pub(crate) fn is_dead(&self) -> bool {
         self.client.client().fatal_error().is_some()
@@ -101,7 +109,7 @@ impl Producer {
         const ATTEMPTS: u32 = 500;
         for _ in (0..ATTEMPTS).take_while(|_| self.is_reporting()) {
             self.client.purge(PurgeConfig::default().queue().inflight());
-            std::thread::sleep(std::time::Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 

@@ -3,6 +3,7 @@
 //! Every failure is met in one way, because a commit that timed out may yet succeed: all tasks stop, a new
 //! producer with the same id settles the old one's transaction, and each partition reads its ledger again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
@@ -110,9 +111,12 @@ pub(super) async fn connect(shared: &Shared, config: &ClientConfig) -> Arc<Produ
     let (transactions, mut backoff) = (&shared.transactions, Backoff::default());
     loop {
         let (config, symptoms) = (config.clone(), transactions.symptoms.clone());
+        let outputs = transactions.outputs.iter().map(|topic| topic.0.name.clone());
+        let topics = BTreeSet::from_iter(outputs.chain([shared.options.ledger_topic()]));
         let attempt = off_thread(move || {
             let producer = Producer::new(&config, symptoms)?;
             producer.transactional().init_transactions(REQUEST_TIMEOUT)?;
+            topics.iter().try_for_each(|topic| producer.look_up(topic, REQUEST_TIMEOUT))?;
             producer.transactional().begin_transaction().map(|()| Arc::new(producer))
         });
         match attempt.await {
@@ -209,8 +213,8 @@ fn commit(shared: &Shared, session: &Session, holdings: &[Arc<Holding>]) -> Resu
         changes.map(|(key, value)| (holding.partition(), &key[..], value.as_deref()))
     });
     let (ledger, failures) = (shared.options.ledger_topic(), session.failures.clone());
-    let noted = move |report| failures.lock().note("the ledger", &report);
-    session.producer.send(&ledger, stored::batch(records), 0, noted);
+    let noted = move |report| failures.lock().note(&ledger, &report);
+    session.producer.send(&shared.options.ledger_topic(), stored::batch(records), 0, noted);
     flush(session)?;
 
     // The offset of every partition that was written to, moved or not, is what gets a stale owner fenced.
