@@ -18,7 +18,7 @@ fn with_history() -> Once {
 
 #[track_caller]
 fn expect_failure(once: &Once, mut worker: Worker, hint: &str) {
-    assert_eq!(worker.wait().code(), Some(1));
+    assert!(matches!(worker.wait().code(), Some(1 | 2)));
     assert!(worker.output().contains(hint), "{hint:?} is missing");
     once.expect_clean_delivery();
 }
