@@ -17,6 +17,7 @@ const RUN_EXAMPLES: &str = "Examples:
 
 const CP_EXAMPLES: &str = "Examples:
   sluicebox cp s3://drops/2027/01/ kafka://localhost:9092/logs
+  sluicebox cp s3://drops/2026/ kafka://localhost:9092/logs --delivery exactly-once
   sluicebox cp orders.csv kafka://localhost:9092/orders --key value.id --validate object
   sluicebox cp s3://trail/AWSLogs/ kafka://localhost:9092/trail --format cloudtrail --provenance
   sluicebox cp exports/ kafka://localhost:9092/rows --include '*.parquet' --encode avro \\
@@ -77,6 +78,18 @@ pub(crate) enum Command {
         /// Show no progress and no summary
         #[arg(short, long)]
         quiet: bool,
+    },
+    /// Hand objects that exist already to a pipeline's running workers, behind live traffic
+    #[command(after_help = crate::backfill::HELP)]
+    Backfill(crate::backfill::Arguments),
+    /// Compare a bucket with the ledger of a pipeline that delivers exactly once
+    #[command(after_help = crate::audit::HELP)]
+    Audit(crate::audit::Arguments),
+    /// List or replay the dead letters of a pipeline into Kafka
+    #[command(after_help = crate::dead_letters::HELP)]
+    DeadLetters {
+        #[command(subcommand)]
+        action: crate::dead_letters::Action,
     },
     /// Show, set or repair the positions of a pipeline from Kafka to files
     #[command(after_help = OFFSETS_EXAMPLES)]

@@ -38,6 +38,7 @@ impl Show {
         let bar = if self.bar { ProgressBar::no_length() } else { ProgressBar::hidden() };
         logs::for_person(bar.clone())?;
         let (budget, start) = (memory::settle(&config.process), Instant::now());
+        let ledger = config.ledger();
         let job = Job::new(config, budget)?.measured(self.bar);
         let progress = job.progress();
         let following = self.bar.then(|| tokio::spawn(progress::follow(bar.clone(), progress.clone())));
@@ -50,6 +51,13 @@ impl Show {
         let has_dead_letters = counters.dead_letters.get() > 0;
         if began && (self.summary || has_dead_letters) {
             let _ = writeln!(io::stderr(), "{}", progress::summary(&progress, self.verb, start.elapsed()));
+        }
+        if let Some([ledger, work]) = ledger.filter(|_| began && self.summary) {
+            let advice = match outcome {
+                Ok(()) => "delete both once this copy is not to be run again",
+                Err(_) => "run the same command again to go on",
+            };
+            let _ = writeln!(io::stderr(), "progress is kept in topics `{ledger}` and `{work}`; {advice}");
         }
         outcome?;
         if has_dead_letters { Err(Failure::DeadLetters) } else { Ok(()) }

@@ -1,10 +1,14 @@
 //! The `sluicebox` binary: arguments, signals, logs and the HTTP port.
 
 mod arguments;
+mod audit;
+mod backfill;
+mod dead_letters;
 mod flags;
 mod http;
 mod job;
 mod logs;
+mod maintenance;
 mod memory;
 mod offsets;
 mod progress;
@@ -21,7 +25,7 @@ use sluicebox_graphs::{ConfigError, JobConfig, RunError};
 enum Failure {
     Other(String),
     Configuration(String),
-    /// The summary has said so already.
+    /// Or other input that was not delivered. The summary has said so already.
     DeadLetters,
 }
 
@@ -67,6 +71,9 @@ fn execute() -> Result<(), Failure> {
         (Command::Cat { from, envelope, quiet }, options) => {
             job::print(JobConfig::print(&from, envelope, &options)?, quiet)
         }
+        (Command::Backfill(arguments), _) => backfill::backfill(&arguments),
+        (Command::Audit(arguments), _) => audit::audit(&arguments),
+        (Command::DeadLetters { action }, _) => dead_letters::dead_letters(&action),
         (Command::Offsets { action }, _) => offsets::offsets(&action),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
         (Command::Completions { shell }, _) => {

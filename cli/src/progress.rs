@@ -30,7 +30,7 @@ pub(crate) async fn follow(bar: ProgressBar, progress: Progress) {
 
 /// Such as `1,000 records delivered from 2 objects (1.2 MiB) in 0.3 s; 1 dead letter`.
 pub(crate) fn summary(
-    Progress { counters, in_records, .. }: &Progress,
+    Progress { counters, in_records, done_before, .. }: &Progress,
     verb: &str,
     time: Duration,
 ) -> String {
@@ -45,6 +45,7 @@ pub(crate) fn summary(
     for (counter, noun, what) in [
         (&counters.records_filtered, "record", " filtered out"),
         (&counters.skipped, skipped, " skipped"),
+        (&**done_before, "object", " done by an earlier run"),
         (&counters.objects_excluded, "object", " excluded"),
         (&counters.dead_letters, "dead letter", ""),
     ] {
@@ -56,6 +57,9 @@ pub(crate) fn summary(
 }
 
 fn counted(counter: &Counter, noun: &str) -> String {
-    let count = counter.get();
+    plural(counter.get(), noun)
+}
+
+pub(crate) fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

@@ -40,6 +40,9 @@ pub enum RunError {
     /// A job's objects cannot be listed.
     #[error(transparent)]
     Listing(#[from] ListError),
+    /// A service refuses a request that a job needs.
+    #[error("{0}")]
+    Refused(String),
     /// A job's folder or standard output failed.
     #[error("{0}")]
     Local(String),

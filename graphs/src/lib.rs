@@ -15,6 +15,7 @@ mod encode;
 mod error;
 mod exactly_once;
 mod ingest;
+mod repair;
 mod restore;
 mod worker;
 
@@ -26,5 +27,9 @@ pub use config::{
 };
 pub use counters::{Counter, Counters};
 pub use error::RunError;
+pub use repair::{
+    Audited, Backfill, Backfilled, Finding, Letter, LetterCount, LetterFilter, Maintenance, Replayed, State,
+    Stored,
+};
 pub use sluicebox_archive::{Gap, Moved, Problem, Repair, Standing};
 pub use worker::{Readiness, Worker};

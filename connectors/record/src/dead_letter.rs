@@ -5,7 +5,7 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Cause, ObjectId, Position, Rejection, TopicPartition};
 
@@ -40,9 +40,36 @@ struct Stored<'a> {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     whole_object: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    resumable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replays: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     size: Option<u64>,
     #[serde(flatten)]
     data: Option<Data<'a>>,
+}
+
+/// What is read back of [`Stored`].
+#[derive(Deserialize)]
+struct Read {
+    version: u32,
+    pipeline: String,
+    time: Timestamp,
+    cause: Cause,
+    message: String,
+    object: Option<ObjectId>,
+    member: Option<String>,
+    position: Option<Position>,
+    #[serde(default)]
+    whole_object: bool,
+    rows: Option<u32>,
+    #[serde(default)]
+    resumable: bool,
+    #[serde(default)]
+    replays: u32,
+    size: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -93,6 +120,16 @@ impl DeadLetter {
         if whole.len() <= limit { whole } else { self.encode(None) }
     }
 
+    /// Reads what [`to_json`](Self::to_json) wrote, less the rejected bytes.
+    pub fn from_json(json: &[u8]) -> Option<Self> {
+        let read = serde_json::from_slice::<Read>(json).ok().filter(|it| it.version == FORMAT_VERSION)?;
+        let Read { pipeline, time, object, position, whole_object, rows, resumable, replays, size, .. } =
+            read;
+        let (member, bare) = (read.member.map(Into::into), Rejection::new(read.cause, read.message));
+        let rejection = Rejection { member, position, whole_object, rows, resumable, replays, size, ..bare };
+        Some(Self { pipeline, time, object, rejection })
+    }
+
     /// Appends the letter for the record at `offset` of `source` as a line of JSON, with its key and value.
     pub fn write_line(&self, source: &TopicPartition, offset: u64, output: &mut Vec<u8>) {
         let Rejection { cause, message, size, data, key, .. } = &self.rejection;
@@ -133,6 +170,9 @@ impl DeadLetter {
             member,
             position,
             whole_object,
+            rows: self.rejection.rows,
+            resumable: self.rejection.resumable,
+            replays: Some(self.rejection.replays).filter(|&replays| replays > 0),
             size,
             data,
         };
@@ -192,9 +232,18 @@ mod tests {
             letter(None, Rejection::new(Cause::UnknownMessage, "not JSON").with_data("hi \"you\"".into())),
             letter(Some(object.clone()), refused.clone().with_data(vec![0xff, 0].into())),
             letter(Some(object.clone()), refused.clone().with_data(vec![b'x'; 290].into())),
-            letter(Some(object), Rejection { whole_object: true, ..refused.inside(&"a.csv".into()) }),
+            letter(
+                Some(object.clone()),
+                Rejection { whole_object: true, ..refused.clone().inside(&"a.csv".into()) },
+            ),
+            letter(Some(object), Rejection { resumable: true, replays: 2, ..refused.for_rows(9) }),
         ];
         let golden = include_str!("../golden/dead-letter-v1.jsonl");
+        for (line, letter) in golden.lines().zip(&letters) {
+            let read = DeadLetter::from_json(line.as_bytes()).unwrap();
+            assert_eq!(read.object, letter.object);
+            assert_eq!(read.rejection, Rejection { data: None, ..letter.rejection.clone() });
+        }
         assert_eq!(letters.map(|letter| letter.to_json(300)).to_vec(), golden.lines().collect::<Vec<_>>());
     }
 }

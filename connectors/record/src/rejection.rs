@@ -73,6 +73,14 @@ impl fmt::Display for Cause {
     }
 }
 
+impl std::str::FromStr for Cause {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
 /// A record, or the rest of an object, that cannot be delivered. Trying again would not help.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -87,6 +95,12 @@ pub struct Rejection {
     pub position: Option<Position>,
     /// Whether nothing of the object was delivered, so that `position` only shows the first fault.
     pub whole_object: bool,
+    /// How many rows from `position` on it stands for, if reading goes on after them.
+    pub rows: Option<u32>,
+    /// Whether a ledger knows where reading stopped, so that naming the object again goes on from there.
+    pub resumable: bool,
+    /// Zero in a first reading, and higher each time that a replay fails.
+    pub replays: u32,
     /// The size of the rejected input, if it is one record or message.
     pub size: Option<u64>,
     /// The rejected bytes, if they are at hand.
@@ -104,6 +118,9 @@ impl Rejection {
             member: None,
             position: None,
             whole_object: false,
+            rows: None,
+            resumable: false,
+            replays: 0,
             size: None,
             data: None,
             key: None,
@@ -113,6 +130,11 @@ impl Rejection {
     /// Adds the position.
     pub fn at(self, position: Position) -> Self {
         Self { position: Some(position), ..self }
+    }
+
+    /// Makes it stand for so many rows, unless it is one record.
+    pub fn for_rows(self, rows: u64) -> Self {
+        Self { rows: self.size.is_none().then(|| rows.try_into().unwrap_or(u32::MAX)), ..self }
     }
 
     /// Notes that the input is inside `member`, around any member that it names already.

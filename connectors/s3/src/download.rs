@@ -74,7 +74,7 @@ impl S3 {
     pub async fn admit(&self, object: Notified) -> Download {
         let account = self.0.downloads.account();
         let admission = vec![account.reserve(charge(object.size)).await];
-        let Notified { id, size, region, decoded_key } = object;
+        let Notified { id, size, region, decoded_key, .. } = object;
         let other_keys = decoded_key.map_or_else(Vec::new, |guess| vec![id.key.clone(), guess]);
         let state = Mutex::new(State {
             id,

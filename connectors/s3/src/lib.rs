@@ -6,6 +6,7 @@
 //! [`S3Store`] is for writing.
 
 mod after;
+mod announce;
 mod clients;
 mod download;
 mod list;

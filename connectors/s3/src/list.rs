@@ -40,6 +40,16 @@ impl fmt::Display for Prefix {
 }
 
 impl Prefix {
+    /// The bucket's name.
+    pub fn bucket(&self) -> &str {
+        &self.bucket
+    }
+
+    /// What follows the bucket's name and its slash.
+    pub fn start_of_keys(&self) -> &str {
+        &self.key
+    }
+
     /// Whether it is a whole bucket or ends in `/`.
     pub fn is_folder(&self) -> bool {
         self.key.is_empty() || self.key.ends_with('/')
@@ -145,7 +155,9 @@ impl S3 {
             let etag = object.e_tag.map(|etag| etag.trim_matches('"').to_owned());
             let is_folder = key.ends_with('/') && size == Some(0);
             let id = ObjectId { bucket: prefix.bucket.clone(), key, version: None, etag };
-            (!is_folder).then(|| Notified { id, size, ..Notified::default() })
+            let modified =
+                object.last_modified.and_then(|time| jiff::Timestamp::from_second(time.secs()).ok());
+            (!is_folder).then(|| Notified { id, size, modified, ..Notified::default() })
         });
         Ok(Page { objects: objects.collect(), next: reply.next_continuation_token })
     }

@@ -42,6 +42,8 @@ pub struct Notified {
     /// The key to try if there is no object at `id.key`. Some emitters of EventBridge events do
     /// encode keys; the ETag or version keeps the guess from reading another object.
     pub decoded_key: Option<String>,
+    /// When it was written, if it comes from a listing.
+    pub modified: Option<jiff::Timestamp>,
 }
 
 /// The fields of all shapes together; which are present tells them apart.
@@ -233,6 +235,7 @@ impl Notification {
             size: object.size,
             region: region.filter(|region| is_name(region)),
             decoded_key,
+            modified: None,
         });
         Ok(())
     }

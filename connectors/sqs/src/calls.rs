@@ -1,4 +1,4 @@
-//! The four requests that are made of a queue, in SQS's JSON protocol.
+//! The requests that are made of a queue, in SQS's JSON protocol.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -46,8 +46,8 @@ impl FailedEntry {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Answer {
-    attributes: Option<HashMap<String, String>>,
+pub(crate) struct Answer {
+    pub(crate) attributes: Option<HashMap<String, String>>,
     messages: Option<Vec<Received>>,
     failed: Option<Vec<FailedEntry>>,
 }
@@ -103,14 +103,18 @@ impl Client {
         self.call_batch("DeleteMessageBatch", entries.collect()).await
     }
 
-    async fn call_batch(&self, action: &str, mut entries: Vec<Value>) -> Result<Vec<FailedEntry>, Failure> {
+    pub(crate) async fn call_batch(
+        &self,
+        action: &str,
+        mut entries: Vec<Value>,
+    ) -> Result<Vec<FailedEntry>, Failure> {
         for (index, entry) in entries.iter_mut().enumerate() {
             entry["Id"] = index.to_string().into();
         }
         Ok(self.call(action, Value::from_iter([("Entries", entries)])).await?.failed.unwrap_or_default())
     }
 
-    async fn call(&self, action: &str, mut parameters: Value) -> Result<Answer, Failure> {
+    pub(crate) async fn call(&self, action: &str, mut parameters: Value) -> Result<Answer, Failure> {
         let endpoint = self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint())).await?;
         parameters["QueueUrl"] = self.url.as_str().into();
         let request = http::Request::post(&endpoint.url)

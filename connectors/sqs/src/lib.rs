@@ -8,6 +8,7 @@ mod ack;
 mod calls;
 mod keeper;
 mod lease;
+mod send;
 mod source;
 
 use std::sync::Arc;

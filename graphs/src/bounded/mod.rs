@@ -1,17 +1,21 @@
 //! A job that ends: objects to Kafka, topics to files, or either to standard output.
 
+mod fleet;
 mod listing;
 mod objects;
+mod resumable;
 mod topics;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub(crate) use fleet::work_through;
 pub(crate) use listing::{Found, Listing};
+use resumable::Resumable;
 use sluicebox_archive::ArchiveError;
 use sluicebox_engine::{Completion, Materializer, RunnableGraph, StreamError};
-use sluicebox_kafka::ConsumeError;
+use sluicebox_kafka::{ConsumeError, Fleet, FleetError};
 use sluicebox_record::{Budget, Health};
 use tokio::time::timeout;
 
@@ -19,7 +23,7 @@ use crate::archive::Archiver;
 use crate::config::Task;
 use crate::copy::Setting;
 use crate::restore::Restore;
-use crate::{Counters, JobConfig, RunError, worker};
+use crate::{Counter, Counters, JobConfig, RunError, worker};
 
 /// Until it has answered once, a service's address is more likely wrong than the service down.
 pub const FIRST_CONTACT: Duration = Duration::from_secs(20);
@@ -31,6 +35,8 @@ pub struct Progress {
     pub counters: Arc<Counters>,
     /// Whether it reads topics.
     pub in_records: bool,
+    /// Objects that an earlier run of the job has dealt with.
+    pub done_before: Arc<Counter>,
     total: Arc<OnceLock<u64>>,
 }
 
@@ -52,26 +58,43 @@ pub struct Job {
     setting: Setting,
     control: Materializer,
     measured: bool,
+    done_before: Arc<Counter>,
 }
 
 enum Work {
     Graph(RunnableGraph<Completion<()>>),
     /// It plans its graphs as it learns what the backup holds.
     Restore(Arc<Restore>),
+    Resumable(Resumable),
+}
+
+impl Setting {
+    /// For work that a person waits for.
+    pub(crate) fn attended(name: &str, memory: usize) -> Result<Self, RunError> {
+        Ok(Self {
+            budget: Budget::new(memory),
+            health: Health::new(name),
+            workers: Materializer::new("worker", worker::cores())?,
+            counters: Arc::default(),
+            total: Arc::default(),
+            attended: true,
+        })
+    }
+
+    /// Gives up on `connect` after [`FIRST_CONTACT`].
+    pub(crate) async fn first_contact<T>(&self, connect: impl Future<Output = T>) -> Result<T, RunError> {
+        let unreachable = |_| RunError::Unreachable(self.health.problems().join("; "));
+        timeout(FIRST_CONTACT, connect).await.map_err(unreachable)
+    }
 }
 
 impl Job {
     /// Prepares `config`'s job to run within `memory` bytes.
     pub fn new(config: JobConfig, memory: usize) -> Result<Self, RunError> {
-        let setting = Setting {
-            budget: Budget::new(memory),
-            health: Health::new(config.name),
-            workers: Materializer::new("worker", worker::cores())?,
-            counters: Arc::default(),
-            total: Arc::default(),
-            attended: true,
-        };
-        Ok(Self { config, setting, control: Materializer::new("control", 1)?, measured: false })
+        let fleet = if config.ledger().is_some() { Fleet::MEMORY } else { 0 };
+        let setting = Setting::attended(config.name, memory.saturating_sub(fleet))?;
+        let control = Materializer::new("control", 1)?;
+        Ok(Self { config, setting, control, measured: false, done_before: Arc::default() })
     }
 
     /// Whether the job finds its total even if that takes a second listing.
@@ -85,6 +108,7 @@ impl Job {
         Progress {
             counters,
             total,
+            done_before: self.done_before.clone(),
             in_records: !matches!(self.config.task, Task::Objects(..) | Task::Restore(_)),
         }
     }
@@ -93,13 +117,13 @@ impl Job {
     /// it is counted, and logged as warnings. Nor is a reader that closes standard output.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let mut stop = std::pin::pin!(stop);
-        let unreachable = |_| RunError::Unreachable(self.setting.health.problems().join("; "));
         let work = tokio::select! {
-            connected = timeout(FIRST_CONTACT, self.connect()) => connected.map_err(unreachable)??,
+            connected = self.setting.first_contact(self.connect()) => connected??,
             () = &mut stop => return Err(RunError::Interrupted),
         };
         let graph = match work {
             Work::Graph(graph) => graph,
+            Work::Resumable(copy) => return copy.run(&self, stop).await,
             // Half a restore cannot be resumed, so there is nothing to drain for.
             Work::Restore(restore) => tokio::select! {
                 outcome = restore.run() => return match outcome {
@@ -127,6 +151,11 @@ impl Job {
                 if self.measured {
                     listing.measure(plan, &setting.total, &self.control);
                 }
+                if let Some((kafka, fleet)) = plan.kafka.as_ref().zip(plan.fleet.as_ref()) {
+                    return Resumable::connect(kafka, fleet, copier, listing, setting)
+                        .await
+                        .map(Work::Resumable);
+                }
                 Ok(objects::graph(copier, &listing, plan.kafka.is_none()))
             }
             Task::Archive(plan) => Arc::new(Archiver::connect(plan, setting, 1).await?).bounded().await,
@@ -136,9 +165,17 @@ impl Job {
     }
 }
 
+/// Why a listing, or a graph that starts with one, has failed.
+pub(crate) fn failure(error: StreamError) -> RunError {
+    explain(error.clone()).err().unwrap_or(RunError::Failed(error))
+}
+
 fn explain(error: StreamError) -> Result<(), RunError> {
     if let Some(listing) = error.downcast_ref::<sluicebox_s3::ListError>() {
         return Err(listing.clone().into());
+    }
+    if error.downcast_ref::<FleetError>().is_some() {
+        return Err(RunError::Partition(error));
     }
     if error.downcast_ref::<ArchiveError>().is_some() || error.downcast_ref::<ConsumeError>().is_some() {
         return Err(RunError::Partition(error));

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::listing::{Found, Listing};
 use crate::RunError;
 use crate::config::{Objects, Plan};
-use crate::copy::{Copier, Origin, Route, Routed, Setting, Store, Turn};
+use crate::copy::{Copier, FILES, Origin, Route, Routed, Setting, Store, Turn};
 
 /// The budget limits downloads further.
 const DOWNLOADS: usize = 512;
@@ -38,8 +38,7 @@ pub(super) fn graph(copier: Arc<Copier>, listing: &Listing, in_order: bool) -> R
         Listing::S3(..) if in_order => FETCHED_AHEAD,
         Listing::S3(..) => DOWNLOADS,
         Listing::Local(_) if in_order => 1,
-        // Each waits for its last acknowledgement, and holds a chunk that no pool knows of.
-        Listing::Local(_) => FETCHED_AHEAD,
+        Listing::Local(_) => FILES,
     };
     let (admitting, mut last) = (copier.clone(), None::<Turn>);
     listing

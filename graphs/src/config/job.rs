@@ -1,8 +1,11 @@
 //! A bounded job: its FROM and TO, and the options that go with them.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::de::IgnoredAny;
+use sluicebox_kafka::FleetOptions;
 use sluicebox_s3::{After, Prefix};
 
 use super::error::Problem;
@@ -11,6 +14,9 @@ use super::options::{File, KafkaSink, KafkaSource, ObjectSource, PipelineOptions
 use super::plan::Tables;
 use super::restore::OWN_NAMES;
 use super::{ArchivePlan, Argument, ConfigError, ConsumePlan, Plan, Process, RestorePlan, flags};
+
+/// The options that choose which records a copy is of. With another value, it is another job.
+const CHOICES: &[&str] = &["include", "exclude", "routes", "where"];
 
 /// Where a bounded job finds its objects.
 #[derive(Clone, Debug)]
@@ -80,13 +86,19 @@ impl JobConfig {
         Ok(Self { envelope, ..job? })
     }
 
+    /// The topics in which a copy that delivers exactly once keeps its progress.
+    pub fn ledger(&self) -> Option<[String; 2]> {
+        let Task::Objects(_, plan) = &self.task else { return None };
+        plan.fleet.as_ref().map(|fleet| [fleet.ledger_topic(), fleet.work_topic()])
+    }
+
     fn objects(name: &'static str, from: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
         Self::read(
             name,
             arguments,
             ["sqs", "kafka"],
             |source: ObjectSource, sink: KafkaSink, pipeline, shared| {
-                let (from, into_kafka) = (Objects::parse(from)?, name == "cp");
+                let (mut from, into_kafka) = (Objects::parse(from)?, name == "cp");
                 let of_queues = source
                     .queue
                     .iter()
@@ -104,9 +116,7 @@ impl JobConfig {
                     into_kafka.then(|| shared.target(&sink, pipeline.dead_letter.as_ref())).transpose()?;
                 let tables = Tables { source, sink, pipeline };
                 let mut plan = tables.plan(name, kafka)?;
-                if tables.fleet(name, shared)?.is_some() {
-                    return Err(Problem::whole("`cp` delivers into Kafka at least once"));
-                }
+                plan.fleet = tables.fleet_of_one(&mut from, &plan, arguments, shared)?;
                 if plan.s3.after != After::Keep && !(into_kafka && matches!(from, Objects::S3(_))) {
                     return Err(Problem::whole(
                         "`after` removes only objects in S3 that were copied into Kafka",
@@ -131,6 +141,51 @@ impl JobConfig {
             let (source, sink, pipeline) = options.split();
             Ok(Self { process, name, task: task(source, sink, pipeline, &shared)?, envelope: false })
         })
+    }
+}
+
+impl Tables {
+    /// The fleet of a copy that is to deliver exactly once. It makes a local `from` absolute.
+    fn fleet_of_one(
+        &self,
+        from: &mut Objects,
+        plan: &Plan,
+        arguments: &[Argument],
+        shared: &Shared,
+    ) -> Result<Option<FleetOptions>, Problem> {
+        if self.fleet("cp", shared)?.is_none() {
+            return Ok(None);
+        }
+        let refuse = |why| Err(Problem::whole(format!("{why}, so it cannot be delivered exactly once")));
+        let is_stream = from.is_stream();
+        let mut identity = match from {
+            _ if plan.kafka.is_none() => return refuse("what is printed has no ledger"),
+            _ if plan.routes.iter().any(|route| route.envelope.is_some()) => {
+                return refuse("a backup is restored without a ledger");
+            }
+            _ if is_stream => return refuse("a pipe cannot be read again"),
+            Objects::S3(prefix) => vec![prefix.to_string()],
+            Objects::Local(path) => {
+                *path = path
+                    .canonicalize()
+                    .map_err(|error| Problem::whole(format!("{}: {error}", path.display())))?;
+                vec![path.to_string_lossy().into_owned()]
+            }
+        };
+        // A folder is the same with or without its slash.
+        identity[0] = identity[0].trim_end_matches('/').to_owned();
+        identity.extend(arguments.iter().filter_map(|Argument { name, value, .. }| {
+            let name = name.trim_start_matches("source.");
+            CHOICES.contains(&name.split('.').next()?).then(|| format!("{name}={value}"))
+        }));
+        identity[1..].sort();
+        let mut fleet =
+            self.ledger(&format!("cp-{:08x}", crc32fast::hash(identity.join("\0").as_bytes())), shared)?;
+        let chosen = self.pipeline.ledger.as_deref();
+        fleet.create_with = chosen.and_then(|it| it.partitions).or(Some(NonZeroU16::MIN));
+        // It may be run again at any time.
+        fleet.retention = chosen.and_then(|it| it.retention.as_ref()).map_or(Duration::MAX, |it| it.0);
+        Ok(Some(fleet))
     }
 }
 

@@ -15,6 +15,7 @@ mod restore;
 mod values;
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use archive::{ArchivePlan, ConsumePlan};
@@ -55,6 +56,7 @@ pub struct Config {
 pub struct Process {
     memory: usize,
     pub(crate) drain_timeout: Duration,
+    pub(crate) scratch: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -112,6 +114,7 @@ impl Process {
         Ok(Self {
             memory: file.memory.as_ref().map_or(DEFAULT_MEMORY, |memory| memory.0),
             drain_timeout: file.drain_timeout.as_ref().map_or(DEFAULT_DRAIN_TIMEOUT, |timeout| timeout.0),
+            scratch: file.scratch.clone(),
         })
     }
 }

@@ -27,6 +27,8 @@ use crate::{Counters, RunError};
 
 /// The budget limits the objects being read; this also bounds those that are parked.
 pub(crate) const JOBS: usize = 4096;
+/// Each open file holds a chunk that no pool knows of.
+pub(crate) const FILES: usize = 32;
 /// Thirty days.
 const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
 

@@ -47,8 +47,11 @@ impl Origin {
 
     /// Which writing of the object this is, once the store has answered.
     pub(crate) fn written(&self) -> Option<Written> {
-        let Store::S3(download) = &self.store else { return None };
-        download.written()
+        match &self.store {
+            Store::S3(download) => download.written(),
+            // A file's ETag has its modification time.
+            Store::Local(_) => Some(Written::default()),
+        }
     }
 
     /// Gives back its place in the budget, once it has been read.

@@ -2,13 +2,17 @@
 //! protocol, `stored` what it keeps about objects, and `reading` the graph for one.
 
 mod cursor;
+mod fate;
 mod reading;
 mod stored;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use fate::{Fate, Ledger};
 use reading::Reading;
 use sluicebox_engine::Source;
+use sluicebox_file::LocalFile;
 use sluicebox_kafka::{Fleet, FleetOptions, Step, Stopped, Task};
 use sluicebox_record::{Cause, ObjectId, Rejection};
 pub(crate) use stored::work_for;
@@ -16,12 +20,14 @@ use stored::{Order, Progress};
 
 use crate::RunError;
 use crate::config::KafkaTarget;
-use crate::copy::{Copier, JOBS, Origin, Routed, Setting, Store};
+use crate::copy::{Copier, FILES, JOBS, Origin, Routed, Setting, Store};
 
 /// One worker's part in a pipeline that delivers exactly once.
 pub(crate) struct Owner {
     pub(crate) fleet: Fleet,
     copier: Arc<Copier>,
+    /// Present if the objects are the files at or below this path.
+    files: Option<PathBuf>,
 }
 
 enum Job {
@@ -37,20 +43,22 @@ impl Owner {
         kafka: &KafkaTarget,
         options: &FleetOptions,
         copier: &Arc<Copier>,
+        files: Option<PathBuf>,
         setting: &Setting,
     ) -> Result<Arc<Self>, RunError> {
         let fleet = Fleet::open(&kafka.cluster, options.clone(), copier.topics(), &setting.health).await?;
-        Ok(Arc::new(Self { fleet, copier: copier.clone() }))
+        Ok(Arc::new(Self { fleet, copier: copier.clone(), files }))
     }
 
     /// Does this worker's share of the work, until it is drained. It emits an element for each task.
     pub(crate) fn work(self: &Arc<Self>) -> Source<()> {
         let [admitting, running] = [self.clone(), self.clone()];
+        let breadth = if self.files.is_some() { FILES } else { JOBS };
         self.fleet
             .tasks()
             .map_async(1, move |task| admitting.clone().admit(task))
             .collect(Result::ok)
-            .map_async_unordered(JOBS, move |job| running.clone().run(job))
+            .map_async_unordered(breadth, move |job| running.clone().run(job))
             .map(drop)
     }
 
@@ -62,7 +70,12 @@ impl Owner {
             let rejection = Rejection::new(Cause::UnknownMessage, message).with_data(data);
             return Ok(Job::Reject(task, None, rejection.into()));
         };
-        let route = match self.copier.route(&object.id, &object.id.key) {
+        let file = self.files.as_ref().and_then(|listed| LocalFile::below(listed, &object.id));
+        if file.is_none() && self.files.is_some() {
+            return Ok(Job::Nothing(task));
+        }
+        let key = file.as_ref().map(|file| file.relative_path().to_string_lossy().into_owned());
+        let route = match self.copier.route(&object.id, key.as_ref().unwrap_or(&object.id.key)) {
             Routed::To(route) => route,
             Routed::Nowhere(rejection) => return Ok(Job::Reject(task, Some(object.id), rejection.into())),
             Routed::Ignored => return Ok(Job::Nothing(task)),
@@ -78,8 +91,11 @@ impl Owner {
             }
             None => {}
         }
-        let download = task.run(route.admit(object)).await?;
-        let origin = Origin::new(Store::S3(download), None, &self.copier.counters);
+        let store = match file {
+            Some(file) => Store::Local(file),
+            None => Store::S3(task.run(route.admit(object)).await?),
+        };
+        let origin = Origin::new(store, None, &self.copier.counters);
         Ok(Job::Read(Reading::new(task, self.copier.clone(), route, origin, progress).into()))
     }
 
@@ -94,7 +110,8 @@ impl Owner {
                 if known.is_none() {
                     name.into_iter()
                         .for_each(|name| step.put(name, &stored::Standing::refused(&rejection).write()));
-                    self.copier.dead_letters.add_to(&mut step, &task, object, vec![*rejection]);
+                    let rejection = Rejection { resumable: object.is_some(), ..*rejection };
+                    self.copier.dead_letters.add_to(&mut step, &task, object, vec![rejection]);
                 }
                 (task, step)
             }

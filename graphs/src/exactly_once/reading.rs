@@ -111,8 +111,10 @@ impl Reading {
             if let Some(entry) = self.task.entry(&name)? {
                 self.standing = Standing::read(&entry);
                 self.cursor = Cursor::after(self.standing.frames, self.standing.mark);
-                if self.standing.stopped.is_none() {
-                    self.stage = Stage::Duplicate;
+                match self.standing.stopped {
+                    None => self.stage = Stage::Duplicate,
+                    // This reading answers the letter for what stopped the last one.
+                    Some(_) => self.standing.letters = self.standing.letters.saturating_sub(1),
                 }
             }
             self.name = Some(name);
@@ -202,6 +204,7 @@ impl Reading {
                 fault.position.take_if(|_| self.cursor.is_skipping());
             }
             self.standing.letters += 1;
+            fault.resumable = true;
             self.copier.dead_letters.add_to(&mut step, &self.task, Some(self.origin.object()), vec![fault]);
         }
         step.put(self.name.clone().unwrap_or_default(), &self.standing.write());

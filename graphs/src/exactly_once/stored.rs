@@ -25,7 +25,7 @@ pub(super) struct Order {
 
 /// The work of reading `object`.
 pub(crate) fn work_for(object: Notified) -> Work {
-    let Notified { id: ObjectId { bucket, key, version, etag }, size, region, decoded_key } = object;
+    let Notified { id: ObjectId { bucket, key, version, etag }, size, region, decoded_key, .. } = object;
     Work {
         subject: format!("{bucket}/{key}"),
         order: json(&Order { version, etag, size, region, decoded_key }),
@@ -37,7 +37,7 @@ impl Order {
         let Self { version, etag, size, region, decoded_key } = serde_json::from_str(&work.order).ok()?;
         let (bucket, key) = work.subject.split_once('/')?;
         let id = ObjectId { bucket: bucket.into(), key: key.into(), version, etag };
-        Some(Notified { id, size, region, decoded_key })
+        Some(Notified { id, size, region, decoded_key, modified: None })
     }
 }
 
@@ -56,6 +56,7 @@ pub(super) struct Standing {
     #[serde(skip_serializing_if = "is_zero")]
     pub(super) bad: u64,
     /// What kept the rest from being read. The next order for the object tries again from `frames`.
+    /// In an entry, it counts as one of the `letters`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) stopped: Option<Cause>,
 }
@@ -116,7 +117,8 @@ pub(super) fn name(object: &ObjectId, written: Option<&Written>) -> String {
 /// Keeps the place in an object that has lost its route in mid-read, for when it gets one again.
 pub(super) fn keep_place(task: &Task, step: &mut Step) {
     if let Some(Some(Progress { name, standing, is_read: false, .. })) = Progress::read(task.progress()) {
-        step.put(name, &Standing { stopped: Some(Cause::NoRoute), ..standing }.write());
+        let letters = standing.letters + 1;
+        step.put(name, &Standing { stopped: Some(Cause::NoRoute), letters, ..standing }.write());
     }
 }
 

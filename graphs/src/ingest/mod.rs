@@ -36,7 +36,7 @@ impl Ingest {
         let copier = Arc::new(Copier::connect(plan, &stores, false, setting).await?);
         let mut owner = None;
         if let Some((kafka, fleet)) = plan.kafka.as_ref().zip(plan.fleet.as_ref()) {
-            owner = Some(Owner::connect(kafka, fleet, &copier, setting).await?);
+            owner = Some(Owner::connect(kafka, fleet, &copier, None, setting).await?);
         }
         Ok(Self { queue: Queue::new(&aws, queue, &setting.health), shape: shape.clone(), copier, owner })
     }

@@ -79,7 +79,7 @@ impl Group {
             0 => rejection.message,
             rows => format!("{rows} rows from here to the end of their row group are not read: {rejection}"),
         };
-        Rejection::new(rejection.cause, message).at(self.position())
+        Rejection::new(rejection.cause, message).at(self.position()).for_rows(self.layout.rows - self.row)
     }
 
     /// Adds rows to `batch` until there is something to report, or the group has ended.

@@ -22,6 +22,7 @@ mod offsets;
 mod outages;
 mod records;
 mod registry;
+mod repair;
 mod restore;
 mod routes;
 mod shutdown;

@@ -197,7 +197,7 @@ impl Rows {
     }
 
     fn reject(&mut self, rows: u64, rejection: Rejection) -> Step<Decoded> {
-        let rejection = rejection.at(self.position());
+        let rejection = rejection.at(self.position()).for_rows(rows);
         self.line += rows;
         self.flush_before(Step::Emit(Err(rejection)))
     }

@@ -1,0 +1,81 @@
+//! `sluicebox audit`.
+
+use clap::Args;
+use indicatif::ProgressBar;
+use sluicebox_graphs::{Audited, Finding, State};
+
+use crate::maintenance::{Lines, Objects, Pipeline, summarise};
+use crate::progress::plural;
+use crate::{Failure, runtime};
+
+pub(crate) const HELP: &str = "Examples:
+  sluicebox audit pipeline.toml s3://drops/2027/01/
+  sluicebox audit pipeline.toml s3://drops/ --since 2027-01-01 --fix
+
+Each line is a state, an object and a detail, between tabs. The states are missing, unfinished, stopped,
+dead-letters and unknown.
+
+Exit status: 0 every object is wholly delivered; 1 failed; 2 wrong usage or configuration; 3 some are not.";
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    pipeline: Pipeline,
+    #[command(flatten)]
+    objects: Objects,
+    /// Hand the missing and the stopped objects to the running workers
+    #[arg(long)]
+    fix: bool,
+}
+
+pub(crate) fn audit(Arguments { pipeline, objects, fix }: &Arguments) -> Result<(), Failure> {
+    let (stored, pipeline, mut lines) =
+        (objects.stored()?, pipeline.open(&ProgressBar::hidden())?, Lines::default());
+    let audited = runtime::block_on(async {
+        Ok(pipeline.audit(&stored, *fix, |finding| lines.print(line(&finding))).await?)
+    })?;
+    report(&audited);
+    lines.finish()?;
+    if audited.is_clean() { Ok(()) } else { Err(Failure::DeadLetters) }
+}
+
+fn line(Finding { object, state }: &Finding) -> String {
+    let (state, detail) = match *state {
+        State::Missing => ("missing", "no worker has begun it".into()),
+        State::Unfinished(records) => {
+            ("unfinished", format!("{} delivered so far", plural(records, "record")))
+        }
+        State::Stopped(cause, records) => ("stopped", format!("{cause} after {}", plural(records, "record"))),
+        State::DeadLetters(letters) => ("dead-letters", plural(letters, "dead letter")),
+        State::Unknown => ("unknown", "the ledger may have forgotten it".into()),
+    };
+    format!("{state}\t{object}\t{detail}")
+}
+
+fn report(audited: &Audited) {
+    let &Audited { missing, older_than_ledger, unknown, waiting, created, .. } = audited;
+    let counts = [
+        (missing, "missing"),
+        (audited.half_done, "half done"),
+        (audited.with_letters, "with dead letters"),
+        (unknown, "unknown"),
+        (audited.excluded, "excluded"),
+        (audited.queued, "queued now"),
+    ];
+    summarise(format!("{} delivered", plural(audited.delivered, "object")), &counts);
+    let note = |text: String| summarise(format!("note: {text}"), &[]);
+    if missing > 0 && waiting > 0 {
+        note(format!("work is still queued (about {waiting}), so what is missing may be on its way"));
+    }
+    if older_than_ledger > 0 {
+        note(format!(
+            "the ledger began at {created:.0}, after {older_than_ledger} of the missing were written; \
+             it cannot tell whether something else delivered those"
+        ));
+    }
+    if let Some(limit) = audited.expired_before.filter(|_| unknown > 0) {
+        note(format!(
+            "the ledger reaches back only to {limit:.0}; `backfill --allow-duplicates` queues what is older"
+        ));
+    }
+}

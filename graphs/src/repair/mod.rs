@@ -1,0 +1,134 @@
+//! What a person does for a pipeline into Kafka, beside its workers: backfill, audit and replay.
+
+mod audit;
+mod backfill;
+mod bookmark;
+mod letters;
+mod replay;
+mod workers;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use audit::{Audited, Finding, State};
+pub use backfill::{Backfill, Backfilled};
+use futures::{Stream, TryStreamExt};
+use jiff::Timestamp;
+pub use letters::{Letter, LetterCount, LetterFilter};
+pub use replay::Replayed;
+use sluicebox_aws::Aws;
+use sluicebox_engine::{Materializer, Sink, Source};
+use sluicebox_kafka::{Fleet, FleetError, FleetOptions};
+use sluicebox_record::ObjectId;
+use sluicebox_s3::{After, Notified, Prefix, ReadOptions, S3};
+
+use crate::bounded::failure;
+use crate::config::{KafkaTarget, Pipeline, Plan};
+use crate::copy::Setting;
+use crate::restore::is_aside;
+use crate::{Config, RunError};
+
+/// One pipeline from objects into Kafka, seen from outside its workers.
+pub struct Maintenance {
+    plan: Plan,
+    kafka: KafkaTarget,
+    /// Absent if the pipeline finds its objects by itself.
+    queue: Option<String>,
+    scratch: PathBuf,
+    drain_timeout: Duration,
+    setting: Setting,
+    control: Materializer,
+}
+
+/// Some of a bucket's objects.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// Where they are.
+    pub prefix: Prefix,
+    /// Only those written at or after this time.
+    pub since: Option<Timestamp>,
+    /// Only those written before this time.
+    pub until: Option<Timestamp>,
+}
+
+impl Maintenance {
+    /// For the pipeline of this name, or the only one into Kafka. It works within `memory` bytes.
+    pub fn new(config: &Config, pipeline: Option<&str>, memory: usize) -> Result<Self, RunError> {
+        let all = config.pipelines.iter().filter_map(|pipeline| match pipeline {
+            Pipeline::Ingest(ingest) => Some((&ingest.plan, Some(&ingest.queue))),
+            Pipeline::Archive(_) => None,
+        });
+        let named = all.clone().filter(|(plan, _)| pipeline.is_none_or(|name| plan.name == name));
+        let [(plan, queue)] = Vec::from_iter(named)[..] else {
+            let names = Vec::from_iter(all.map(|(plan, _)| plan.name.as_str())).join(", ");
+            return Err(RunError::Input(match names.as_str() {
+                "" => "the file has no pipeline into Kafka; for one that writes files, see `sluicebox offsets`, \
+                       and print its dead letters with `sluicebox cat URL/_dead-letters/`"
+                    .into(),
+                names => format!("name one pipeline into Kafka with `--pipeline`; the file has {names}"),
+            }));
+        };
+        Ok(Self {
+            kafka: plan.kafka.clone().expect("these pipelines go into Kafka"),
+            queue: queue.cloned(),
+            scratch: config.process.scratch.clone().unwrap_or_else(std::env::temp_dir),
+            drain_timeout: config.process.drain_timeout,
+            setting: Setting::attended(&plan.name, memory.saturating_sub(2 * Fleet::MEMORY))?,
+            control: Materializer::new("control", 1)?,
+            plan: plan.clone(),
+        })
+    }
+
+    /// Whether the pipeline has a ledger.
+    pub fn is_exactly_once(&self) -> bool {
+        self.plan.fleet.is_some()
+    }
+
+    /// Opens a fleet without creating anything.
+    async fn look_at(&self, fleet: &FleetOptions) -> Result<Result<Fleet, FleetError>, RunError> {
+        let options = FleetOptions { create_with: None, ..fleet.clone() };
+        let open = Fleet::open(&self.kafka.cluster, options, Vec::new(), &self.setting.health);
+        self.setting.first_contact(open).await
+    }
+
+    /// The pipeline's own fleet, if it has one.
+    async fn fleet(&self) -> Result<Option<Fleet>, RunError> {
+        let Some(options) = &self.plan.fleet else { return Ok(None) };
+        Ok(Some(self.look_at(options).await??))
+    }
+
+    /// The objects of the time that is asked for, in key order, whether or not the pipeline takes them.
+    async fn list(&self, Stored { prefix, since, until }: Stored) -> Source<Notified> {
+        let folder = ObjectId { bucket: prefix.bucket().into(), ..ObjectId::default() };
+        let route = self.plan.routes.iter().find(|route| route.takes(&folder, prefix.start_of_keys()));
+        let aws = Aws::load_anywhere(route.map_or(&self.plan.role, |route| &route.role).as_deref()).await;
+        let s3 = S3::new(&aws, self.reading(), &self.setting.budget, &self.setting.health);
+        s3.list(&prefix).filter(move |object| {
+            object
+                .modified
+                .is_none_or(|time| since.is_none_or(|it| time >= it) && until.is_none_or(|it| time < it))
+        })
+    }
+
+    /// A refusal is reported soon, and no object is removed.
+    fn reading(&self) -> ReadOptions {
+        ReadOptions { after: After::Keep, listed: true, ..self.plan.s3.clone() }
+    }
+
+    fn stream<T: Send + 'static>(
+        &self,
+        source: Source<T>,
+    ) -> impl Stream<Item = Result<T, RunError>> + Unpin + use<T> {
+        source.run_with(Sink::as_stream(), &self.control).map_err(failure)
+    }
+}
+
+impl Plan {
+    /// Whether a worker would read `object`.
+    fn reads(&self, object: &ObjectId) -> bool {
+        let key = &object.key;
+        !(is_aside(key, "") || self.s3.after.made(object))
+            && self.selection.takes(key)
+            && self.routes.iter().any(|route| route.takes(object, key))
+    }
+}

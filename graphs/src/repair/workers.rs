@@ -1,0 +1,106 @@
+//! Handing objects to a pipeline's running workers, behind their live traffic.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use sluicebox_aws::{Aws, Failure};
+use sluicebox_kafka::Fleet;
+use sluicebox_s3::Notified;
+use sluicebox_sqs::Queue;
+
+use super::Maintenance;
+use crate::RunError;
+use crate::exactly_once::work_for;
+
+/// The most objects that are handed over at once.
+pub(super) const BATCH: usize = 50;
+/// So many may wait, and as many more as were started within `RECENT`. A new object then waits no longer.
+const FEW: u64 = 100;
+const RECENT: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub(super) struct Workers {
+    inlet: Inlet,
+    /// How many would be waiting if none had been started since the last look.
+    expected: u64,
+    started: VecDeque<(Instant, u64)>,
+}
+
+enum Inlet {
+    WorkTopic(Fleet),
+    Queue(Queue),
+}
+
+impl Maintenance {
+    /// Those that share `fleet`, or else the queue.
+    pub(super) async fn workers(&self, fleet: Option<&Fleet>) -> Result<Workers, RunError> {
+        let inlet = match fleet {
+            Some(fleet) => Inlet::WorkTopic(fleet.clone()),
+            None => Inlet::Queue(self.open_queue().await?.0),
+        };
+        Ok(Workers { inlet, expected: 0, started: VecDeque::new() })
+    }
+
+    /// The queue, and how many messages wait in it.
+    pub(super) async fn open_queue(&self) -> Result<(Queue, u64), RunError> {
+        let url = self.queue.as_ref().ok_or_else(|| RunError::Input("the pipeline has no queue".into()))?;
+        let aws = Aws::load(sluicebox_sqs::region_of(url), self.plan.role.as_deref()).await?;
+        let queue = Queue::new(&aws, url, &self.setting.health);
+        let depth = self.setting.first_contact(queue.depth()).await?.map_err(refused)?;
+        Ok((queue, depth))
+    }
+}
+
+impl Workers {
+    /// Returns once `objects` are queued.
+    pub(super) async fn hand(&mut self, objects: Vec<Notified>) -> Result<(), RunError> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        self.make_room(objects.len() as u64).await?;
+        match &self.inlet {
+            Inlet::Queue(queue) => {
+                queue.send(&Vec::from_iter(objects.iter().map(Notified::event))).await.map_err(refused)
+            }
+            Inlet::WorkTopic(fleet) => {
+                let outcome = fleet.submit(&Vec::from_iter(objects.into_iter().map(work_for))).await;
+                outcome.map_err(|error| RunError::Refused(error.to_string()))
+            }
+        }
+    }
+
+    /// Hands over `objects` once they make a batch.
+    pub(super) async fn hand_if_full(&mut self, objects: &mut Vec<Notified>) -> Result<(), RunError> {
+        if objects.len() < BATCH { Ok(()) } else { self.hand(std::mem::take(objects)).await }
+    }
+
+    async fn make_room(&mut self, more: u64) -> Result<(), RunError> {
+        let mut stuck_since = Some(Instant::now());
+        loop {
+            let waiting = match &self.inlet {
+                Inlet::WorkTopic(fleet) => fleet.backlog().await,
+                Inlet::Queue(queue) => queue.depth().await.map_err(refused)?,
+            };
+            self.started.push_back((Instant::now(), self.expected.saturating_sub(waiting)));
+            self.started.retain(|(time, _)| time.elapsed() < RECENT);
+            self.expected = waiting;
+            if waiting + more <= FEW + self.started.iter().map(|(_, count)| count).sum::<u64>() {
+                self.expected += more;
+                return Ok(());
+            }
+            if stuck_since.take_if(|since| since.elapsed() >= PATIENCE).is_some() {
+                tracing::warn!(
+                    "waiting behind {waiting} that no worker has started; are the workers running?"
+                );
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+fn refused(failure: Failure) -> RunError {
+    RunError::Refused(format!(
+        "cannot use the queue: {failure}; this needs sqs:GetQueueAttributes, and sqs:SendMessage to queue objects"
+    ))
+}
