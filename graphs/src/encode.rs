@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sluicebox_engine::Flow;
 use sluicebox_formats::{AvroSchema, Field, Mismatch};
-use sluicebox_record::{Cause, Decoded, RecordBatch};
+use sluicebox_record::{Cause, Decoded, Label, RecordBatch};
 use sluicebox_schema_registry::Registry;
 use subject::Subject;
 
@@ -80,11 +80,25 @@ impl AvroEncoding {
 }
 
 impl Shared {
+    /// Tombstones stay as they are.
     async fn encode(self: Arc<Self>, decoded: Decoded) -> Vec<Decoded> {
         let batch = match decoded {
             Ok(batch) if !batch.is_empty() => batch,
             other => return vec![other],
         };
+        let Some(labels) = batch.labels().filter(|labels| labels.iter().any(Label::is_tombstone)) else {
+            return self.encode_values(batch).await;
+        };
+        let (mut elements, mut start) = (vec![Ok(batch.clone().retain([]))], 0);
+        for run in Vec::from_iter(labels.iter().map(Label::is_tombstone)).chunk_by(bool::eq) {
+            let records = batch.select(start..start + run.len());
+            elements.extend(if run[0] { vec![Ok(records)] } else { self.encode_values(records).await });
+            start += run.len();
+        }
+        elements
+    }
+
+    async fn encode_values(&self, batch: RecordBatch) -> Vec<Decoded> {
         let schema = self.given.clone().or_else(|| batch.schema().map(|text| self.of_file(text)));
         let Some(schema) = schema else { return self.subject.encode(batch).await };
         let registered = match self.subject.register(schema).await {

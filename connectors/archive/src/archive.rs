@@ -19,7 +19,7 @@ use crate::owner::Owner;
 use crate::space::{Scratch, Space};
 use crate::stage::Archiving;
 use crate::upload::Uploader;
-use crate::{ArchiveError, Destination, Identity, Markers, Problem, Report, probe};
+use crate::{ArchiveError, Beginning, Destination, Identity, Markers, Problem, Report, probe};
 
 /// When a file is closed: at the first of these that it reaches.
 #[derive(Clone, Copy, Debug)]
@@ -100,14 +100,24 @@ impl Archive {
         log: &Identity,
         start: impl AsyncFnOnce() -> Result<u64, E>,
     ) -> Result<Claim, E> {
+        self.claim_from(partition, log, async || start().await.map(Beginning::at)).await
+    }
+
+    /// Like [`claim`](Self::claim), for a partition of which some later records may be stored too.
+    pub async fn claim_from<E: From<ArchiveError>>(
+        &self,
+        partition: &TopicPartition,
+        log: &Identity,
+        start: impl AsyncFnOnce() -> Result<Beginning, E>,
+    ) -> Result<Claim, E> {
         let (shared, partition) = (self.0.clone(), partition.clone());
         if !shared.settings.exactly_once {
-            return Ok(Claim { shared, partition, progress: Progress::at(start().await?), owner: None });
+            return Ok(Claim { shared, partition, progress: start().await?.progress(), owner: None });
         }
         // It also serves if someone deletes the marker meanwhile.
         let start = match Markers::new(shared.destination.clone()).show(&partition).await? {
-            Some(standing) => standing.next_offset,
-            None => start().await?,
+            Some(standing) => Progress::at(standing.next_offset),
+            None => start().await?.progress(),
         };
         let succeed = |found: Result<Option<Marker>, Problem>| {
             Ok(match found? {
@@ -116,7 +126,7 @@ impl Archive {
                     marker.progress.check_uncut()?;
                     Marker::new(identity, marker.progress, marker.pending)
                 }
-                None => Marker::new(log.clone(), Progress::at(start), Vec::new()),
+                None => Marker::new(log.clone(), start.clone(), Vec::new()),
             })
         };
         let mut owner = Owner::take(&shared.destination, &partition, succeed).await?;

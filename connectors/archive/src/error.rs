@@ -28,6 +28,9 @@ pub enum ArchiveError {
     /// Someone else has taken the partition's marker.
     #[error("{0} was taken over by another worker or by `sluicebox offsets`")]
     Fenced(TopicPartition),
+    /// An object in the index of the connector that is taken over from is damaged.
+    #[error("the connector's lock {0} cannot be read ({1}); remove it, or run `sluicebox offsets set`")]
+    Index(String, String),
     /// The scratch disk did not give back what was written to it.
     #[error("cannot read from the scratch folder: {0}")]
     Scratch(String),

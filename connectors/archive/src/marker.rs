@@ -39,6 +39,33 @@ impl Log {
     }
 }
 
+/// What is stored of a partition before it has a marker.
+#[derive(Clone, Debug)]
+pub struct Beginning {
+    end: u64,
+    owed: Offsets,
+}
+
+impl Beginning {
+    /// All before `offset`.
+    pub fn at(offset: u64) -> Self {
+        Self { end: offset, owed: Offsets::default() }
+    }
+
+    /// And also these `offsets`, which ascend from those so far.
+    pub fn without(mut self, offsets: impl IntoIterator<Item = u64>) -> Self {
+        for offset in offsets {
+            self.owed.push(self.end..offset);
+            self.end = self.end.max(offset + 1);
+        }
+        self
+    }
+
+    pub(crate) fn progress(self) -> Progress {
+        Progress::except(self.end, vec![self.owed])
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Marker {
     version: u32,

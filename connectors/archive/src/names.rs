@@ -3,6 +3,7 @@
 //! What is not data lies in a folder that starts with `_`, which query engines pass over, and has an
 //! extension that no data has, so that a glob passes over it too.
 
+use sluicebox_formats::{FileFacts, KeyTemplate, Output};
 use sluicebox_record::TopicPartition;
 
 const DEAD_LETTERS: &str = "_dead-letters/";
@@ -31,14 +32,21 @@ pub(crate) struct Name {
 }
 
 impl Name {
+    pub(crate) fn data(output: &Output, file: FileFacts<'_>, extension: &str) -> Self {
+        match output.file_name() {
+            Some(template) => Self { stem: template.render(file), extension: extension.to_owned() },
+            None => Self::usual(
+                file.source,
+                output.is_partitioned().then_some(file.folder),
+                file.offsets,
+                extension,
+            ),
+        }
+    }
+
     /// Offsets are padded, so that the order of keys is the order of offsets. `folder` is absent
     /// unless records are sorted into folders.
-    pub(crate) fn data(
-        source: &TopicPartition,
-        folder: Option<&str>,
-        offsets: (u64, u64),
-        extension: &str,
-    ) -> Self {
+    fn usual(source: &TopicPartition, folder: Option<&str>, offsets: (u64, u64), extension: &str) -> Self {
         let (TopicPartition { topic, partition }, (first, last)) = (source, offsets);
         let stem = match folder {
             Some(folder) => format!("{topic}/{folder}{partition}-{first:020}-{last:020}"),
@@ -57,7 +65,7 @@ impl Name {
     }
 
     fn aside(source: &TopicPartition, offsets: (u64, u64), extension: &str) -> Self {
-        let name = Self::data(source, None, offsets, extension);
+        let name = Self::usual(source, None, offsets, extension);
         Self { stem: format!("{DEAD_LETTERS}{}", name.stem), ..name }
     }
 
@@ -67,11 +75,11 @@ impl Name {
     }
 
     /// Spares most folders the cost of building a name to [check](Self::fault).
-    pub(crate) fn may_be_faulty(folder: &str, longest_key: usize) -> bool {
-        // A topic's name, and a file's.
-        const REST: usize = 250 + 100;
+    pub(crate) fn may_be_faulty(output: &Output, folder: &str, longest_key: usize) -> bool {
+        // A topic's name, and a file's or its end.
+        let rest = output.file_name().map_or(250, KeyTemplate::longest) + 100;
         let is_odd = |name: &str| name.bytes().all(|byte| byte == b'.');
-        let is_long = folder.len() > LONGEST_NAME.min(longest_key.saturating_sub(REST));
+        let is_long = folder.len() > LONGEST_NAME.min(longest_key.saturating_sub(rest));
         is_long || folder.split_terminator('/').any(is_odd)
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::{TryStreamExt, stream};
+use sluicebox_formats::FileFacts;
 use sluicebox_record::{Description, Fingerprint, MIB, Precondition, StoreError, TopicPartition, Upload};
 
 use crate::archive::Shared;
@@ -74,8 +75,8 @@ impl Uploader {
             let staged = self.store(file, &Name::dead_letters(&self.partition, offsets)).await?;
             return Ok(Uploaded { counts: as_dead_letters, staged });
         };
-        let folder = self.shared.settings.output.is_partitioned().then_some(folder.as_str());
-        match self.store(file, &Name::data(&self.partition, folder, offsets, kind.extension())).await {
+        let facts = FileFacts { source: &self.partition, folder, offsets, times: rows.times };
+        match self.store(file, &Name::data(&self.shared.settings.output, facts, kind.extension())).await {
             Err(error)
                 if matches!(error.answer(), Some(StoreError::BadName(_))) && file.body.len() == size =>
             {

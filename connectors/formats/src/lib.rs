@@ -9,6 +9,7 @@
 mod archive;
 mod avro;
 mod binary;
+mod calendar;
 mod compress;
 mod compression;
 mod csv;
@@ -29,17 +30,18 @@ mod wire;
 pub use avro::{
     AvroEncoder, AvroSchema, BadDatum, InferredSchema, InvalidSchema, Mismatch, check_avro_schema,
 };
+pub use calendar::TimePattern;
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;
-pub use envelope::{Envelope, EnvelopeReader, Wanted};
-pub use fields::{Condition, Field, ShapeOptions, Shaper};
+pub use envelope::{Envelope, EnvelopeReader, Members, Wanted};
+pub use fields::{Condition, Field, KeyPartition, ShapeOptions, Shaper};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;
 pub use object::records;
 pub use output::{
-    FileEncoder, FileKind, Group, Output, OutputCodec, OutputFormat, OutputSettings, PartitionTerm, RowEnd,
-    Rows,
+    Clock, FileEncoder, FileFacts, FileKind, Group, KeyTemplate, Output, OutputCodec, OutputFormat,
+    OutputSettings, PartitionTerm, RESERVED_FOLDERS, RowEnd, Rows, TimeFormat, TimeHeader,
 };
 pub use reader::RandomAccess;
 pub use settings::{Decode, Format, LengthPrefix, ReadSettings};

@@ -115,7 +115,9 @@ impl Object {
 
     fn open_text(&self, format: &Format, head: &[u8]) -> Result<Records, Rejection> {
         let (limit, encoding) = (self.limit, self.settings.encoding);
-        if encoding.is_none() && !matches!(format, Format::Lines | Format::Delimited(_)) {
+        if encoding.is_none()
+            && !matches!(format, Format::Lines | Format::LinesAfter(_) | Format::Delimited(_))
+        {
             text::refuse_unmarked_utf16(head)?;
         }
         let reader = match format {
@@ -130,6 +132,7 @@ impl Object {
             Format::Delimited(delimiter) => binary::delimited_text(delimiter, limit),
             Format::Text(mode) => text::mode_reader(mode, limit),
             Format::Log(log) => text::log_reader(*log, limit),
+            Format::LinesAfter(count) => Box::new(text::Skipping { lines: Lines::new(limit), count: *count }),
             _ => Box::new(Lines::new(limit)),
         };
         text::decoded(reader, encoding, head)

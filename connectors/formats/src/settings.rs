@@ -11,6 +11,8 @@ pub enum Format {
     Auto,
     /// Each line, byte for byte.
     Lines,
+    /// Each line after the first so many.
+    LinesAfter(u64),
     /// Each JSON value, or each item of an array at the top or at a path.
     Json(Option<JsonPath>),
     /// Each row of a table, as a JSON object of strings.
@@ -79,6 +81,8 @@ pub enum Decode {
     String,
     /// JSON.
     Json,
+    /// JSON as Kafka Connect's converter wraps it: the `payload` beside a `schema`.
+    ConnectJson,
     /// Avro in a Schema Registry's wire format.
     Avro,
     /// Protocol Buffers in that wire format.

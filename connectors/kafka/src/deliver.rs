@@ -170,6 +170,9 @@ pub(crate) fn blames_record(batch: &RecordBatch, index: usize, error: RDKafkaErr
     match error {
         // Without a timestamp of the record's own, the fault is in our clock.
         InvalidTimestamp => batch.labels().is_some_and(|labels| labels.get(index).timestamp().is_some()),
+        RDKafkaErrorCode::UnknownPartition => {
+            batch.labels().is_some_and(|labels| labels.get(index).target_partition().is_some())
+        }
         _ => matches!(error, MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord),
     }
 }

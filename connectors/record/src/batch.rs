@@ -178,6 +178,11 @@ impl RecordBatch {
         Self { skipped: self.skipped, ..self.select(indexes) }
     }
 
+    /// The batch without its first `count` records, which are counted as skipped.
+    pub fn skip(self, count: usize) -> Self {
+        Self { skipped: self.skipped + count as u64, ..self.select(count..self.len()) }
+    }
+
     /// Puts each rejection in the place of the record at its index, so that the object's order is
     /// kept. The indexes ascend.
     pub fn interleave(self, rejections: Vec<(usize, Rejection)>) -> Vec<Decoded> {

@@ -28,8 +28,16 @@ pub enum After {
     Keep,
     /// It is deleted. In a versioned bucket that leaves a delete marker.
     Delete,
-    /// It is copied to this prefix followed by its key, and then deleted.
-    Move(Location),
+    /// It is copied, and then deleted.
+    Move(MoveTarget),
+}
+
+/// Where objects are moved to: a prefix, followed by each one's key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MoveTarget {
+    to: Location,
+    /// The folder that is taken off the keys that lie in it. Empty, or ending in `/`.
+    strip: String,
 }
 
 /// A prefix in a bucket, written `s3://bucket/prefix`.
@@ -55,20 +63,30 @@ impl FromStr for Location {
     }
 }
 
-impl Location {
+impl MoveTarget {
+    /// Moves to `to`, which takes the place of the folder `strip` at the start of a key.
+    pub fn new(to: Location, strip: &str) -> Self {
+        let slash = if strip.is_empty() || strip.ends_with('/') { "" } else { "/" };
+        Self { to, strip: format!("{strip}{slash}") }
+    }
+
     fn place_for(&self, id: &ObjectId) -> ObjectId {
-        ObjectId {
-            bucket: self.bucket.clone(),
-            key: format!("{}{}", self.prefix, id.key),
-            ..ObjectId::default()
-        }
+        let key = format!("{}{}", self.to.prefix, id.key.strip_prefix(&self.strip).unwrap_or(&id.key));
+        ObjectId { bucket: self.to.bucket.clone(), key, ..ObjectId::default() }
+    }
+
+    /// The folder that objects come from may lie inside the one that they go to.
+    fn holds(&self, id: &ObjectId) -> bool {
+        let Self { to: Location { bucket, prefix }, strip } = self;
+        let is_input = strip.len() >= prefix.len() && id.key.starts_with(strip);
+        *bucket == id.bucket && !is_input && id.key.starts_with(prefix)
     }
 }
 
 impl After {
     /// Whether `id` is a copy that a move made. Reading it would deliver it again, without end.
     pub fn made(&self, id: &ObjectId) -> bool {
-        matches!(self, Self::Move(to) if to.bucket == id.bucket && !to.prefix.is_empty() && id.key.starts_with(&to.prefix))
+        matches!(self, Self::Move(to) if to.holds(id))
     }
 }
 
@@ -143,7 +161,7 @@ impl Download {
         let Some(head) = self.head(id).await?.filter(is_current) else { return Ok(()) };
         if let After::Move(to) = &self.0.s3.0.after {
             let (target, head) = (&to.place_for(id), &head);
-            if (&target.bucket, &target.key) == (&id.bucket, &id.key) {
+            if target.bucket == id.bucket && !to.holds(target) {
                 return Err(Failure::refused("`move_to` is where the object is already; give it a prefix"));
             }
             self.request(&target.bucket, |route| copy(route.client.clone(), id, head, target)).await?;

@@ -20,7 +20,7 @@ mod vendor;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use after::{After, InvalidLocation, Location};
+pub use after::{After, InvalidLocation, Location, MoveTarget};
 use clients::Clients;
 pub use download::{Download, Written};
 pub use list::{ListError, Prefix};

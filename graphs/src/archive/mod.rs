@@ -3,6 +3,7 @@
 mod drain;
 mod offsets;
 mod partition;
+mod take_over;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use sluicebox_file::FolderStore;
 use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions};
 use sluicebox_record::{Health, Impact, MIB, Pool, Store};
 use sluicebox_s3::{S3Store, WriteOptions};
+use take_over::Predecessor;
 use tokio_util::sync::CancellationToken;
 
 use crate::backup::Manifests;
@@ -35,6 +37,7 @@ pub(crate) struct Archiver {
     consumer: Consumer,
     decoding: Decoding,
     archive: Archive,
+    predecessor: Option<Predecessor>,
     manifests: Option<Arc<Manifests>>,
     stopped: Troubles,
 }
@@ -59,6 +62,7 @@ impl Archiver {
         };
         let decoding = Decoding::new(&plan.consume, setting)?;
         let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
+        let predecessor = Predecessor::find(plan, &consumer, setting).await?;
         let destination = destination(plan, &setting.health, setting.attended).await;
         let archive = Archive::open(destination, settings).await.map_err(RunError::Destination)?;
         let manifests = Manifests::new(plan, archive.destination(), setting)?;
@@ -69,6 +73,7 @@ impl Archiver {
             consumer,
             decoding,
             archive,
+            predecessor,
             manifests,
             stopped,
         })
@@ -137,7 +142,11 @@ async fn consumer(plan: &ArchivePlan, memory: &Pool, health: &Health) -> Result<
 }
 
 async fn destination(plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {
-    let store: Arc<dyn Store> = match &plan.place {
+    destination_at(&plan.place, plan, health, attended).await
+}
+
+async fn destination_at(place: &Place, plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {
+    let store: Arc<dyn Store> = match place {
         Place::Folder(folder) => Arc::new(FolderStore::new(folder)),
         Place::Bucket(location) => {
             let encryption = plan.encryption.map(|encryption| match encryption {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicebox_archive::{ArchiveError, Claim, Markers, Report};
+use sluicebox_archive::{ArchiveError, Beginning, Claim, Markers, Report};
 use sluicebox_engine::{BoxError, Completion, Flow, Keep, RunnableGraph, Sink, StreamError};
 use sluicebox_kafka::{Assignment, ConsumeError, Start};
 use sluicebox_record::{Backoff, Consumed};
@@ -113,21 +113,34 @@ impl Archiver {
     }
 
     async fn claim(&self, assignment: &Assignment) -> Result<Claim, BoxError> {
-        let start = async || Ok::<_, BoxError>(self.start(assignment).await?);
-        let claim = self.archive.claim(assignment.partition(), &identity(assignment), start).await?;
+        let start = async || self.start(assignment).await;
+        let claim = self.archive.claim_from(assignment.partition(), &identity(assignment), start).await?;
         let claim = claim.check(&assignment.current_log().await?).await?;
         assignment.commit(claim.next_offset());
         Ok(claim)
     }
 
     /// Where a partition without a marker begins.
-    async fn start(&self, assignment: &Assignment) -> Result<u64, ConsumeError> {
-        let start = &self.plan.consume.start;
+    async fn start(&self, assignment: &Assignment) -> Result<Beginning, BoxError> {
         if !self.plan.exactly_once
             && let Some(offset) = assignment.committed().await
         {
-            return Ok(offset);
+            return Ok(Beginning::at(offset));
         }
+        let inherited = match &self.predecessor {
+            Some(predecessor) => predecessor.next_offset(assignment).await?,
+            None => None,
+        };
+        let offset = match inherited {
+            Some(offset) => offset,
+            None => self.first_offset(assignment).await?,
+        };
+        self.beginning(assignment, offset).await
+    }
+
+    /// Where the source's `start` says.
+    async fn first_offset(&self, assignment: &Assignment) -> Result<u64, ConsumeError> {
+        let start = &self.plan.consume.start;
         let offset = assignment.resolve(start).await?;
         // The group may have delivered at least once until now, and what it had not reached is owed.
         let may_skip = matches!(start, Start::Latest | Start::Time(_)) && !self.setting.attended;

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sluicebox_formats::{Decode, Output, OutputCodec, OutputFormat, OutputSettings, ShapeOptions, Shaper};
+use sluicebox_formats::{Decode, Output, OutputSettings, ShapeOptions, Shaper};
 use sluicebox_kafka::{Cluster, Start, Topics};
 use sluicebox_record::MIB;
+use sluicebox_s3::Location;
 use sluicebox_schema_registry::RegistryOptions;
 
 use super::error::Problem;
 use super::kafka::Shared;
-use super::options::{
-    Codec, DecodeName, Delivery, Encryption, FileFormat, KafkaOptions, KafkaSource, PipelineOptions, S3Sink,
-};
+use super::options::files::TakeOverOptions;
+use super::options::{DecodeName, Delivery, Encryption, KafkaOptions, KafkaSource, PipelineOptions, S3Sink};
 use super::values::{At, Place};
 
 const DEFAULT_SIZE: usize = 128 * MIB;
@@ -39,6 +39,7 @@ pub(crate) struct ArchivePlan {
     pub(crate) place: Place,
     pub(crate) output: Output,
     pub(crate) envelope: bool,
+    pub(crate) take_over: Option<TakeOver>,
     pub(crate) exactly_once: bool,
     pub(crate) flush_size: usize,
     pub(crate) flush_interval: Duration,
@@ -49,6 +50,14 @@ pub(crate) struct ArchivePlan {
     pub(crate) storage_class: Option<String>,
     /// The folder, unless it is the system's temporary one, and how much of it the process may fill.
     pub(crate) scratch: (Option<PathBuf>, Option<usize>),
+}
+
+/// Whoever has stored the topics until now.
+#[derive(Clone, Debug)]
+pub(crate) struct TakeOver {
+    pub(crate) group: String,
+    /// The bucket of a Lenses connector's index, and its folder there.
+    pub(crate) index: Option<(Location, String)>,
 }
 
 impl Shared {
@@ -124,17 +133,11 @@ impl Shared {
             return Err(Problem::at(interval, "expected a duration above zero"));
         }
         let settings = OutputSettings {
-            format: format(sink)?,
-            codec: sink.compression.as_deref().copied().map(codec),
-            level: sink.compression_level,
-            envelope: sink.envelope,
-            partition_by: sink.partition_by.as_ref().map(|terms| terms.values()).unwrap_or_default(),
-            bare_folders: sink.hive == Some(false),
-            time_zone: sink.time_zone.clone(),
             decode: consume.decode,
             decode_key: consume.decode_key,
             select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
             drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
+            ..sink.output()?
         };
         consume.shaper = consume.shaper.map(Shaper::without_projecting);
         let wrong = |error| Problem::whole(format!("the sink of pipeline `{}`: {error}", consume.name));
@@ -142,6 +145,7 @@ impl Shared {
             place: sink.url.0.clone(),
             output: Output::new(settings).map_err(wrong)?,
             envelope: sink.envelope,
+            take_over: sink.take_over.as_ref().map(|it| take_over(it, &consume.group)).transpose()?,
             exactly_once: pipeline.delivery.as_deref() != Some(&Delivery::AtLeastOnce),
             flush_size: sink.flush.size.as_ref().map_or(DEFAULT_SIZE, |size| size.0),
             flush_interval: sink.flush.interval.as_ref().map_or(DEFAULT_INTERVAL, |interval| interval.0),
@@ -156,36 +160,24 @@ impl Shared {
     }
 }
 
-fn format(sink: &S3Sink) -> Result<OutputFormat, Problem> {
-    let name = sink.format.as_deref().copied().unwrap_or(FileFormat::Json);
-    if let Some(option) = sink.header.as_ref().or(sink.excel.as_ref()).filter(|_| name != FileFormat::Csv) {
-        return Err(Problem::at(option, "this option needs `format = \"csv\"`"));
+fn take_over(
+    TakeOverOptions { group, index }: &TakeOverOptions,
+    own_group: &str,
+) -> Result<TakeOver, Problem> {
+    if group.is_empty() || **group == own_group {
+        return Err(Problem::at(
+            group,
+            "expected the name of a consumer group other than this pipeline's own",
+        ));
     }
-    Ok(match name {
-        FileFormat::Json => OutputFormat::Json,
-        FileFormat::Avro => OutputFormat::Avro,
-        FileFormat::Parquet => OutputFormat::Parquet,
-        FileFormat::Csv => OutputFormat::Csv {
-            header: sink.header.as_deref() != Some(&false),
-            excel: sink.excel.as_deref() == Some(&true),
-        },
-        FileFormat::Text => OutputFormat::Text,
-        FileFormat::Bytes => OutputFormat::Bytes,
-    })
-}
-
-fn codec(name: Codec) -> OutputCodec {
-    match name {
-        Codec::None => OutputCodec::None,
-        Codec::Gzip => OutputCodec::Gzip,
-        Codec::Zstd => OutputCodec::Zstd,
-        Codec::Snappy => OutputCodec::Snappy,
-        Codec::Lz4 => OutputCodec::Lz4,
-        Codec::Deflate => OutputCodec::Deflate,
-        Codec::Bzip2 => OutputCodec::Bzip2,
-        Codec::Xz => OutputCodec::Xz,
-        Codec::Brotli => OutputCodec::Brotli,
-    }
+    let locate = |url: &At<String>| {
+        let parts =
+            url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).filter(|it| !it.1.is_empty());
+        let index =
+            parts.and_then(|(bucket, folder)| Some((format!("s3://{bucket}").parse().ok()?, folder.into())));
+        index.ok_or_else(|| Problem::at(url, "expected a location such as \"s3://bucket/.indexes/NAME\""))
+    };
+    Ok(TakeOver { group: String::clone(group), index: index.as_ref().map(locate).transpose()? })
 }
 
 fn decode(name: &Option<At<DecodeName>>) -> Decode {
@@ -194,6 +186,7 @@ fn decode(name: &Option<At<DecodeName>>) -> Decode {
         Some(DecodeName::Bytes) => Decode::Bytes,
         Some(DecodeName::String) => Decode::String,
         Some(DecodeName::Json) => Decode::Json,
+        Some(DecodeName::ConnectJson) => Decode::ConnectJson,
         Some(DecodeName::Avro) => Decode::Avro,
         Some(DecodeName::Protobuf) => Decode::Protobuf,
     }

@@ -21,6 +21,7 @@ impl Reading {
             validate: self.validate.clone(),
             max_bad_records: self.max_bad_records,
             envelope: self.envelope,
+            partition_from: self.partition_from.clone(),
             ..Self::default()
         }
     }
@@ -37,7 +38,7 @@ impl Reading {
         })
     }
 
-    fn specific(&self) -> [Specific; 12] {
+    fn specific(&self) -> [Specific; 13] {
         use FormatName::{
             Csv, Delimited, Json, LengthPrefixed, Lines, Regex, StartEndLine, StartEndTag, Tsv,
         };
@@ -45,6 +46,7 @@ impl Reading {
             option.as_ref().map(At::span)
         }
         [
+            ("skip_lines", place(&self.skip_lines), &[Lines], "\"lines\""),
             ("path", place(&self.path), &[Json], "\"json\""),
             ("header_line", place(&self.header_line), &[Csv, Tsv], "\"csv\""),
             ("columns", place(&self.columns), &[Csv, Tsv], "\"csv\""),
@@ -90,7 +92,13 @@ impl Reading {
         let delimiter = self.delimiter.as_ref().map(|delimiter| delimiter.0.0.clone());
         Ok(match name {
             FormatName::Auto => Format::Auto,
-            FormatName::Lines => delimiter.map_or(Format::Lines, Format::Delimited),
+            FormatName::Lines => match (delimiter, &self.skip_lines) {
+                (Some(_), Some(count)) => {
+                    return Err(Problem::at(count, "`skip_lines` does not go with `delimiter`"));
+                }
+                (None, Some(count)) => Format::LinesAfter(**count),
+                (delimiter, None) => delimiter.map_or(Format::Lines, Format::Delimited),
+            },
             FormatName::Json => Format::Json(self.path.as_ref().map(|path| path.0.clone())),
             FormatName::Csv => Format::Csv(self.table(CsvOptions::default())?),
             FormatName::Tsv => Format::Csv(self.table(CsvOptions::tsv())?),

@@ -9,6 +9,7 @@ mod job;
 mod kafka;
 mod ledger;
 mod options;
+mod output;
 mod plan;
 mod prepare;
 mod restore;

@@ -6,7 +6,7 @@ use globset::{Glob, GlobMatcher, GlobSet};
 use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper, Wanted};
 use sluicebox_kafka::FleetOptions;
 use sluicebox_record::{ObjectId, parse_time};
-use sluicebox_s3::{After, ReadOptions};
+use sluicebox_s3::{After, MoveTarget, ReadOptions};
 
 use super::error::Problem;
 use super::kafka::KafkaTarget;
@@ -107,8 +107,14 @@ impl Tables {
     }
 
     fn after(&self) -> Result<After, Problem> {
+        let strip = self.source.move_strip.as_ref();
+        if let Some(strip) = strip.filter(|_| self.source.move_to.is_none()) {
+            return Err(Problem::at(strip, "`move_strip` needs `after = \"move\"` and `move_to`"));
+        }
         match (self.source.after.as_ref().map(|after| (after, **after)), &self.source.move_to) {
-            (Some((_, AfterKind::Move)), Some(to)) => Ok(After::Move(to.0.clone())),
+            (Some((_, AfterKind::Move)), Some(to)) => {
+                Ok(After::Move(MoveTarget::new(to.0.clone(), strip.map_or("", |it| it.as_str()))))
+            }
             (Some((after, AfterKind::Move)), None) => {
                 Err(Problem::at(after, "a move needs a destination; add `move_to = \"s3://bucket/prefix/\"`"))
             }
@@ -122,7 +128,7 @@ impl Tables {
         let [own, outer] =
             [route.reading_over(&Reading::default()), self.source.reading_over(&Reading::default())];
         let reading = own.reading_over(&if own.names_a_format() { outer.general() } else { outer });
-        let (shape, matcher) = (self.shape(route), |glob: &Parsed<Glob>| glob.0.compile_matcher());
+        let (shape, matcher) = (self.shape(route, &reading), |glob: &Parsed<Glob>| glob.0.compile_matcher());
         let envelope = self.envelope(&reading)?;
         let shaper = if envelope.is_some() { Shaper::for_labelled } else { Shaper::new };
         Ok(RoutePlan {
@@ -153,10 +159,11 @@ impl Tables {
             parse_time(text).map(|time| time.as_millisecond()).ok_or_else(wrong)
         };
         let topics = topics.iter().flat_map(|topics| &topics.0).map(|topic| topic.0.clone()).collect();
-        Ok(Some(Arc::new(Wanted { topics, until: until.as_ref().map(time).transpose()? })))
+        let decoded = self.sink.encode.as_deref() == Some(&super::options::Encode::Avro);
+        Ok(Some(Arc::new(Wanted { topics, until: until.as_ref().map(time).transpose()?, decoded })))
     }
 
-    fn shape(&self, route: &RouteOptions) -> ShapeOptions {
+    fn shape(&self, route: &RouteOptions, reading: &Reading) -> ShapeOptions {
         let Self { sink, pipeline, .. } = self;
         let field = |own: &Option<At<Parsed<Field>>>, outer: &Option<_>| {
             own.as_ref().or(outer.as_ref()).map(|it| it.0.clone())
@@ -174,6 +181,7 @@ impl Tables {
             timestamp: field(&route.timestamp, &sink.timestamp),
             headers: sink.headers.iter().map(|(name, field)| (name.clone(), field.0.clone())).collect(),
             provenance: sink.provenance,
+            partition: reading.partition_from.as_ref().map(|it| it.0.clone()),
         }
     }
 }

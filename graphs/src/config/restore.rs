@@ -91,10 +91,10 @@ impl RestorePlan {
         if !self.names_dead_letters {
             kafka.dead_letter_topic = kafka.dead_letter_topic.map(|name| name.replace(OWN_NAMES, target));
         }
-        let until = self.route().envelope.as_ref().and_then(|wanted| wanted.until);
+        let wanted = self.route().envelope.as_deref().cloned().unwrap_or_default();
         let routes = [vec![], vec![topic.to_owned()]].map(|topics| {
             let mut route = self.route().clone();
-            (route.topic, route.envelope) = (target.to_owned(), Some(Arc::new(Wanted { topics, until })));
+            (route.topic, route.envelope) = (target.to_owned(), Some(Arc::new(Wanted { topics, ..wanted })));
             route
         });
         Plan { routes: routes.into(), kafka: Some(kafka), ..self.objects.clone() }

@@ -220,7 +220,8 @@ impl Restore {
             return Ok(Ids::default());
         };
         let registry = Registry::new(options, &self.setting.health)?;
-        Ids::register(&registry, schemas, [topic, self.plan.target_of(topic)]).await
+        let ids = Ids::register(&registry, schemas, [topic, self.plan.target_of(topic)]).await?;
+        Ok(if self.plan.kafka.avro.is_some() { ids.for_keys_only() } else { ids })
     }
 
     async fn send(self: &Arc<Self>, topic: &str, backup: Backup, ids: Ids) -> Result<(), RunError> {

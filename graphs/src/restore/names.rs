@@ -1,7 +1,7 @@
 //! What a file's name tells: in our layouts, and in those of the Lenses connector.
 
-/// The folders of an archive that hold no records: ours, and Lenses'.
-const ASIDE: [&str; 4] = ["_sluicebox", DEAD_LETTERS, ".indexes", ".temp-upload"];
+use sluicebox_formats::RESERVED_FOLDERS;
+
 const DEAD_LETTERS: &str = "_dead-letters";
 /// We pad offsets to this many digits.
 const OFFSET_DIGITS: usize = 20;
@@ -9,7 +9,7 @@ const OFFSET_DIGITS: usize = 20;
 /// Whether `key` lies in a folder that holds no records, and that `asked` does not name.
 pub(crate) fn is_aside(key: &str, asked: &str) -> bool {
     let mut folders = key.rsplit('/').skip(1);
-    folders.any(|folder| ASIDE.contains(&folder) && !asked.split('/').any(|it| it == folder))
+    folders.any(|folder| RESERVED_FOLDERS.contains(&folder) && !asked.split('/').any(|it| it == folder))
 }
 
 /// The topic whose dead letters are at `path`, if any are.

@@ -38,6 +38,11 @@ impl Ids {
         Ok(ids)
     }
 
+    /// For values that are encoded anew, and so have their new ids already.
+    pub(super) fn for_keys_only(self) -> Self {
+        Self { values: HashMap::new(), ..self }
+    }
+
     pub(super) fn apply(&self, mut batch: RecordBatch) -> RecordBatch {
         if !self.values.is_empty() {
             batch = batch.rewrite(|value, output| {

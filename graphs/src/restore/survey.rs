@@ -134,7 +134,11 @@ impl Restore {
                         None => unknown.push(found),
                     }
                 }
-                Some(FileName { topic: Some(topic), .. }) if !self.plan.selects(topic) => {
+                // A template may have put the topic's name elsewhere.
+                Some(FileName { topic: Some(topic), .. })
+                    if !self.plan.selects(topic)
+                        && !self.plan.topics().iter().any(|it| path.contains(it)) =>
+                {
                     survey.others.insert(topic.to_owned());
                 }
                 _ => unknown.push(found),
@@ -156,7 +160,8 @@ impl Restore {
         Ok(survey)
     }
 
-    /// The topic of one of our own files, and the folder that holds only that topic's.
+    /// The topic of a file with one of our usual names, and the folder that holds only that topic's. There
+    /// is none if a template has made the name, and it only looks like one of those.
     async fn identify(
         &self,
         found: &Found,
@@ -166,24 +171,26 @@ impl Restore {
         let stated = self.contents(found, 1).await?.stretches.pop_first().map(|((topic, _), _)| topic);
         let Some(topic) = stated.as_deref().or(name.topic) else { return Ok(None) };
         let path = found.path();
-        let (mut folder, mut end) = (path.rfind('/').map_or(0, |slash| slash + 1), 0);
+        let (mut folder, mut end) = (None, 0);
         for level in path.split_inclusive('/') {
             end += level.len();
             if level.strip_suffix('/') == Some(topic) {
                 let root = path[..end - level.len()].to_owned();
                 survey.topics.entry(topic.to_owned()).or_default().roots.insert(root);
-                folder = end;
+                folder = Some(&path[..end]);
             }
         }
-        Ok(Some((name.topic_folder.unwrap_or(&path[..folder]).to_owned(), topic.to_owned())))
+        let folder = folder.filter(|folder| name.topic_folder.is_none_or(|it| it == *folder));
+        Ok(folder.map(|folder| (folder.to_owned(), topic.to_owned())))
     }
 
     /// Also tells whether the file's name agrees with what it holds.
     async fn look_into(&self, found: Found) -> Result<(Found, bool, Contents), RunError> {
         if let Some(name) = FileName::parse(&found.path()) {
             let start = self.contents(&found, 1).await?;
-            let mut stretches = start.stretches.iter();
-            if stretches.all(|((_, partition), (_, last))| *partition == name.partition && *last <= name.last)
+            // The number in a name may be the first offset instead.
+            let agrees = |(first, last): (u64, u64)| first < name.last && last <= name.last;
+            if start.stretches.iter().all(|((_, partition), &it)| *partition == name.partition && agrees(it))
             {
                 return Ok((found, true, start));
             }

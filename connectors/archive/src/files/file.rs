@@ -32,6 +32,8 @@ pub(crate) struct Tally {
     pub(crate) count: u64,
     pub(crate) first: u64,
     pub(crate) last: u64,
+    /// The earliest and the latest timestamp, if any is known and the file's name needs them.
+    pub(crate) times: Option<(i64, i64)>,
 }
 
 impl Tally {
@@ -39,9 +41,18 @@ impl Tally {
         match (self.count, later.count) {
             (0, _) => later,
             (_, 0) => self,
-            _ => Self { count: self.count + later.count, first: self.first, last: later.last },
+            _ => Self {
+                count: self.count + later.count,
+                first: self.first,
+                last: later.last,
+                times: self.times.into_iter().chain(later.times).reduce(widen),
+            },
         }
     }
+}
+
+fn widen(one: (i64, i64), other: (i64, i64)) -> (i64, i64) {
+    (one.0.min(other.0), one.1.max(other.1))
 }
 
 #[derive(Debug)]
@@ -135,7 +146,7 @@ impl File {
         let taken = &ends[..ends.len().min(to_fill_block).min(to_fill_file)];
         let (first, last, count) = (taken[0].offset, taken[taken.len() - 1].offset, taken.len() as u64);
         self.waiting.append(&rows[start..taken[taken.len() - 1].end]);
-        self.unencoded = self.unencoded.and(Tally { count, first, last });
+        self.unencoded = self.unencoded.and(Tally { count, first, last, times: None });
         match &mut self.offsets {
             Some(offsets) if last - first + 1 == count => offsets.push(first..last + 1),
             Some(offsets) => taken.iter().for_each(|row| offsets.push(row.offset..row.offset + 1)),
@@ -143,6 +154,11 @@ impl File {
         }
         self.charge_overhead();
         taken.len()
+    }
+
+    /// Notes the timestamps of the rows that it has just taken.
+    pub(super) fn note_times(&mut self, times: impl Iterator<Item = i64>) {
+        self.unencoded.times = times.map(|time| (time, time)).chain(self.unencoded.times).reduce(widen);
     }
 
     pub(super) fn charge_overhead(&mut self) {

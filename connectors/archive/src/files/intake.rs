@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sluicebox_formats::{Group, RowEnd};
+use sluicebox_formats::{FileFacts, Group, KeyTemplate, RowEnd};
 use sluicebox_record::{Cause, Consumed, DeadLetter, RecordBatch, Rejection};
 
 use super::{Address, File, Files};
@@ -24,12 +24,13 @@ impl Files {
                 Some(Ok(batch)) => {
                     let rows = self.shared.settings.output.rows(&batch, now);
                     let (groups, rejections) = self.screen(&batch, rows.groups, rows.rejections);
+                    let times = self.times(&batch);
                     drop(batch);
                     tombstones += rows.tombstones;
                     let _held = self.tenant.charge(groups.iter().map(|group| group.rows.capacity()).sum());
                     for Group { folder, kind, rows, ends } in groups {
                         records += ends.len() as u64;
-                        self.append(Address::Data { folder, kind }, &rows, &ends).await?;
+                        self.append(Address::Data { folder, kind }, &rows, &ends, &times).await?;
                     }
                     rejections
                 }
@@ -42,6 +43,14 @@ impl Files {
         Ok(Report::Taken { records, tombstones })
     }
 
+    /// The offset and timestamp of each record that has one, if names need them.
+    fn times(&self, batch: &RecordBatch) -> Vec<(u64, i64)> {
+        let are_needed = self.shared.settings.output.file_name().is_some_and(KeyTemplate::has_times);
+        let labels =
+            batch.labels().filter(|_| are_needed).into_iter().flat_map(|labels| labels.iter().enumerate());
+        labels.filter_map(|(index, label)| Some((batch.position(index).offset, label.timestamp()?))).collect()
+    }
+
     /// Rejects the groups whose file could have no key. Gives the others, and all rejections in order.
     fn screen(
         &self,
@@ -49,12 +58,16 @@ impl Files {
         mut groups: Vec<Group>,
         mut rejections: Vec<Rejection>,
     ) -> (Vec<Group>, Vec<Rejection>) {
-        let longest_key = self.shared.destination.store().longest_key();
+        let (output, longest_key) =
+            (&self.shared.settings.output, self.shared.destination.store().longest_key());
         let mut refused = Vec::new();
         groups.retain(|Group { folder, kind, ends, .. }| {
-            let name = || Name::data(&self.partition, Some(folder), (0, 0), kind.extension());
-            let fault =
-                Name::may_be_faulty(folder, longest_key).then(name).and_then(|name| name.fault(longest_key));
+            let (offsets, times) = ((u64::MAX, u64::MAX), Some((i64::MAX, i64::MAX)));
+            let longest = FileFacts { source: &self.partition, folder, offsets, times };
+            let name = || Name::data(output, longest, kind.extension());
+            let fault = Name::may_be_faulty(output, folder, longest_key)
+                .then(name)
+                .and_then(|name| name.fault(longest_key));
             refused
                 .extend(fault.into_iter().flat_map(|fault| ends.iter().map(move |row| (row.offset, fault))));
             fault.is_none()
@@ -66,7 +79,7 @@ impl Files {
             let message = format!("the record cannot be stored, because {fault}; change `partition_by`");
             let rejection =
                 batch.reject(index.expect("rows come from their batch"), Cause::BadField, message);
-            rejections.push(self.shared.settings.output.redact(rejection));
+            rejections.push(output.redact(rejection));
         }
         rejections.sort_by_key(|rejection| rejection.position.map(|position| position.offset));
         (groups, rejections)
@@ -85,7 +98,7 @@ impl Files {
             DeadLetter { pipeline, time, object: None, rejection }.write_line(partition, offset, &mut rows);
             ends.push(RowEnd { offset, end: rows.len() });
         }
-        self.append(Address::DeadLetters, &rows, &ends).await
+        self.append(Address::DeadLetters, &rows, &ends, &[]).await
     }
 
     async fn append(
@@ -93,6 +106,7 @@ impl Files {
         address: Address,
         rows: &[u8],
         mut ends: &[RowEnd],
+        times: &[(u64, i64)],
     ) -> Result<(), ArchiveError> {
         let (shared, mut start) = (self.shared.clone(), 0);
         let (flush, workspace) = (&shared.settings.flush, &shared.workspace);
@@ -108,6 +122,9 @@ impl Files {
             };
             self.tracking_size -= file.tracking_size();
             let taken = file.append(rows, start, ends, flush);
+            if !times.is_empty() {
+                file.note_times(times_of(&ends[..taken], times));
+            }
             (start, ends) = (ends[taken - 1].end, &ends[taken..]);
             let has_block = file.has_block(flush);
             let earlier = if has_block { file.encode(workspace).await? } else { None };
@@ -123,4 +140,16 @@ impl Files {
         }
         Ok(())
     }
+}
+
+/// Those of `times` that are of these `rows`. Both are in the order of their offsets.
+fn times_of(rows: &[RowEnd], mut times: &[(u64, i64)]) -> impl Iterator<Item = i64> {
+    rows.iter().filter_map(move |row| {
+        if times.first()?.0 != row.offset {
+            times = &times[times.partition_point(|&(offset, _)| offset < row.offset)..];
+        }
+        let (&(_, time), rest) = times.split_first().filter(|((offset, _), _)| *offset == row.offset)?;
+        times = rest;
+        Some(time)
+    })
 }

@@ -3,12 +3,12 @@
 //! The schema follows the settings and not the records, so no record ever starts a new file.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 use sluicebox_record::RecordBatch;
 
-use super::{Content, Envelope, Parts, is_text, is_utf8};
-use crate::Decode;
+use super::{Content, Envelope, Parts, Shape, is_text, is_utf8};
 use crate::avro::binary::{patch_long, put_bytes, put_long};
+use crate::{Decode, wire};
 
 /// The branches of a nullable field, and the end of an array or a map.
 const NULL: u8 = 0;
@@ -18,6 +18,19 @@ const END: u8 = 0;
 impl Envelope {
     /// The schema of what [`avro`](Self::avro) writes.
     pub fn avro_schema(self) -> String {
+        Shape::from(self).avro_schema(None)
+    }
+
+    /// Appends the record at `index` of a batch that was consumed from a partition.
+    pub fn avro(self, batch: &RecordBatch, index: usize, output: &mut Vec<u8>) {
+        Shape::from(self).avro(batch, index, false, output);
+    }
+}
+
+impl Shape {
+    /// With the schema of the `value`, if it is to have its own.
+    pub(crate) fn avro_schema(self, value: Option<Value>) -> String {
+        let Self { envelope, members, .. } = self;
         let field = |name, kind| json!({ "name": name, "type": kind });
         let nullable = |name, kind| json!({ "name": name, "type": ["null", kind], "default": null });
         let record = |name, fields| json!({ "type": "record", "name": name, "fields": fields });
@@ -29,42 +42,59 @@ impl Envelope {
             field("offset", json!("long")),
         ];
         let header = record("Header", vec![field("name", json!("bytes")), nullable("value", json!("bytes"))]);
-        let fields = vec![
-            nullable("key", content(self.key)),
-            nullable("value", content(self.value)),
-            field("headers", json!({ "type": "map", "values": ["null", "string"] })),
-            field("metadata", record("Metadata", metadata)),
-            nullable("keyRaw", json!("bytes")),
-            nullable("valueRaw", json!("bytes")),
-            nullable("headerList", json!({ "type": "array", "items": header })),
+        let fields = [
+            (members.key, nullable("key", content(envelope.key))),
+            (members.value, nullable("value", value.unwrap_or_else(|| content(envelope.value)))),
+            (members.headers, field("headers", json!({ "type": "map", "values": ["null", "string"] }))),
+            (members.metadata, field("metadata", record("Metadata", metadata))),
+            (members.key, nullable("keyRaw", json!("bytes"))),
+            (members.value, nullable("valueRaw", json!("bytes"))),
+            (members.headers, nullable("headerList", json!({ "type": "array", "items": header }))),
         ];
-        record("sluicebox.v1.Envelope", fields).to_string()
+        let fields = fields.into_iter().filter_map(|(is_wanted, field)| is_wanted.then_some(field));
+        record("sluicebox.v1.Envelope", fields.collect()).to_string()
     }
 
-    /// Appends the record at `index` of a batch that was consumed from a partition.
-    pub fn avro(self, batch: &RecordBatch, index: usize, output: &mut Vec<u8>) {
-        let parts = Parts::of(batch, index);
-        let raw = [content(output, parts.key, self.key), content(output, parts.value, self.value)];
-        let is_exact = header_map(output, &parts);
-
-        output.push(if parts.timestamp().is_some() { PRESENT } else { NULL });
-        parts.timestamp().inspect(|&timestamp| put_long(output, timestamp));
-        put_bytes(output, batch.partition().map_or("", |it| &it.topic).as_bytes());
-        put_long(output, batch.partition().map_or(-1, |it| it.partition).into());
-        put_long(output, batch.position(index).offset as i64);
-
-        raw.into_iter().for_each(|raw| nullable(output, raw));
-        if is_exact {
-            return output.push(NULL);
+    /// With `own_type`, the value goes in as the datum that it is in the topic.
+    pub(crate) fn avro(self, batch: &RecordBatch, index: usize, own_type: bool, output: &mut Vec<u8>) {
+        let (Self { envelope, members, .. }, parts) = (self, Parts::of(batch, index));
+        let raw_key = members.key.then(|| content(output, parts.key, envelope.key));
+        let raw_value = members.value.then(|| match parts.value.and_then(|value| value.raw) {
+            Some(raw) if own_type => datum(output, raw),
+            _ => content(output, parts.value, envelope.value),
+        });
+        let is_exact = members.headers.then(|| header_map(output, &parts));
+        if members.metadata {
+            output.push(if parts.timestamp().is_some() { PRESENT } else { NULL });
+            parts.timestamp().inspect(|&timestamp| put_long(output, timestamp));
+            put_bytes(output, batch.partition().map_or("", |it| &it.topic).as_bytes());
+            put_long(output, batch.partition().map_or(-1, |it| it.partition).into());
+            put_long(output, batch.position(index).offset as i64);
         }
-        output.push(PRESENT);
-        put_long(output, parts.headers().count() as i64);
-        for (name, value) in parts.headers() {
-            put_bytes(output, name);
-            nullable(output, value);
+        [raw_key, raw_value].into_iter().flatten().for_each(|raw| nullable(output, raw));
+        match is_exact {
+            Some(true) => output.push(NULL),
+            Some(false) => header_list(output, &parts),
+            None => {}
         }
-        output.push(END);
     }
+}
+
+/// Returns `raw`, which is in a Schema Registry's wire format.
+fn datum<'a>(output: &mut Vec<u8>, raw: &'a [u8]) -> Option<&'a [u8]> {
+    output.push(PRESENT);
+    output.extend_from_slice(raw.get(wire::PREFIX..).unwrap_or_default());
+    Some(raw)
+}
+
+fn header_list(output: &mut Vec<u8>, parts: &Parts<'_>) {
+    output.push(PRESENT);
+    put_long(output, parts.headers().count() as i64);
+    for (name, value) in parts.headers() {
+        put_bytes(output, name);
+        nullable(output, value);
+    }
+    output.push(END);
 }
 
 fn is_string(decode: Decode) -> bool {

@@ -2,7 +2,7 @@
 
 use sluicebox_record::{ObjectId, RecordBatch};
 
-use super::{Content, Envelope, Parts, is_text, is_utf8};
+use super::{Content, Envelope, Parts, Shape, is_text, is_utf8};
 use crate::Decode;
 use crate::json::{self, write};
 
@@ -10,19 +10,41 @@ impl Envelope {
     /// Appends the record at `index`, without a line end. The metadata of one that was not consumed
     /// from a partition is its position in `object`.
     pub fn json(self, batch: &RecordBatch, index: usize, object: Option<&ObjectId>, output: &mut Vec<u8>) {
-        let parts = Parts::of(batch, index);
-        output.push(b'{');
-        content(output, "key", parts.key, self.key);
-        output.push(b',');
-        content(output, "value", parts.value, self.value);
-        headers(output, &parts);
-        output.extend_from_slice(br#","metadata":{"#);
-        place(output, batch, index, object);
-        if let Some(timestamp) = parts.timestamp() {
-            output.extend_from_slice(br#","timestamp":"#);
-            write::integer(output, timestamp);
+        Shape::from(self).json(batch, index, object, output);
+    }
+}
+
+impl Shape {
+    /// It has at least one member.
+    pub(crate) fn json(
+        self,
+        batch: &RecordBatch,
+        index: usize,
+        object: Option<&ObjectId>,
+        output: &mut Vec<u8>,
+    ) {
+        let (Self { envelope, members, typed }, parts, start) = (self, Parts::of(batch, index), output.len());
+        if members.key {
+            content(output, "key", parts.key, envelope.key, typed);
         }
-        output.extend_from_slice(b"}}");
+        if members.value {
+            content(output, "value", parts.value, envelope.value, typed);
+        }
+        if members.headers {
+            headers(output, &parts, typed);
+        }
+        if members.metadata {
+            output.extend_from_slice(br#","metadata":{"#);
+            place(output, batch, index, object);
+            if let Some(timestamp) = parts.timestamp() {
+                output.extend_from_slice(br#","timestamp":"#);
+                write::integer(output, timestamp);
+            }
+            output.push(b'}');
+        }
+        // Each member has begun with a comma.
+        output[start] = b'{';
+        output.push(b'}');
     }
 }
 
@@ -35,7 +57,8 @@ fn name(output: &mut Vec<u8>, member: &str, suffix: &str) {
 }
 
 #[inline]
-fn content(output: &mut Vec<u8>, member: &str, content: Option<Content<'_>>, decode: Decode) {
+fn content(output: &mut Vec<u8>, member: &str, content: Option<Content<'_>>, decode: Decode, typed: bool) {
+    output.push(b',');
     name(output, member, "");
     let Some(Content { bytes, mut raw }) = content else { return output.extend_from_slice(b"null") };
     // A bare `123` or `null` would read back as something else, unless the raw bytes go with it.
@@ -45,7 +68,7 @@ fn content(output: &mut Vec<u8>, member: &str, content: Option<Content<'_>>, dec
         Some(value) if is_utf8(value) => {
             let start = output.len();
             output.extend_from_slice(value);
-            if value.len() < bytes.len() || memchr::memchr2(b'\n', b'\r', value).is_some() {
+            if typed || value.len() < bytes.len() || memchr::memchr2(b'\n', b'\r', value).is_some() {
                 json::compact(output, start);
                 raw = raw.or(Some(bytes));
             }
@@ -71,7 +94,7 @@ fn text_or_binary(output: &mut Vec<u8>, member: &str, bytes: &[u8], as_text: boo
 }
 
 #[inline]
-fn headers(output: &mut Vec<u8>, parts: &Parts<'_>) {
+fn headers(output: &mut Vec<u8>, parts: &Parts<'_>, typed: bool) {
     output.extend_from_slice(br#","headers":{"#);
     let first = output.len();
     let is_exact = parts.header_map(|(name, value)| {
@@ -85,12 +108,12 @@ fn headers(output: &mut Vec<u8>, parts: &Parts<'_>) {
         }
     });
     output.push(b'}');
-    if is_exact {
+    if is_exact && !typed {
         return;
     }
-    output.extend_from_slice(br#","headerList":"#);
+    output.extend_from_slice(br#","headerList":["#);
     for (place, (name, value)) in parts.headers().enumerate() {
-        output.push(if place == 0 { b'[' } else { b',' });
+        output.extend((place > 0).then_some(b','));
         output.extend_from_slice(br#"{"name":"#);
         text_or_binary(output, "name", name, is_text(name));
         output.extend_from_slice(br#","value":"#);

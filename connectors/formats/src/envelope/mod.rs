@@ -35,6 +35,38 @@ pub struct Envelope {
     pub value: Decode,
 }
 
+/// Which members envelopes have. By default, all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the members' own names")]
+pub struct Members {
+    pub key: bool,
+    pub value: bool,
+    pub headers: bool,
+    pub metadata: bool,
+}
+
+impl Default for Members {
+    fn default() -> Self {
+        Self { key: true, value: true, headers: true, metadata: true }
+    }
+}
+
+/// What the envelopes in an output's files look like.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shape {
+    pub(crate) envelope: Envelope,
+    pub(crate) members: Members,
+    /// Whether what has a structure gets a type of its own. A type does not keep the bytes, so the raw
+    /// members always go with it.
+    pub(crate) typed: bool,
+}
+
+impl From<Envelope> for Shape {
+    fn from(envelope: Envelope) -> Self {
+        Self { envelope, ..Self::default() }
+    }
+}
+
 /// A key or a value that is not null.
 #[derive(Clone, Copy)]
 struct Content<'a> {

@@ -9,7 +9,7 @@ use sluicebox_record::{
 };
 
 use super::row::{Among, Field, Flaw, Row};
-use super::types::Binary;
+use super::types::{Binary, value_schema};
 
 /// Which of the records in envelopes are read.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,8 @@ pub struct Wanted {
     pub topics: Vec<String>,
     /// Only the records of this time or earlier, in milliseconds since 1970, and those without one.
     pub until: Option<i64>,
+    /// Whether values are to be encoded anew. They come as they were decoded then, with their schema.
+    pub decoded: bool,
 }
 
 /// Opens envelopes, ours or the Lenses connector's, as [`records`](crate::records) gives them for a file
@@ -36,6 +38,7 @@ pub struct EnvelopeReader {
     is_short: bool,
     schema: Option<Arc<str>>,
     binary: Binary,
+    value_schema: Option<Arc<str>>,
 }
 
 impl EnvelopeReader {
@@ -49,6 +52,7 @@ impl EnvelopeReader {
             is_short: true,
             schema: None,
             binary: Binary::default(),
+            value_schema: None,
         }
     }
 
@@ -78,8 +82,10 @@ impl EnvelopeReader {
         if rows.schema() != self.schema.as_ref() {
             self.schema = rows.schema().cloned();
             self.binary = self.schema.as_deref().map(Binary::of).unwrap_or_default();
+            self.value_schema = self.schema.as_deref().filter(|_| self.wanted.decoded).and_then(value_schema);
         }
-        let mut pass = Pass { member: rows.member().map(Arc::from), ..Pass::default() };
+        let (member, schema) = (rows.member().map(Arc::from), self.value_schema.clone());
+        let mut pass = Pass { member, schema, ..Pass::default() };
         pass.labels = LabelsBuilder::with_capacity(rows.len());
         pass.values.output().reserve(rows.records().map(<[u8]>::len).sum());
         (0..rows.skipped()).for_each(|_| pass.values.skip());
@@ -129,6 +135,7 @@ struct Pass {
     values: BatchBuilder,
     labels: LabelsBuilder,
     member: Option<Arc<str>>,
+    schema: Option<Arc<str>>,
     /// What the records in `values` have in common, and the offset of the first.
     source: Option<TopicPartition>,
     first_offset: Option<u64>,
@@ -148,7 +155,7 @@ impl Pass {
     ) -> Result<(), Fault> {
         let row = Row::parse(text)?;
         reader.is_short = row.offset.is_some() && row.offset < reader.end;
-        let Wanted { topics, until } = &*reader.wanted;
+        let Wanted { topics, until, decoded } = &*reader.wanted;
         let is_other =
             |topic: crate::json::cursor::Text<'_>| !topics.iter().any(|it| topic.is(it.as_bytes()));
         let is_later = row.timestamp.zip(*until).is_some_and(|(time, until)| time > until);
@@ -156,7 +163,8 @@ impl Pass {
             return Ok(());
         }
         let key = self.key_and_headers(&row, &reader.binary)?;
-        let has_value = row.value.append(reader.binary.value, self.values.output(), &mut self.scratch)?;
+        let value = if *decoded { row.value.decoded() } else { row.value };
+        let has_value = value.append(reader.binary.value, self.values.output(), &mut self.scratch)?;
         let size = self.values.pending().len();
         if size > reader.max_size {
             return Err(Fault::TooLarge { size, limit: reader.max_size });
@@ -228,6 +236,7 @@ impl Pass {
         if let Some(source) = &self.source {
             batch = batch.with_partition(source.clone());
         }
+        let batch = self.schema.iter().cloned().fold(batch, RecordBatch::with_schema);
         self.done.push(Ok(self.member.iter().fold(batch, RecordBatch::inside)));
     }
 }

@@ -57,6 +57,11 @@ pub(super) struct Field<'a> {
 }
 
 impl Field<'_> {
+    /// What it was decoded to, rather than what the topic held.
+    pub(super) fn decoded(self) -> Self {
+        Self { raw: Member::Null, ..self }
+    }
+
     /// Appends its bytes, or returns false if it is null. `is_binary` is what the file's schema says.
     #[inline]
     pub(super) fn append(

@@ -1,8 +1,11 @@
 //! Which strings of a row stand for bytes. The readers of Avro and Parquet spell both alike.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::Value;
+
+use crate::check_avro_schema;
 
 /// What a file's schema says is binary. In a file without one, flags in each row say so.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +43,15 @@ impl Binary {
     pub(super) fn header(&self, name: &[u8]) -> bool {
         self.every_header || (!self.headers.is_empty() && self.headers.contains(name))
     }
+}
+
+/// The schema of the values in envelopes of this `schema`, if they are records and it stands alone.
+pub(super) fn value_schema(schema: &str) -> Option<Arc<str>> {
+    let schema = serde_json::from_str(schema).ok()?;
+    let (_, kind) = fields(&schema).find(|(name, _)| *name == "value")?;
+    let mut kinds = branches(kind).iter().filter(|branch| **branch != "null");
+    let record = kinds.next().filter(|kind| kind["type"] == "record" && kinds.next().is_none())?.to_string();
+    check_avro_schema(&record).ok().map(|()| record.into())
 }
 
 fn branches(kind: &Value) -> &[Value] {

@@ -21,7 +21,8 @@ pub struct Field {
 pub(super) enum Source {
     Value(Vec<Segment>),
     Key(Vec<Segment>),
-    Header(String),
+    /// The header of this name or else, if there are several steps, a field inside the one that the first names.
+    Header(String, Vec<String>),
     Timestamp,
     Topic,
     Partition,
@@ -48,9 +49,14 @@ impl Field {
             Source::Value(path) | Source::Key(path) if !path.is_empty() => {
                 Vec::from_iter(path.iter().map(word)).join("_")
             }
-            Source::Header(name) => name.clone(),
+            Source::Header(name, _) => name.clone(),
             _ => self.name.clone(),
         }
+    }
+
+    /// Whether it is the header of this name.
+    pub(crate) fn is_header(&self, wanted: &str) -> bool {
+        matches!(&self.source, Source::Header(name, _) if name == wanted)
     }
 
     /// Refuses what an object's records do not have.
@@ -125,7 +131,8 @@ fn source(name: &str) -> Result<Source, InvalidSetting> {
         ("value", _) => Source::Value(inside()?),
         ("key", _) => Source::Key(inside()?),
         ("header", _) if !rest.is_empty() => {
-            Source::Header(names(&inside()?).ok_or_else(|| unknown(name))?.join("."))
+            let steps = names(&inside()?).ok_or_else(|| unknown(name))?;
+            Source::Header(steps.join("."), steps)
         }
         ("timestamp", "") => Source::Timestamp,
         ("object", "") => Source::Object,

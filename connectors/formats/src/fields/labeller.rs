@@ -1,10 +1,10 @@
 //! Making a record's key, timestamp and headers.
 
-use sluicebox_record::{Label, LabelsBuilder};
+use sluicebox_record::{Label, LabelsBuilder, ObjectId};
 
 use super::lookup::{Lookup, Record, Row};
 use super::value::Value;
-use super::{Fault, ShapeOptions, timestamp};
+use super::{Fault, KeyPartition, ShapeOptions, timestamp};
 use crate::InvalidSetting;
 use crate::json::write;
 
@@ -15,12 +15,13 @@ pub(super) struct Labeller {
     timestamp: Option<usize>,
     headers: Vec<(String, usize)>,
     provenance: bool,
+    partition: Option<KeyPartition>,
 }
 
 impl Labeller {
     /// Gives nothing if the options set no part of a label.
     pub(super) fn new(options: &ShapeOptions, lookup: &mut Lookup) -> Result<Option<Self>, InvalidSetting> {
-        let ShapeOptions { key, timestamp, headers, provenance, .. } = options;
+        let ShapeOptions { key, timestamp, headers, provenance, partition, .. } = options;
         if let Some(field) = timestamp
             && field.is_of_object()
         {
@@ -31,13 +32,20 @@ impl Labeller {
         if headers.iter().any(|(name, _)| name.is_empty()) {
             return Err(InvalidSetting("each of `headers` needs a name".into()));
         }
-        let labels_any = key.is_some() || timestamp.is_some() || !headers.is_empty() || *provenance;
+        let labels_any =
+            key.is_some() || timestamp.is_some() || !headers.is_empty() || *provenance || partition.is_some();
         Ok(labels_any.then(|| Self {
             key: key.clone().map(|field| lookup.add(field)),
             timestamp: timestamp.clone().map(|field| lookup.add(field)),
             headers: headers.iter().map(|(name, field)| (name.clone(), lookup.add(field.clone()))).collect(),
             provenance: *provenance,
+            partition: partition.clone(),
         }))
+    }
+
+    /// The partition that the key of `object` names.
+    pub(super) fn partition(&self, object: &ObjectId) -> Option<i32> {
+        self.partition.as_ref()?.find(&object.key)
     }
 
     /// Pushes the record's label. After a fault the label is still to be pushed.
@@ -45,10 +53,19 @@ impl Labeller {
         &self,
         record: Record<'_>,
         row: &Row<'_>,
+        partition: Option<i32>,
         labels: &mut LabelsBuilder,
         scratch: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         let own = record.label();
+        // A record that gets a new key goes where that key belongs.
+        let partition = own.filter(|_| self.key.is_none()).and_then(Label::target_partition).or(partition);
+        if self.partition.is_some() && partition.is_none() {
+            return Err(Fault::bad_field(
+                "the object's key names no partition; correct `partition_from`, or `exclude` such objects"
+                    .into(),
+            ));
+        }
         let key = match self.key {
             Some(slot) => demand("key", row, slot, row.get(slot)?)?,
             None => own.and_then(Label::key),
@@ -67,6 +84,12 @@ impl Labeller {
             provenance(record, labels, scratch);
         }
         labels.push(key, timestamp);
+        if let Some(partition) = partition {
+            labels.direct_to(partition);
+        }
+        if record.is_tombstone() {
+            labels.mark_tombstone();
+        }
         Ok(())
     }
 }

@@ -34,6 +34,12 @@ impl<'a> Record<'a> {
         self.batch.labels().map(|labels| labels.get(self.index))
     }
 
+    /// The value of the last header of this name, if there is one.
+    #[inline]
+    fn header(self, wanted: &str) -> Option<Option<&'a [u8]>> {
+        Some(self.label()?.headers().filter(|(name, _)| *name == wanted.as_bytes()).last()?.1)
+    }
+
     /// A local file is in no bucket.
     pub(super) fn bucket(self) -> Option<&'a str> {
         Some(&*self.object?.bucket).filter(|bucket| !bucket.is_empty())
@@ -153,9 +159,10 @@ impl<'a> Row<'a> {
             Source::Value(_) if record.is_tombstone() => return None,
             Source::Value(_) => Some(record.bytes),
             Source::Key(_) => record.label()?.key(),
-            Source::Header(wanted) => {
-                record.label()?.headers().filter(|(name, _)| *name == wanted.as_bytes()).last()?.1
-            }
+            Source::Header(name, steps) => match record.header(name) {
+                Some(value) => value,
+                None => return self.inside_header(steps, record),
+            },
             Source::Timestamp => return Some(self.number(record.label()?.timestamp()?)),
             Source::Topic => Some(record.batch.partition()?.topic.as_bytes()),
             Source::Partition => return Some(self.number(record.batch.partition()?.partition)),
@@ -166,6 +173,18 @@ impl<'a> Row<'a> {
             Source::Line => return Some(self.number(record.batch.position(record.index).line)),
         };
         Some(Slot::InPlace(text.map_or(Value::NULL, |text| Value { kind: Kind::String, text })))
+    }
+
+    fn inside_header(&mut self, steps: &[String], record: Record<'a>) -> Option<Slot<'a>> {
+        let (name, steps) = steps.split_first().filter(|(_, steps)| !steps.is_empty())?;
+        let mut cursor = Cursor::new(record.header(name)??);
+        for step in steps {
+            cursor.enter_object().ok()?;
+            while !cursor.next_key().ok()??.is(step.as_bytes()) {
+                cursor.skip().ok()?;
+            }
+        }
+        self.take(cursor.peek().ok()?, &mut cursor).ok()
     }
 
     fn number(&mut self, number: impl itoa::Integer) -> Slot<'a> {

@@ -3,6 +3,7 @@
 mod condition;
 mod field;
 mod grammar;
+mod key_partition;
 mod labeller;
 mod lexer;
 pub(crate) mod lookup;
@@ -16,6 +17,7 @@ use sluicebox_record::Cause;
 
 pub use condition::Condition;
 pub use field::Field;
+pub use key_partition::KeyPartition;
 pub use shaper::{ShapeOptions, Shaper};
 
 use crate::json::cursor::SyntaxError;

@@ -8,7 +8,7 @@ use super::condition::Test;
 use super::labeller::Labeller;
 use super::lookup::{Lookup, Record, Row};
 use super::projection::Projection;
-use super::{Condition, Fault, Field};
+use super::{Condition, Fault, Field, KeyPartition};
 use crate::InvalidSetting;
 
 /// What is done to each record between reading and producing it.
@@ -28,6 +28,8 @@ pub struct ShapeOptions {
     pub headers: Vec<(String, Field)>,
     /// Whether headers say where each record came from.
     pub provenance: bool,
+    /// Where the object's key names the partition, for records that have none of their own.
+    pub partition: Option<KeyPartition>,
 }
 
 /// [`ShapeOptions`], ready to be applied. Clones are cheap.
@@ -123,6 +125,7 @@ impl Shaper {
             shaper: self,
             row: self.plan.lookup.row(),
             labels: LabelsBuilder::default(),
+            partition: self.plan.labeller.as_ref().zip(object).and_then(|(it, object)| it.partition(object)),
             scratch: Vec::new(),
             kept: Vec::with_capacity(batch.len()),
             rejections: Vec::new(),
@@ -148,6 +151,8 @@ struct Pass<'a> {
     shaper: &'a Shaper,
     row: Row<'a>,
     labels: LabelsBuilder,
+    /// The one that the object's key names.
+    partition: Option<i32>,
     scratch: Vec<u8>,
     kept: Vec<usize>,
     rejections: Vec<(usize, Rejection)>,
@@ -186,7 +191,7 @@ impl<'a> Pass<'a> {
             projection.apply(record, output)?;
         }
         if let Some(labeller) = labeller {
-            labeller.label(record, &self.row, &mut self.labels, &mut self.scratch)?;
+            labeller.label(record, &self.row, self.partition, &mut self.labels, &mut self.scratch)?;
         }
         Ok(true)
     }

@@ -16,23 +16,29 @@ pub(super) struct CsvFile {
     /// Each column is null or a string.
     table: Arc<Table>,
     stream: Stream,
-    header: bool,
-    excel: bool,
+    dialect: Dialect,
     has_begun: bool,
 }
 
+#[derive(Debug)]
+pub(super) struct Dialect {
+    pub(super) header: bool,
+    pub(super) excel: bool,
+    pub(super) quote_all: bool,
+}
+
 impl CsvFile {
-    pub(super) fn new(table: Arc<Table>, packer: Packer, header: bool, excel: bool) -> Self {
-        Self { table, stream: Stream::new(packer), header, excel, has_begun: false }
+    pub(super) fn new(table: Arc<Table>, packer: Packer, dialect: Dialect) -> Self {
+        Self { table, stream: Stream::new(packer), dialect, has_begun: false }
     }
 
     pub(super) fn json(&mut self, rows: &[u8], output: &mut Vec<u8>) -> Result<(), TooNarrow> {
         let (mut text, mut datum) = (Vec::with_capacity(rows.len()), Vec::new());
         let (mut fitter, mut stream, start) = (self.table.fitter(), self.stream.clone(), output.len());
-        if !self.has_begun && self.excel {
+        if !self.has_begun && self.dialect.excel {
             text.extend(BYTE_ORDER_MARK);
         }
-        if !self.has_begun && self.header {
+        if !self.has_begun && self.dialect.header {
             self.row(self.table.columns().iter().map(|column| Some(column.key.as_bytes())), &mut text);
         }
         for row in lines(rows) {
@@ -54,18 +60,18 @@ impl CsvFile {
     }
 
     fn row<'a>(&self, cells: impl Iterator<Item = Option<&'a [u8]>>, text: &mut Vec<u8>) {
-        let start = text.len();
+        let (start, Dialect { excel, quote_all, .. }) = (text.len(), &self.dialect);
         for (index, cell) in cells.enumerate() {
             text.extend((index > 0).then_some(b','));
             if let Some(cell) = cell {
-                write_cell(cell, self.excel && is_formula(cell), text);
+                write_cell(cell, *excel && is_formula(cell), *quote_all, text);
             }
         }
         // Parsers pass over an empty line.
         if text.len() == start {
             text.extend(b"\"\"");
         }
-        text.extend_from_slice(if self.excel { b"\r\n" } else { b"\n" });
+        text.extend_from_slice(if *excel { b"\r\n" } else { b"\n" });
     }
 }
 
@@ -86,9 +92,10 @@ fn is_formula(cell: &[u8]) -> bool {
 
 /// An empty string is quoted, which tells it from null. So is what a parser might trim, take for a
 /// comment, or take for another delimiter.
-fn write_cell(cell: &[u8], as_text: bool, text: &mut Vec<u8>) {
+fn write_cell(cell: &[u8], as_text: bool, always_quoted: bool, text: &mut Vec<u8>) {
     let is_special = |byte: u8| (byte < b' ') | (byte == b',') | (byte == b'"') | (byte == b';');
     let needs_quotes = as_text
+        || always_quoted
         || matches!(cell, [] | [b' ' | b'#' | b'\'', ..] | [.., b' '])
         || cell.starts_with(BYTE_ORDER_MARK)
         || cell.iter().fold(false, |any, &byte| any | is_special(byte));

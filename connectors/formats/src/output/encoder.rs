@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::OutputFormat;
 use super::avro::AvroFile;
 use super::codec::Stream;
-use super::csv::CsvFile;
+use super::csv::{CsvFile, Dialect};
 use super::kind::{Kind, RowForm};
 use super::parquet::ParquetFile;
 use super::table::{Table, TooNarrow};
@@ -81,7 +81,9 @@ impl File {
     fn new(kind: &Kind, table: Option<Arc<Table>>) -> Self {
         let Some(table) = table else { return Self::Plain(Stream::new(kind.packer)) };
         match kind.format {
-            OutputFormat::Csv { header, excel } => Self::Csv(CsvFile::new(table, kind.packer, header, excel)),
+            OutputFormat::Csv { header, excel, quote_all } => {
+                Self::Csv(CsvFile::new(table, kind.packer, Dialect { header, excel, quote_all }))
+            }
             OutputFormat::Parquet => Self::Parquet(ParquetFile::new(table, kind.packer)),
             _ => Self::Avro(AvroFile::new(table, kind.packer)),
         }

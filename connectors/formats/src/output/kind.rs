@@ -40,7 +40,8 @@ pub(super) enum RowForm {
 }
 
 impl FileKind {
-    fn new(format: OutputFormat, packer: Packer, rows: RowForm) -> Self {
+    fn of_lines(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
+        let (format, packer) = (settings.format, Packer::new(settings)?);
         let extension = match format {
             OutputFormat::Json => ".json",
             OutputFormat::Avro => ".avro",
@@ -49,8 +50,9 @@ impl FileKind {
             OutputFormat::Text => ".txt",
             OutputFormat::Bytes => ".bin",
         };
-        let extension = format!("{extension}{}", packer.wrapping().map_or("", |(extension, _)| extension));
-        Self(Arc::new(Kind { format, packer, rows, extension }))
+        let usual = || format!("{extension}{}", packer.wrapping().map_or("", |(extension, _)| extension));
+        let extension = settings.extension.clone().unwrap_or_else(usual);
+        Ok(Self(Arc::new(Kind { format, packer, rows: RowForm::Final, extension })))
     }
 
     /// The end of the file's name, such as `.json.zst`.
@@ -148,7 +150,7 @@ impl Kinds {
     pub(super) fn new(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
         let paths = |fields: &[Field]| fields.iter().filter_map(Field::value_path).map(Vec::from).collect();
         Ok(Self {
-            lines: FileKind::new(settings.format, Packer::new(settings)?, RowForm::Final),
+            lines: FileKind::of_lines(settings)?,
             select: paths(&settings.select),
             drop: paths(&settings.drop),
             of_datums: Mutex::default(),
@@ -201,6 +203,7 @@ impl Kinds {
     }
 
     fn with(&self, rows: RowForm) -> FileKind {
-        FileKind::new(self.lines.0.format, self.lines.0.packer, rows)
+        let Kind { format, packer, ref extension, .. } = *self.lines.0;
+        FileKind(Arc::new(Kind { format, packer, rows, extension: extension.clone() }))
     }
 }

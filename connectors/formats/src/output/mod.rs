@@ -14,7 +14,9 @@ mod parquet;
 mod settings;
 mod sorter;
 mod table;
+mod template;
 mod term;
+mod time_headers;
 mod value;
 
 use std::sync::Arc;
@@ -28,7 +30,10 @@ pub(crate) use kind::Kinds;
 pub use settings::{OutputCodec, OutputFormat, OutputSettings};
 use sluicebox_record::{RecordBatch, Rejection};
 pub(crate) use sorter::Sorter;
-pub use term::PartitionTerm;
+pub use template::{FileFacts, KeyTemplate, RESERVED_FOLDERS};
+pub use term::{Clock, PartitionTerm};
+use time_headers::TimeHeaders;
+pub use time_headers::{TimeFormat, TimeHeader};
 use value::Values;
 
 use crate::InvalidSetting;
@@ -54,6 +59,7 @@ pub struct Output(Arc<Plan>);
 #[derive(Debug)]
 struct Plan {
     settings: OutputSettings,
+    headers: Option<TimeHeaders>,
     folders: Folders,
     projection: Option<Projection>,
     kinds: Kinds,
@@ -97,13 +103,10 @@ pub struct RowEnd {
 impl Output {
     /// Checks that the settings go together.
     pub fn new(settings: OutputSettings) -> Result<Self, InvalidSetting> {
-        let has_envelopes =
-            matches!(settings.format, OutputFormat::Json | OutputFormat::Avro | OutputFormat::Parquet);
-        if settings.envelope && !has_envelopes {
-            return Err(InvalidSetting("`envelope` needs the format `json`, `avro` or `parquet`".into()));
-        }
+        settings.check()?;
         let kinds = Kinds::new(&settings)?;
         Ok(Self(Arc::new(Plan {
+            headers: TimeHeaders::new(&settings)?,
             folders: Folders::new(&settings)?,
             projection: Projection::new(&settings.select, &settings.drop)?,
             envelopes: settings.envelope.then(|| Envelopes::new(&settings, &kinds)),
@@ -117,6 +120,17 @@ impl Output {
         !self.0.settings.partition_by.is_empty()
     }
 
+    /// The template for the files' keys, if there is one.
+    pub fn file_name(&self) -> Option<&KeyTemplate> {
+        self.0.settings.file_name.as_ref()
+    }
+
+    /// The folder of the records that have these values, each under the name of its term. There is none
+    /// if the names are other ones, or if a record may get another folder when it is read again.
+    pub fn folder_of(&self, values: &[(String, String)]) -> Option<String> {
+        self.0.folders.spell(values)
+    }
+
     /// Takes out of a rejection's bytes what `select` and `drop` remove, or else all of them. Those
     /// from [`rows`](Self::rows) have lost it already.
     pub fn redact(&self, rejection: Rejection) -> Rejection {
@@ -128,10 +142,18 @@ impl Output {
 
     /// Sorts `batch`, which arrived at `now`.
     pub fn rows(&self, batch: &RecordBatch, now: Timestamp) -> Rows {
-        let Plan { settings, folders, projection, kinds, envelopes } = &*self.0;
+        let Some(headers) = &self.0.headers else { return self.sort(batch, now) };
+        let (batch, rejections) = headers.add(batch, now);
+        let mut rows = self.sort(&batch, now);
+        rows.rejections.extend(rejections.into_iter().map(|rejection| self.redact(rejection)));
+        rows
+    }
+
+    fn sort(&self, batch: &RecordBatch, now: Timestamp) -> Rows {
+        let Plan { settings, folders, projection, kinds, envelopes, .. } = &*self.0;
         if let Some(envelopes) = envelopes {
             let mut sorter = Sorter::new(folders, batch, now, false);
-            envelopes.write(batch, projection.as_ref(), &mut sorter);
+            envelopes.write(batch, projection.as_ref(), kinds, &mut sorter);
             return sorter.finish();
         }
         let values = Values::new(settings, kinds, batch);

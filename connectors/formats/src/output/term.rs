@@ -2,27 +2,44 @@
 
 use std::str::FromStr;
 
-use crate::{Field, InvalidSetting};
+use super::template::Padding;
+use crate::fields::lookup::Lookup;
+use crate::json::path::{self, Segment};
+use crate::{Field, InvalidSetting, TimePattern};
 
 /// What folders are named for: a field such as `value.region`, or a time such as `time:hour`,
 /// `wallclock:day` or `value.at:%Y-%m`. A name of one's own may go before it: `dt=time:day`.
 #[derive(Clone, Debug)]
 pub struct PartitionTerm {
     pub(super) name: Option<String>,
+    /// Whether the name was in quotes, and so is taken as it is.
+    pub(super) is_quoted: bool,
     pub(super) subject: Subject,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Subject {
-    Field(Field),
+    Field(Field, Option<Padding>),
     Time(Clock, Spelling),
 }
 
+/// Where a time comes from.
 #[derive(Clone, Debug)]
-pub(super) enum Clock {
+pub enum Clock {
+    /// `timestamp` or `time`: the record's own.
+    Record,
+    /// `wallclock`: when the record is consumed.
+    Wall,
+    /// A field that holds one.
+    Field(Field),
+}
+
+/// A [`Clock`] whose field has its slot in a lookup.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum TimeSource {
     Record,
     Wall,
-    Field(Field),
+    Slot(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -30,6 +47,7 @@ pub(super) enum Spelling {
     /// Down to the part at this index of [`UNITS`].
     Unit(usize),
     Pattern(String),
+    Java(TimePattern),
 }
 
 /// The parts of a time, with their patterns.
@@ -44,24 +62,49 @@ impl Clock {
             Self::Field(field) => field.to_string(),
         }
     }
+
+    pub(super) fn source(&self, lookup: &mut Lookup) -> TimeSource {
+        match self {
+            Self::Record => TimeSource::Record,
+            Self::Wall => TimeSource::Wall,
+            Self::Field(field) => TimeSource::Slot(lookup.add(field.clone())),
+        }
+    }
+}
+
+impl FromStr for Clock {
+    type Err = InvalidSetting;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text.trim() {
+            "time" | "timestamp" => Self::Record,
+            "wallclock" => Self::Wall,
+            _ => Self::Field(field(text)?),
+        })
+    }
 }
 
 impl FromStr for PartitionTerm {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_quoted = text.trim_start().starts_with('"');
         let (name, text) = match split_outside_quotes(text, '=') {
+            Some((name, rest)) if is_quoted => (Some(quoted_name(name.trim())?), rest),
             Some((name, rest)) if !name.contains(':') => (Some(own_name(name.trim())?), rest),
             _ => (None, text),
         };
         let subject = match split_outside_quotes(text, ':') {
-            Some((source, spelling)) => Subject::Time(clock(source.trim())?, spelling.trim().parse()?),
+            Some((source, padding)) if source.trim() == "partition" => {
+                Subject::Field(field(source)?, Some(padding.trim().parse().map_err(InvalidSetting)?))
+            }
+            Some((source, spelling)) => Subject::Time(source.parse()?, spelling.trim().parse()?),
             None if matches!(text.trim(), "time" | "wallclock") => {
                 return Err(InvalidSetting(format!("`{0}` needs a unit, as in `{0}:hour`", text.trim())));
             }
-            None => Subject::Field(field(text)?),
+            None => Subject::Field(field(text)?, None),
         };
-        Ok(Self { name, subject })
+        Ok(Self { name, is_quoted, subject })
     }
 }
 
@@ -69,6 +112,9 @@ impl FromStr for Spelling {
     type Err = InvalidSetting;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if let Some(pattern) = text.strip_prefix("java:") {
+            return pattern.parse().map(Self::Java);
+        }
         match UNITS.iter().position(|(unit, _)| *unit == text) {
             Some(unit) => Ok(Self::Unit(unit)),
             None if text.contains('%') => Ok(Self::Pattern(text.into())),
@@ -77,14 +123,6 @@ impl FromStr for Spelling {
             ))),
         }
     }
-}
-
-fn clock(text: &str) -> Result<Clock, InvalidSetting> {
-    Ok(match text {
-        "time" | "timestamp" => Clock::Record,
-        "wallclock" => Clock::Wall,
-        _ => Clock::Field(field(text)?),
-    })
 }
 
 fn field(text: &str) -> Result<Field, InvalidSetting> {
@@ -105,6 +143,19 @@ pub(super) fn own_name(name: &str) -> Result<String, InvalidSetting> {
         )));
     }
     Ok(name.into())
+}
+
+fn quoted_name(text: &str) -> Result<String, InvalidSetting> {
+    match &path::parse(text)?[..] {
+        [Segment::Name(name)]
+            if !name.is_empty() && !name.contains(|it: char| it == '/' || it.is_control()) =>
+        {
+            Ok(name.clone())
+        }
+        _ => {
+            Err(InvalidSetting(format!("`{text}` cannot name a folder; use no `/` and no control character")))
+        }
+    }
 }
 
 fn split_outside_quotes(text: &str, separator: char) -> Option<(&str, &str)> {

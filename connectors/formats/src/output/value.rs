@@ -3,16 +3,14 @@
 use sluicebox_record::{Cause, RecordBatch};
 
 use super::{FileKind, Kinds, OutputFormat, OutputSettings, Sorter};
-use crate::Decode;
 use crate::avro::InvalidSchema;
 use crate::avro::binary::put_bytes;
 use crate::fields::Fault;
 use crate::fields::lookup::Record;
 use crate::json::cursor::{Cursor, Problem};
 use crate::json::{compact, write};
+use crate::{Decode, wire};
 
-/// The zero and the schema's id before a datum from a Schema Registry.
-const WIRE_PREFIX: usize = 5;
 const BYTES_SCHEMA: &str =
     r#"{"type":"record","name":"Record","namespace":"sluicebox","fields":[{"name":"value","type":"bytes"}]}"#;
 
@@ -20,6 +18,7 @@ const BYTES_SCHEMA: &str =
 pub(super) struct Values {
     form: Form,
     kind: Result<FileKind, InvalidSchema>,
+    keeps_tombstones: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +28,10 @@ enum Form {
         decode: Decode,
         for_table: bool,
     },
-    Line,
+    Line {
+        escapes: bool,
+        unquotes: bool,
+    },
     Raw,
     /// A datum of the batch's schema.
     Datum,
@@ -42,7 +44,10 @@ impl Values {
         let (decode, topic) = (settings.decode, batch.partition().map(|partition| &partition.topic));
         let (form, kind) = match (settings.format, batch.schema()) {
             (OutputFormat::Json, _) => (Form::Json { decode, for_table: false }, Ok(kinds.of_lines())),
-            (OutputFormat::Text, _) => (Form::Line, Ok(kinds.of_lines())),
+            (OutputFormat::Text, _) => (
+                Form::Line { escapes: settings.escape_line_breaks, unquotes: settings.unquote },
+                Ok(kinds.of_lines()),
+            ),
             (OutputFormat::Bytes, _) => (Form::Raw, Ok(kinds.of_lines())),
             (OutputFormat::Avro | OutputFormat::Parquet, Some(schema)) => {
                 (Form::Datum, kinds.of_values(schema))
@@ -52,7 +57,7 @@ impl Values {
             }
             _ => (Form::Json { decode, for_table: true }, Ok(kinds.of_json(topic))),
         };
-        Self { form, kind }
+        Self { form, kind, keeps_tombstones: settings.keep_tombstones == Some(true) }
     }
 
     /// Whether it needs to know which values are JSON.
@@ -62,9 +67,10 @@ impl Values {
 
     pub(super) fn write(&self, batch: &RecordBatch, sorter: &mut Sorter) {
         let mut encoder = self.kind.as_ref().ok().and_then(FileKind::schema).map(|schema| schema.encoder());
+        let mut scratch = Vec::new();
         for record in Record::all(batch, None) {
             let kind = match &self.kind {
-                _ if record.is_tombstone() => {
+                _ if record.is_tombstone() && !self.keeps_tombstones => {
                     sorter.skip_tombstone();
                     continue;
                 }
@@ -78,11 +84,14 @@ impl Values {
             let (value, is_json) = (record.bytes, sorter.is_json(record.index));
             let original = batch.original().map(|original| original.record(record.index));
             sorter.push(record, kind, |row| {
-                match (self.form, original.and_then(|it| it.get(WIRE_PREFIX..)), &mut encoder) {
+                match (self.form, original.and_then(|it| it.get(wire::PREFIX..)), &mut encoder) {
+                    (Form::Json { .. }, ..) if record.is_tombstone() => row.extend_from_slice(b"null\n"),
                     (Form::Json { decode, for_table }, ..) => {
                         json_line(value, decode, is_json, for_table, row)?
                     }
-                    (Form::Line, ..) => line(value, row)?,
+                    (Form::Line { escapes, unquotes }, ..) => {
+                        line(if unquotes { unquoted(value, &mut scratch) } else { value }, escapes, row)?
+                    }
                     (Form::Raw, ..) => row.extend_from_slice(original.unwrap_or(value)),
                     (Form::Datum, Some(datum), _) => row.extend_from_slice(datum),
                     (Form::Datum, None, Some(encoder)) => encoder
@@ -140,12 +149,28 @@ fn on_one_line(json: &[u8], row: &mut Vec<u8>) {
     }
 }
 
-fn line(value: &[u8], row: &mut Vec<u8>) -> Result<(), Fault> {
-    if has_line_break(value) {
-        let message = "the value has a line break, so it would be read as two records; use the format `json`";
-        return Err(Fault::new(Cause::RecordRefused, message));
+/// The text of a JSON string, and any other value as it is.
+fn unquoted<'a>(value: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    let mut cursor = Cursor::new(value);
+    match cursor.string() {
+        Ok(string) if cursor.end().is_ok() => string.unescaped(scratch),
+        _ => value,
     }
-    row.extend_from_slice(value);
+}
+
+fn line(value: &[u8], escapes: bool, row: &mut Vec<u8>) -> Result<(), Fault> {
+    let mut start = 0;
+    for at in memchr::memchr2_iter(b'\n', b'\r', value) {
+        if !escapes {
+            let message = "the value has a line break, so it would be read as two records; use the format \
+                           `json`, or set `line_breaks` to \"escape\"";
+            return Err(Fault::new(Cause::RecordRefused, message));
+        }
+        row.extend_from_slice(&value[start..at]);
+        row.extend_from_slice(if value[at] == b'\n' { br"\n" } else { br"\r" });
+        start = at + 1;
+    }
+    row.extend_from_slice(&value[start..]);
     row.push(b'\n');
     Ok(())
 }

@@ -7,6 +7,7 @@ mod logs;
 mod markers;
 mod members;
 mod pattern;
+mod skip;
 mod tags;
 
 pub use encoding::Encoding;
@@ -17,6 +18,7 @@ pub(crate) use logs::reader as log_reader;
 pub(crate) use members::{Snippet, unique_names};
 use memchr::memchr_iter;
 pub use pattern::LinePattern;
+pub(crate) use skip::Skipping;
 
 use crate::reader::{Limit, Records};
 

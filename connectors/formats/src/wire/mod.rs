@@ -24,6 +24,9 @@ pub enum Registered {
     Unknown,
 }
 
+/// The bytes before the data.
+pub(crate) const PREFIX: usize = 5;
+
 /// Decodes batches of consumed records.
 #[derive(Clone, Copy, Debug)]
 pub struct WireDecoder {
@@ -48,7 +51,7 @@ static JSON: WireSchema = WireSchema::JSON;
 /// The schema's id and the rest, if `bytes` are in a registry's wire format.
 #[inline]
 pub fn split(bytes: &[u8]) -> Option<(u32, &[u8])> {
-    let ([0, id @ ..], data) = bytes.split_first_chunk::<5>()? else { return None };
+    let ([0, id @ ..], data) = bytes.split_first_chunk::<PREFIX>()? else { return None };
     Some((u32::from_be_bytes(*id), data))
 }
 
@@ -77,7 +80,8 @@ impl WireDecoder {
         let is_rewritten = |side: usize, decode| {
             let mut ids = (0..batch.len()).filter_map(|index| Some(split(contents(&batch, index)[side]?)?.0));
             let is_known = |id| matches!(schemas.get(&id), Some(Registered::Schema(_)));
-            ids.any(|id| decode == Decode::Json || (by_schema(decode) && is_known(id)))
+            decode == Decode::ConnectJson
+                || ids.any(|id| decode == Decode::Json || (by_schema(decode) && is_known(id)))
         };
         let keys = is_rewritten(0, self.key);
         if keys || is_rewritten(1, self.value) {
@@ -173,6 +177,16 @@ impl WireDecoder {
                     Cause::InvalidEncoding,
                     "is not UTF-8; set `decode` to \"auto\" to keep such records",
                 );
+            }
+            (Decode::ConnectJson, _) => {
+                let Some(payload) = schema::payload(bytes) else {
+                    return fault(
+                        Cause::Malformed,
+                        "is not JSON with only a `schema` and a `payload`; set `decode` to \"json\" if it has no such wrapper",
+                    );
+                };
+                output.extend_from_slice(payload);
+                return Ok(Some(&JSON));
             }
             (Decode::Json, None) => return schema::check_json(bytes).map(|()| None).map_err(not_json),
             (Decode::Json, Some((_, data))) => {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::standalone::standalone;
+use crate::json::cursor::Cursor;
 use crate::protobuf::ProtobufSchema;
 use crate::{AvroSchema, BadDatum, Decode, InvalidSetting, json};
 
@@ -69,6 +70,21 @@ impl WireSchema {
             Kind::Json => check_json(input).map(|()| output.extend_from_slice(input)),
         }
     }
+}
+
+/// The value inside the wrapper of Kafka Connect's JSON converter.
+pub(super) fn payload(bytes: &[u8]) -> Option<&[u8]> {
+    let (mut cursor, mut has_schema, mut payload) = (Cursor::new(bytes), false, None);
+    cursor.enter_object().ok()?;
+    while let Some(name) = cursor.next_key().ok()? {
+        match (name.raw(), cursor.skip().ok()?) {
+            (b"schema", _) => has_schema = true,
+            (b"payload", value) => payload = Some(value),
+            _ => return None,
+        }
+    }
+    payload
+        .filter(|payload| has_schema && cursor.end().is_ok() && simdutf8::basic::from_utf8(payload).is_ok())
 }
 
 pub(super) fn check_json(bytes: &[u8]) -> Result<(), BadDatum> {

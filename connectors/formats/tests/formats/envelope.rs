@@ -224,7 +224,7 @@ fn records_are_selected_by_topic_and_time_and_keep_far_offsets() {
         let metadata = json!({"topic": topic, "partition": 0, "offset": offset, "timestamp": timestamp});
         format!("{}\n", json!({"value": "v", "metadata": metadata}))
     }));
-    let batches = open(file.as_bytes(), Wanted { topics: vec!["a".into()], until: Some(5) });
+    let batches = open(file.as_bytes(), Wanted { topics: vec!["a".into()], until: Some(5), decoded: false });
     let offsets =
         batches.iter().flatten().flat_map(|it| (0..it.len()).map(|index| it.position(index).offset));
     assert_eq!(Vec::from_iter(offsets), [1, 1 << 40, 0]);

@@ -3,12 +3,14 @@
 mod archives;
 mod avro;
 mod binary;
+mod calendar;
 mod compression;
 mod csv;
 mod csv_layout;
 mod envelope;
 mod fields;
 mod json;
+mod keys;
 mod logs;
 mod output;
 mod parquet;

@@ -163,7 +163,8 @@ impl Assignment {
         *self.0.hold.0.offset.lock() = Some(offset);
     }
 
-    async fn offset_of(&self, group: &str) -> Option<u64> {
+    /// The offset that `group` has committed.
+    pub async fn offset_of(&self, group: &str) -> Option<u64> {
         let group = group.to_owned();
         self.ask(move |lookup, partition| lookup.committed(&group, partition)).await.ok().flatten()
     }

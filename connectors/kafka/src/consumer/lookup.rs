@@ -146,6 +146,10 @@ impl Lookup {
         Ok(groups[&key].clone())
     }
 
+    pub(super) fn members(&self, group: &str) -> Answer<usize> {
+        super::native::count_members(&self.client, group, OFFSETS_TIMEOUT)
+    }
+
     /// Waits, and notes the clients' errors meanwhile.
     pub(super) fn pause(&self, duration: Duration) {
         let groups: Vec<_> = self.groups.lock().values().cloned().collect();

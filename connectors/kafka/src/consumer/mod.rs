@@ -151,6 +151,12 @@ impl Consumer {
         Ok(shared.at_start.iter().cloned().zip(described).map(assign).collect())
     }
 
+    /// How many consumers are in `group` now.
+    pub async fn members_of(&self, group: &str) -> usize {
+        let (what, group) = (format!("describe group `{group}`"), group.to_owned());
+        self.0.lookup.ask(&what, move |lookup| lookup.members(&group)).await
+    }
+
     /// Revokes every partition, cleanly, so that its sources complete.
     pub fn drain(&self) {
         self.0.drain();

@@ -103,6 +103,7 @@ pub(crate) enum DecodeName {
     Bytes,
     String,
     Json,
+    ConnectJson,
     Avro,
     Protobuf,
 }

@@ -1,7 +1,7 @@
 //! Every option, as it is written. The reference page, the JSON Schema and the flags of `cp` and `cat`
 //! are made from these structs, so their doc comments are the manual's text.
 
-mod files;
+pub(super) mod files;
 mod kafka;
 mod objects;
 mod reading;

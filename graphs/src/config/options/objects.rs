@@ -37,6 +37,8 @@ with_reading! {
         /// With `after = "move"`: `s3://bucket/prefix/`, to which the key is appended. Objects under that
         /// prefix are not read.
         pub(crate) move_to: Option<At<Parsed<Location>>>,
+        /// With `move_to`: the folder at the start of a key that it replaces, such as `incoming/`.
+        pub(crate) move_strip: Option<At<String>>,
         /// How long one object may be refused, while others are served, before it is a dead letter.
         /// Default: `15m`. `cp` and `cat` do not wait.
         pub(crate) access_denied_after: Option<Interval>,

@@ -17,6 +17,11 @@ macro_rules! with_reading {
             compression: $crate::config::options::Compression,
             /// The encoding of text that has no byte order mark, such as `windows-1252`. Default: UTF-8.
             encoding: Parsed<sluicebox_formats::Encoding>,
+            /// Where an object's key names the partition of its records: `folder`, the one that it is in, or
+            /// `regex:` and a pattern whose first group is the number. Default: nowhere.
+            partition_from: Parsed<sluicebox_formats::KeyPartition>,
+            /// For `lines`: how many to pass over at the start of each object, such as a header. Default: 0.
+            skip_lines: At<u64>,
             /// For `json`: the array whose items are the records, such as `data.items`.
             path: At<Parsed<sluicebox_formats::JsonPath>>,
             /// For `csv`: the character between cells, if it cannot be told. For `delimited`: the bytes

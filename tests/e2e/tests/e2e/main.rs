@@ -13,6 +13,7 @@ mod downloads;
 mod engines;
 mod exactly_once;
 mod labels;
+mod layout;
 mod leases;
 mod library;
 mod lines;

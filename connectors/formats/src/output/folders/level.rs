@@ -1,8 +1,9 @@
-//! The name of one folder, as Hive spells it.
+//! The name of one folder.
 
 use std::fmt::Write;
 
 use crate::Field;
+use crate::output::template::{RESERVED_FOLDERS, is_only_dots};
 use crate::output::term::is_name_character;
 
 /// What Hive and its heirs read as null.
@@ -11,39 +12,33 @@ const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 const LONGEST: usize = 255;
 const TOO_LONG: &str = "is longer than 255 bytes once it is escaped";
 
+/// How all folders of an output are spelled.
 #[derive(Debug)]
-pub(super) struct Level {
-    name: Option<String>,
+pub(super) struct Style {
+    pub(super) bare: bool,
+    pub(super) verbatim: bool,
+    pub(super) missing: Option<String>,
 }
 
-impl Level {
-    pub(super) fn new(name: Option<String>, bare: bool) -> Self {
-        Self { name: name.filter(|_| !bare) }
-    }
-
-    pub(super) fn name(&self) -> Option<&str> {
-        self.name.as_deref()
-    }
-
+impl Style {
     /// Appends the folder for `value`, and a slash. The error ends a sentence about the value.
-    pub(super) fn append(&self, value: &[u8], path: &mut String) -> Result<(), &'static str> {
-        let start = path.len();
-        let value = match value.len() {
-            0 => NO_VALUE,
-            1..=LONGEST => str::from_utf8(value).map_err(|_| "is not UTF-8")?,
-            _ => return Err(TOO_LONG),
+    pub(super) fn append(
+        &self,
+        name: Option<&str>,
+        value: Option<&[u8]>,
+        path: &mut String,
+    ) -> Result<(), &'static str> {
+        let (start, name) = (path.len(), name.filter(|_| !self.bare));
+        let value = match value.filter(|value| !value.is_empty() || (self.verbatim && name.is_some())) {
+            None => self.missing.as_deref().unwrap_or(NO_VALUE),
+            Some(value) if value.len() > LONGEST => return Err(TOO_LONG),
+            Some(value) => str::from_utf8(value).map_err(|_| "is not UTF-8")?,
         };
-        path.extend(self.name.iter().flat_map(|name| [name, "="]));
-        let only_dots = value.bytes().all(|byte| byte == b'.');
-        for character in value.chars() {
-            // Query engines pass over folders that start like this.
-            let hides = path.len() == start && matches!(character, '_' | '.');
-            if hides || only_dots || character.is_ascii_control() || r##""#%'*/:=?\{[]^"##.contains(character)
-            {
-                _ = write!(path, "%{:02X}", u32::from(character));
-            } else {
-                path.push(character);
-            }
+        path.extend(name.into_iter().flat_map(|name| [name, "="]));
+        if self.verbatim {
+            verbatim(value, name.is_some(), path);
+        } else {
+            hive(value, name.is_some(), path);
         }
         if path.len() - start > LONGEST {
             return Err(TOO_LONG);
@@ -51,6 +46,38 @@ impl Level {
         path.push('/');
         Ok(())
     }
+}
+
+fn hive(value: &str, is_named: bool, path: &mut String) {
+    let only_dots = is_only_dots(value);
+    for (at, character) in value.char_indices() {
+        // Query engines pass over folders that start like this.
+        let hides = at == 0 && !is_named && matches!(character, '_' | '.');
+        let is_special = character.is_ascii_control() || r##""#%'*/:=?\{[]^"##.contains(character);
+        push(character, hides || only_dots || is_special, path);
+    }
+}
+
+/// A slash makes another folder, unless that would have no name, leave the prefix, or not be read as data.
+fn verbatim(value: &str, is_named: bool, path: &mut String) {
+    let mut levels = value.split('/').enumerate().peekable();
+    while let Some((place, level)) = levels.next() {
+        let stands_alone = place > 0 || !is_named;
+        let is_unsafe = stands_alone && (is_only_dots(level.trim()) || RESERVED_FOLDERS.contains(&level));
+        for (at, character) in level.char_indices() {
+            push(character, (at == 0 && is_unsafe) || character.is_ascii_control(), path);
+        }
+        if let Some((_, next)) = levels.peek() {
+            push('/', next.is_empty() || (place == 0 && stands_alone && level.is_empty()), path);
+        }
+    }
+}
+
+fn push(character: char, escapes: bool, path: &mut String) {
+    if !escapes {
+        return path.push(character);
+    }
+    character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| _ = write!(path, "%{byte:02X}"));
 }
 
 /// A name for a field's folders that a query can use as a column's.

@@ -8,16 +8,17 @@ use std::collections::{HashMap, HashSet};
 use foldhash::fast::RandomState;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use level::Level;
+use level::Style;
 use time::TimeFolders;
 
 use super::OutputSettings;
-use super::term::{Clock, Subject};
-use crate::InvalidSetting;
+use super::template::Padding;
+use super::term::{Clock, Subject, TimeSource};
 use crate::fields::Fault;
 use crate::fields::lookup::{Lookup, Record, Row};
 use crate::fields::timestamp;
 use crate::json::cursor::Kind;
+use crate::{InvalidSetting, calendar};
 
 /// S3's keys have 1,024 bytes, and the prefix, the topic and the file's name need their share.
 const LONGEST_PATH: usize = 640;
@@ -28,45 +29,61 @@ pub(super) struct Folders {
     lookup: Lookup,
     parts: Vec<Part>,
     zone: TimeZone,
+    style: Style,
+    follows_wall_clock: bool,
 }
 
 #[derive(Debug)]
 enum Part {
-    Field(usize, Level),
+    Field { slot: usize, name: String, padding: Option<Padding> },
     Time(TimeSource, TimeFolders),
 }
 
-#[derive(Debug)]
-enum TimeSource {
-    Record,
-    Wall,
-    Slot(usize),
+impl Part {
+    fn names(&self) -> Vec<Option<&str>> {
+        match self {
+            Self::Field { name, .. } => vec![Some(name)],
+            Self::Time(_, folders) => folders.names().collect(),
+        }
+    }
 }
 
 impl Folders {
     pub(super) fn new(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
         let (mut lookup, mut parts, mut units) = (Lookup::default(), Vec::new(), HashMap::new());
-        let (zone, bare) = (time::zone(settings.time_zone.as_deref())?, settings.bare_folders);
         for term in &settings.partition_by {
             parts.push(match &term.subject {
-                Subject::Field(field) => {
+                Subject::Field(field, padding) => {
                     let name = term.name.clone().unwrap_or_else(|| level::name_for(field));
-                    Part::Field(lookup.add(field.clone()), Level::new(Some(name), bare))
+                    Part::Field { slot: lookup.add(field.clone()), name, padding: *padding }
                 }
                 Subject::Time(clock, spelling) => {
                     let units_before = units.entry(clock.name()).or_insert(0);
-                    let folders = TimeFolders::new(term.name.as_deref(), spelling, units_before, bare)?;
-                    let source = match clock {
-                        Clock::Record => TimeSource::Record,
-                        Clock::Wall => TimeSource::Wall,
-                        Clock::Field(field) => TimeSource::Slot(lookup.add(field.clone())),
-                    };
-                    Part::Time(source, folders)
+                    let folders = TimeFolders::new(term.name.as_deref(), spelling, units_before)?;
+                    Part::Time(clock.source(&mut lookup), folders)
                 }
             });
         }
-        refuse_repeated_names(&parts)?;
-        Ok(Self { lookup, parts, zone })
+        let (bare, verbatim) = (settings.bare_folders, settings.verbatim_folders);
+        let unquoted = parts.iter().zip(&settings.partition_by).filter(|(_, term)| !bare && !term.is_quoted);
+        refuse_repeated_names(unquoted.flat_map(|(part, _)| part.names()).flatten())?;
+        Ok(Self {
+            lookup,
+            parts,
+            zone: calendar::zone(settings.time_zone.as_deref())?,
+            style: Style { bare, verbatim, missing: settings.missing.clone() },
+            follows_wall_clock: follows_wall_clock(settings),
+        })
+    }
+
+    /// The path for these names and values. Those of one name are taken in order.
+    pub(super) fn spell(&self, values: &[(String, String)]) -> Option<String> {
+        let (mut left, mut path) = (Vec::from_iter(values), String::new());
+        for name in self.parts.iter().flat_map(Part::names) {
+            let (_, value) = left.remove(left.iter().position(|(it, _)| Some(it.as_str()) == name)?);
+            self.style.append(name, Some(value.as_bytes()), &mut path).ok()?;
+        }
+        (left.is_empty() && !self.follows_wall_clock).then_some(path)
     }
 
     /// A finder for one batch, which arrived at `now`.
@@ -83,13 +100,19 @@ impl Folders {
     }
 }
 
-fn refuse_repeated_names(parts: &[Part]) -> Result<(), InvalidSetting> {
-    let levels = parts.iter().flat_map(|part| match part {
-        Part::Field(_, level) => vec![level],
-        Part::Time(_, folders) => folders.levels().collect(),
-    });
+fn follows_wall_clock(settings: &OutputSettings) -> bool {
+    settings.partition_by.iter().any(|term| match &term.subject {
+        Subject::Time(Clock::Wall, _) => true,
+        Subject::Time(Clock::Record, _) => false,
+        Subject::Field(field, _) | Subject::Time(Clock::Field(field), _) => {
+            settings.headers.iter().any(|it| matches!(it.clock, Clock::Wall) && field.is_header(&it.name))
+        }
+    })
+}
+
+fn refuse_repeated_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), InvalidSetting> {
     let mut seen = HashSet::new();
-    match levels.filter_map(Level::name).find(|name| !seen.insert(name.to_lowercase())) {
+    match names.find(|name| !seen.insert(name.to_lowercase())) {
         Some(name) => Err(InvalidSetting(format!(
             "two folders of `partition_by` are named `{name}`; give one its own name, as in `other=value.a`"
         ))),
@@ -125,10 +148,11 @@ impl<'a> Finder<'a> {
         self.key.clear();
         for part in &self.folders.parts {
             match part {
-                Part::Field(slot, _) => {
+                Part::Field { slot, .. } => {
                     let text = scalar(&self.row, *slot)?;
-                    self.key.extend_from_slice(&(text.len() as u32).to_le_bytes());
-                    self.key.extend_from_slice(text);
+                    self.key
+                        .extend_from_slice(&text.map_or(u32::MAX, |text| text.len() as u32).to_le_bytes());
+                    self.key.extend_from_slice(text.unwrap_or_default());
                 }
                 Part::Time(source, folders) => {
                     let span = self.time(source, record)?.map_or(i64::MIN, |time| folders.span(time));
@@ -144,14 +168,19 @@ impl<'a> Finder<'a> {
 
     #[cold]
     fn add(&mut self, record: Record<'a>) -> Result<usize, Fault> {
-        let mut path = String::new();
-        for part in &self.folders.parts {
+        let (mut path, Folders { parts, zone, style, .. }) = (String::new(), self.folders);
+        for part in parts {
             match part {
-                Part::Field(slot, level) => level
-                    .append(scalar(&self.row, *slot)?, &mut path)
-                    .map_err(|problem| bad_value(&format!("`{}`", self.row.field(*slot)), problem))?,
+                Part::Field { slot, name, padding } => {
+                    let value = scalar(&self.row, *slot)?;
+                    let padded =
+                        padding.zip(value).map(|(padding, number)| padding.apply(number.escape_ascii()));
+                    style
+                        .append(Some(name), padded.as_deref().map(str::as_bytes).or(value), &mut path)
+                        .map_err(|problem| bad_value(&format!("`{}`", self.row.field(*slot)), problem))?
+                }
                 Part::Time(source, folders) => folders
-                    .append(self.time(source, record)?, &self.folders.zone, &mut path)
+                    .append(self.time(source, record)?, zone, style, &mut path)
                     .map_err(|problem| bad_value("the record's time", problem))?,
             }
         }
@@ -172,8 +201,8 @@ impl<'a> Finder<'a> {
             TimeSource::Record => Ok(record.label().and_then(|label| label.timestamp())),
             TimeSource::Wall => Ok(Some(self.now)),
             TimeSource::Slot(slot) => match scalar(&self.row, slot)? {
-                [] => Ok(None),
-                text => timestamp::parse_any(text)
+                None | Some([]) => Ok(None),
+                Some(text) => timestamp::parse_any(text)
                     .map(Some)
                     .map_err(|problem| bad_value(&format!("`{}`", self.row.field(slot)), problem)),
             },
@@ -181,16 +210,16 @@ impl<'a> Finder<'a> {
     }
 }
 
-/// A field's text, which is empty if it is absent or null.
+/// A field's text, unless it is absent or null.
 #[inline]
-fn scalar<'r>(row: &'r Row<'_>, slot: usize) -> Result<&'r [u8], Fault> {
-    let Some(value) = row.get(slot)? else { return Ok(&[]) };
+fn scalar<'r>(row: &'r Row<'_>, slot: usize) -> Result<Option<&'r [u8]>, Fault> {
+    let Some(value) = row.get(slot)? else { return Ok(None) };
     match value.kind {
-        Kind::Null => Ok(&[]),
+        Kind::Null => Ok(None),
         Kind::Object | Kind::Array => {
             Err(bad_value(&format!("`{}`", row.field(slot)), "is an object or array"))
         }
-        _ => Ok(value.text),
+        _ => Ok(Some(value.text)),
     }
 }
 

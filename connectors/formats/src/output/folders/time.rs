@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 use jiff::fmt::strtime;
-use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
-use super::level::Level;
-use crate::InvalidSetting;
+use super::level::Style;
 use crate::output::term::{Spelling, UNITS, own_name};
+use crate::{InvalidSetting, TimePattern};
 
 const MINUTE: i64 = 60_000;
 /// Since 1973, every zone has been a whole number of minutes from UTC.
@@ -15,12 +14,18 @@ const WHOLE_MINUTES: i64 = 94_694_400_000;
 /// The first three units, in one folder that a query compares with a date.
 const DATE: (&str, &str) = ("date", "%Y-%m-%d");
 
-/// The folders of one term, each with its pattern.
+/// The folders of one term, each with its name and pattern.
 #[derive(Debug)]
 pub(super) struct TimeFolders {
-    levels: Vec<(Level, String)>,
+    levels: Vec<(Option<String>, Pattern)>,
     /// Whether they change within a minute.
     has_seconds: bool,
+}
+
+#[derive(Debug)]
+enum Pattern {
+    Strftime(String),
+    Java(TimePattern),
 }
 
 impl TimeFolders {
@@ -29,11 +34,14 @@ impl TimeFolders {
         name: Option<&str>,
         spelling: &Spelling,
         units_before: &mut usize,
-        bare: bool,
     ) -> Result<Self, InvalidSetting> {
         let named = match spelling {
             Spelling::Unit(unit) => of_unit(name, *unit, units_before),
             Spelling::Pattern(pattern) => of_pattern(name, pattern)?,
+            Spelling::Java(pattern) => {
+                let level = (Some(name.unwrap_or(DATE.0).into()), Pattern::Java(pattern.clone()));
+                return Ok(Self { levels: vec![level], has_seconds: pattern.has_seconds() });
+            }
         };
         let mut has_seconds = false;
         for (_, pattern) in &named {
@@ -44,12 +52,12 @@ impl TimeFolders {
             let wrong = |error| InvalidSetting(format!("`{pattern}` is no pattern for a time: {error}"));
             has_seconds |= first.map_err(wrong)? != last.map_err(wrong)?;
         }
-        let levels = named.into_iter().map(|(name, pattern)| (Level::new(name, bare), pattern)).collect();
+        let levels = named.into_iter().map(|(name, pattern)| (name, Pattern::Strftime(pattern))).collect();
         Ok(Self { levels, has_seconds })
     }
 
-    pub(super) fn levels(&self) -> impl Iterator<Item = &Level> {
-        self.levels.iter().map(|(level, _)| level)
+    pub(super) fn names(&self) -> impl Iterator<Item = Option<&str>> {
+        self.levels.iter().map(|(name, _)| name.as_deref())
     }
 
     /// A number that times have in common only if they have their folders in common.
@@ -63,15 +71,28 @@ impl TimeFolders {
         &self,
         time: Option<i64>,
         zone: &TimeZone,
+        style: &Style,
         path: &mut String,
     ) -> Result<(), &'static str> {
         const OUT_OF_RANGE: &str = "lies beyond the year 9999";
         let time = time.map(Timestamp::from_millisecond).transpose().map_err(|_| OUT_OF_RANGE)?;
-        let time = time.map(|time| time.to_zoned_datetime(zone.clone()));
-        self.levels.iter().try_for_each(|(level, pattern)| {
-            let text = time.as_ref().map(|time| strtime::format(pattern, time)).transpose();
-            level.append(text.map_err(|_| OUT_OF_RANGE)?.unwrap_or_default().as_bytes(), path)
+        self.levels.iter().try_for_each(|(name, pattern)| {
+            let text = time.map(|time| pattern.format(time, zone).ok_or(OUT_OF_RANGE)).transpose()?;
+            style.append(name.as_deref(), text.as_deref().map(str::as_bytes), path)
         })
+    }
+}
+
+impl Pattern {
+    fn format(&self, time: Timestamp, zone: &TimeZone) -> Option<String> {
+        match self {
+            Self::Strftime(pattern) => strtime::format(pattern, &time.to_zoned_datetime(zone.clone())).ok(),
+            Self::Java(pattern) => {
+                let mut text = String::new();
+                pattern.write(time, zone, &mut text);
+                Some(text)
+            }
+        }
     }
 }
 
@@ -102,15 +123,4 @@ fn of_pattern(name: Option<&str>, pattern: &str) -> Result<Named, InvalidSetting
         *unnamed = name.map(Into::into);
     }
     Ok(levels)
-}
-
-pub(super) fn zone(name: Option<&str>) -> Result<TimeZone, InvalidSetting> {
-    let Some(name) = name else { return Ok(TimeZone::UTC) };
-    // A name with an offset after it would be read as POSIX has it, with the sign reversed.
-    let offset = || name.starts_with(['+', '-']).then(|| DateTimeParser::new().parse_time_zone(name).ok())?;
-    TimeZone::get(name).ok().or_else(offset).ok_or_else(|| {
-        InvalidSetting(format!(
-            "`{name}` is no time zone; write one such as `Europe/Oslo`, `UTC` or `+05:30`"
-        ))
-    })
 }

@@ -6,7 +6,7 @@ use sluicebox_formats::{Decode, OutputCodec};
 use super::*;
 use crate::support::seeded;
 
-const CSV: OutputFormat = OutputFormat::Csv { header: true, excel: false };
+const CSV: OutputFormat = OutputFormat::Csv { header: true, excel: false, quote_all: false };
 
 fn text(settings: OutputSettings, values: &[&str]) -> String {
     String::from_utf8(file(settings, values)).unwrap()
@@ -80,7 +80,10 @@ fn a_new_csv_column_is_appended_in_a_new_file() {
         Vec::from_iter(files.into_iter().map(|file| String::from_utf8(file).unwrap()))
     };
     assert_eq!(written(CSV), ["b,a\n1.50,\"{\"\"x\"\": [1]}\"\n,\"\"\n", "b,a,c\n,,true\n2,,\n"]);
-    assert_eq!(written(OutputFormat::Csv { header: false, excel: false })[1], ",,true\n2,,\n");
+    assert_eq!(
+        written(OutputFormat::Csv { header: false, excel: false, quote_all: false })[1],
+        ",,true\n2,,\n"
+    );
 
     let select = ["value.c", "value.b"].map(|field| field.parse().unwrap()).into();
     assert_eq!(text(OutputSettings { select, ..settings(CSV) }, &values[..1]), "c,b\n,1.50\n");
@@ -90,7 +93,7 @@ fn a_new_csv_column_is_appended_in_a_new_file() {
 fn only_the_excel_flavour_keeps_formulas_as_text() {
     let values = [r#"{"=a":"=1+1","b":-5,"c":"-2+3","d":"@x"}"#];
     assert_eq!(text(settings(CSV), &values), "=a,b,c,d\n=1+1,-5,-2+3,@x\n");
-    let excel = text(settings(OutputFormat::Csv { header: true, excel: true }), &values);
+    let excel = text(settings(OutputFormat::Csv { header: true, excel: true, quote_all: false }), &values);
     assert_eq!(excel, "\u{FEFF}\"'=a\",b,c,d\r\n\"'=1+1\",-5,\"'-2+3\",\"'@x\"\r\n");
 }
 
@@ -109,7 +112,7 @@ proptest! {
     #[test]
     fn another_parser_reads_the_exact_cells(cells in prop::collection::vec("[a,\"\r\n =\u{FEFF}é]{0,4}", 1..9)) {
         let values = Vec::from_iter(cells.iter().map(|cell| serde_json::json!({ "a": cell }).to_string()));
-        let file = file(settings(OutputFormat::Csv { header: false, excel: false }), &values);
+        let file = file(settings(OutputFormat::Csv { header: false, excel: false, quote_all: false }), &values);
         prop_assert_eq!(csv_cells(&file), cells);
     }
 }

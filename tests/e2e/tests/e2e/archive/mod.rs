@@ -5,6 +5,8 @@ mod chaos;
 mod faults;
 mod files;
 mod stops;
+mod take_over;
+mod wall_clock;
 
 use std::ops::Range;
 use std::process::Command;

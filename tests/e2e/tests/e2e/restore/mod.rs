@@ -2,7 +2,7 @@
 
 mod faults;
 mod foreign;
-mod site;
+pub mod site;
 mod targets;
 
 use rdkafka::producer::Producer;
