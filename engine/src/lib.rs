@@ -21,7 +21,7 @@
 //! | wire any shape, cycles included | [`Graph::create`] |
 //! | write a stage | [`GraphStage`] |
 //! | survive errors | [`Supervision`], [`RestartSettings`] |
-//! | stop or inspect a running graph | [`Control`], [`KillSwitch`], [`Snapshot`] |
+//! | stop or inspect a running graph | [`Control`], [`KillSwitch`], [`Snapshot`], [`Observer`] |
 //! | choose the threads | [`Materializer`] |
 //! | test | the `testkit` module, behind the feature of that name |
 //!
@@ -64,7 +64,7 @@ pub use graph::{
 pub use hubs::{BroadcastHub, MergeHub};
 pub use interop::{ElementSink, ElementStream};
 pub use junctions::{Balance, Broadcast, Concat, Interleave, Merge, Partition, Unzip, Zip};
-pub use materializer::{Control, Materializer};
+pub use materializer::{Control, Materializer, Observer, Overview, Traffic};
 pub use operators::{Inline, InlineStep, KillSwitch, Overflow, Rate};
 pub use queue::{OfferError, SourceQueue};
 pub use restart::{RestartSettings, Restarts};

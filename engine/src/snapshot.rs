@@ -41,6 +41,13 @@ pub struct StageSnapshot {
     pub running: bool,
 }
 
+impl StageSnapshot {
+    /// The part of the graph that it belongs to: its [name](crate::Graph::named), or else its operator.
+    pub fn part(&self) -> &str {
+        self.name.rsplit_once('/').map_or(&self.name, |(name, _)| name)
+    }
+}
+
 /// One edge in a [`Snapshot`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

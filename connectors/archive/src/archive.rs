@@ -82,7 +82,8 @@ impl Archive {
     pub async fn open(destination: Destination, settings: Settings) -> Result<Self, ArchiveError> {
         probe::probe(&destination, settings.exactly_once).await?;
         let (workspace, uploading) = (Pool::new(settings.memory / 3), Semaphore::new(CONNECTIONS));
-        let scratch = Scratch::new(settings.scratch_folder.clone(), settings.scratch_size);
+        let scratch =
+            Scratch::new(settings.scratch_folder.clone(), settings.scratch_size, destination.health());
         let space = Space::new(settings.memory - workspace.capacity(), scratch);
         Ok(Self(Arc::new(Shared { destination, settings, workspace, uploading, space })))
     }

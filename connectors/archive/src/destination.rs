@@ -32,6 +32,7 @@ pub struct Destination(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     store: Arc<dyn Store>,
+    health: Health,
     troubles: Troubles,
     attended: bool,
     connections: Semaphore,
@@ -44,7 +45,11 @@ impl Destination {
     pub fn new(store: Arc<dyn Store>, health: &Health, attended: bool) -> Self {
         let troubles = Troubles::new(health.service("store", Impact::Report));
         let (connections, background) = (Semaphore::new(CONNECTIONS), watch::Sender::new(()));
-        Self(Arc::new(Shared { store, troubles, attended, connections, background }))
+        Self(Arc::new(Shared { store, health: health.clone(), troubles, attended, connections, background }))
+    }
+
+    pub(crate) fn health(&self) -> &Health {
+        &self.0.health
     }
 
     /// The store itself, for its limits and names.

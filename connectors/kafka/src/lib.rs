@@ -23,7 +23,9 @@ mod topic;
 mod watch;
 
 pub use cluster::{Cluster, check_property};
-pub use consumer::{Assignment, Consumer, ConsumerOptions, InvalidStart, Revocation, Start, Topics};
+pub use consumer::{
+    Assignment, Consumer, ConsumerOptions, InvalidStart, Lag, LagMeter, Revocation, Start, Topics,
+};
 pub use describe::{Administrator, TopicDescription};
 pub use error::{ConsumeError, FleetError, PropertyError, TopicError};
 pub use fleet::{Fleet, FleetOptions, Snapshot, Step, Stopped, Task, Unfinished, Work};

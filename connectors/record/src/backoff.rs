@@ -1,11 +1,14 @@
 //! The one retry schedule: an outage is waited out for ever, gently.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
+
+static RETRIES: AtomicU64 = AtomicU64::new(0);
 
 /// Delays that double from 100 ms to 5 s, each lengthened at random by up to as much again.
 #[derive(Debug)]
@@ -19,8 +22,14 @@ impl Default for Backoff {
 }
 
 impl Backoff {
+    /// How many delays the whole process has been given.
+    pub fn retries() -> u64 {
+        RETRIES.load(Relaxed)
+    }
+
     /// The next delay.
     pub fn next_delay(&mut self) -> Duration {
+        RETRIES.fetch_add(1, Relaxed);
         self.0.next().unwrap_or(LONGEST_DELAY)
     }
 

@@ -21,7 +21,7 @@ pub use budget::{Budget, MIB};
 pub use builder::BatchBuilder;
 pub use consumed::{Consumed, TopicPartition};
 pub use dead_letter::DeadLetter;
-pub use health::{Health, Impact, ServiceHealth};
+pub use health::{Health, Impact, ServiceHealth, ServiceReport};
 pub use labels::{Label, Labels, LabelsBuilder};
 pub use object::ObjectId;
 pub use pool::{Account, Pool, Reservation};

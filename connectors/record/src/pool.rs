@@ -69,6 +69,11 @@ impl Pool {
         self.0.capacity
     }
 
+    /// The bytes that are reserved now.
+    pub fn used(&self) -> usize {
+        self.0.state.lock().used
+    }
+
     /// Opens an account that holds nothing yet.
     pub fn account(&self) -> Account {
         Account(Arc::new(Balance { pool: self.clone(), held: 0.into(), spare: 0.into() }))

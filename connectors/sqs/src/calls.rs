@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,6 +25,23 @@ pub(crate) struct Received {
     pub(crate) receipt_handle: String,
     #[serde(default)]
     pub(crate) body: String,
+    attributes: Option<MessageAttributes>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct MessageAttributes {
+    /// Milliseconds since 1970.
+    sent_timestamp: Option<String>,
+}
+
+impl Received {
+    /// When it was sent, or else now.
+    pub(crate) fn sent(&self) -> SystemTime {
+        let milliseconds = self.attributes.as_ref().and_then(|it| it.sent_timestamp.as_ref()?.parse().ok());
+        let sent = milliseconds.and_then(|it| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(it)));
+        sent.unwrap_or_else(SystemTime::now)
+    }
 }
 
 /// An entry of a batch request that failed, though the request did not.
@@ -84,6 +101,7 @@ impl Client {
         let most = if self.url.ends_with(".fifo") { 1 } else { most };
         let request = json!({
             "MaxNumberOfMessages": most,
+            "MessageSystemAttributeNames": ["SentTimestamp"],
             "WaitTimeSeconds": LONG_POLL_SECONDS,
             "VisibilityTimeout": visibility.as_secs(),
         });

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -21,6 +21,7 @@ pub(crate) struct Keeper {
 
 struct Entry {
     receipt: Arc<Receipt>,
+    sent: SystemTime,
     received: Instant,
     renewed: Instant,
 }
@@ -34,7 +35,7 @@ pub(crate) struct Renewal {
 
 impl Keeper {
     /// Enters a message. Returns nothing if it is in flight already; then only its handle is new.
-    pub(crate) fn receive(&mut self, id: String, handle: String) -> Option<Arc<Receipt>> {
+    pub(crate) fn receive(&mut self, id: String, handle: String, sent: SystemTime) -> Option<Arc<Receipt>> {
         let now = Instant::now();
         if let Some(entry) = self.in_flight.get_mut(&id) {
             entry.receipt.state.lock().handle = handle;
@@ -43,7 +44,7 @@ impl Keeper {
         }
         let state = Mutex::new(State { handle, work: Work::Waiting, outcome: Outcome::Done });
         let receipt = Arc::new(Receipt { id: id.clone(), state });
-        self.in_flight.insert(id, Entry { receipt: receipt.clone(), received: now, renewed: now });
+        self.in_flight.insert(id, Entry { receipt: receipt.clone(), sent, received: now, renewed: now });
         Some(receipt)
     }
 
@@ -89,6 +90,11 @@ impl Keeper {
             let sooner = (visibility / 3).saturating_sub(delay);
             entry.renewed = Instant::now().checked_sub(sooner).unwrap_or(entry.received);
         }
+    }
+
+    /// When the oldest message in flight was sent.
+    pub(crate) fn oldest(&self) -> Option<SystemTime> {
+        self.in_flight.values().map(|entry| entry.sent).min()
     }
 
     pub(crate) fn take_released(&mut self) -> Vec<String> {

@@ -120,7 +120,8 @@ impl Receive {
     }
 
     fn lease(&mut self, message: Received) -> Option<Message> {
-        let receipt = self.keeper.receive(message.message_id, message.receipt_handle)?;
+        let sent = message.sent();
+        let receipt = self.keeper.receive(message.message_id, message.receipt_handle, sent)?;
         Some(Message { body: message.body, lease: Lease::new(receipt, self.ended.clone()?) })
     }
 
@@ -220,6 +221,7 @@ impl GraphStage for Receive {
 
     fn on_timer(&mut self, _: TimerKey, ctx: &mut Context<Self>) -> StageResult {
         self.recently_ended /= 2;
+        self.queue.pipeline.note_oldest_message(self.keeper.oldest());
         self.release(ctx);
         if let Some(visibility) = self.visibility {
             let mut due = self.keeper.take_due(visibility);

@@ -18,6 +18,12 @@ pub(crate) struct StageName {
     pub(crate) operator: &'static str,
 }
 
+impl StageName {
+    pub(crate) fn part(&self) -> &str {
+        self.label.as_deref().unwrap_or(self.operator)
+    }
+}
+
 impl fmt::Display for StageName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.label {

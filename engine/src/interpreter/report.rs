@@ -23,4 +23,13 @@ impl Interpreter {
         }
         report
     }
+
+    /// The edges between differently named parts, and how many elements each has passed.
+    pub(crate) fn traffic(&self) -> impl Iterator<Item = (&str, &str, u64)> {
+        self.routes.iter().filter_map(|route| {
+            let ends = [&route.link.upstream, &route.link.downstream];
+            let [from, to] = ends.map(|end| self.names[end.get().stage as usize].part());
+            (from != to).then(|| (from, to, route.link.pushes()))
+        })
+    }
 }

@@ -1,9 +1,9 @@
 //! The actor that hosts one interpreter.
 
-use std::mem;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
 use std::task::{self, Poll, Waker};
+use std::{iter, mem};
 
 use actix::dev::channel::channel;
 use actix::{Actor, ActorContext, ActorFuture, Addr, AsyncContext, Context, Handler, Message};
@@ -26,7 +26,7 @@ impl Launch {
     pub(super) fn run(self) -> bool {
         let (shuffle_seed, member) = (self.member.seat.shuffle_seed(), Rc::new(self.member));
         let interpreter = Interpreter::new(self.stages, member.clone(), shuffle_seed);
-        let mut island = Island { interpreter, member };
+        let mut island = Island { interpreter, member, told: Vec::new() };
         island.member.take_commands().into_iter().for_each(|command| island.obey(command));
         // The actor's first poll picks up whatever is woken in between.
         let must_yield = match island.interpreter.run(Waker::noop()) {
@@ -46,6 +46,8 @@ impl Launch {
 pub(super) struct Island {
     interpreter: Interpreter,
     member: Rc<Member>,
+    /// How much of each count of its traffic the observer has been told.
+    told: Vec<u64>,
 }
 
 impl Island {
@@ -53,9 +55,25 @@ impl Island {
         match command {
             Command::Drain => self.interpreter.drain(),
             Command::Abort(error) => self.interpreter.abort(&error),
-            // Whoever asked may have stopped waiting.
-            Command::Report(reply) => drop(reply.send(self.interpreter.report())),
+            Command::Report(reply) => {
+                self.tell_observer();
+                self.told = self.interpreter.traffic().map(|(_, _, elements)| elements).collect();
+                // Whoever asked may have stopped waiting.
+                drop(reply.send(self.interpreter.report()));
+            }
         }
+    }
+
+    fn tell_observer(&self) {
+        let Some(observer) = self.member.observer() else { return };
+        let traffic = self.interpreter.traffic().zip(self.told.iter().chain(iter::repeat(&0)));
+        observer.add(traffic.map(|((from, to, elements), told)| (from, to, elements - told)));
+    }
+}
+
+impl Drop for Island {
+    fn drop(&mut self) {
+        self.tell_observer();
     }
 }
 

@@ -3,6 +3,7 @@
 mod burst;
 mod control;
 mod island;
+mod observer;
 mod pool;
 mod roster;
 mod run;
@@ -15,7 +16,9 @@ use std::sync::{Arc, LazyLock};
 use std::{fmt, io, thread};
 
 pub use control::Control;
+pub use observer::{Observer, Overview, Traffic};
 use pool::Pool;
+use run::Run;
 
 use crate::interpreter::{OnDrain, PlannedStage};
 
@@ -27,7 +30,10 @@ use crate::interpreter::{OnDrain, PlannedStage};
 /// Clones share the pool. Its threads end by themselves once every clone is dropped and every
 /// stream on them has ended.
 #[derive(Clone)]
-pub struct Materializer(Arc<Pool>);
+pub struct Materializer {
+    pool: Arc<Pool>,
+    observer: Option<Observer>,
+}
 
 thread_local! {
     /// Replaces the shared materializer on the thread of a test.
@@ -37,7 +43,12 @@ thread_local! {
 impl Materializer {
     /// Starts `threads` threads, at least one, named after `name`.
     pub fn new(name: &str, threads: usize) -> io::Result<Self> {
-        Ok(Self(Arc::new(Pool::start(name, threads.max(1))?)))
+        Ok(Self { pool: Arc::new(Pool::start(name, threads.max(1))?), observer: None })
+    }
+
+    /// The same threads, with every graph that is run through the result shown to `observer`.
+    pub fn observed_by(&self, observer: &Observer) -> Self {
+        Self { pool: self.pool.clone(), observer: Some(observer.clone()) }
     }
 
     /// The process's own materializer, with a thread for each core. It starts on first use and
@@ -59,9 +70,9 @@ impl Materializer {
     }
 
     fn start(&self, islands: Vec<Vec<PlannedStage>>) -> Control {
-        let control = Control(Arc::default());
-        control.0.start(islands, &self.0, self.0.least_busy(), OnDrain::Drain);
-        if let Some(trial) = &self.0.trial {
+        let control = Control(Run::new(self.observer.clone()));
+        control.0.start(islands, &self.pool, self.pool.least_busy(), OnDrain::Drain);
+        if let Some(trial) = &self.pool.trial {
             let mut runs = trial.runs.lock();
             runs.retain(|run| !run.is_terminated());
             runs.push(control.clone());
@@ -83,13 +94,13 @@ impl Materializer {
         }
 
         let trial = pool::Trial { shuffle_seed, runs: Default::default() };
-        STAND_IN.set(Some(Self(Arc::new(Pool::here(trial)))));
+        STAND_IN.set(Some(Self { pool: Arc::new(Pool::here(trial)), observer: None }));
         Guard
     }
 
     /// The runs that a stand-in has started and that may still be going.
     pub(crate) fn runs(&self) -> Vec<Control> {
-        self.0.trial.iter().flat_map(|trial| trial.runs.lock().clone()).collect()
+        self.pool.trial.iter().flat_map(|trial| trial.runs.lock().clone()).collect()
     }
 }
 

@@ -10,14 +10,15 @@ use tokio::sync::Notify;
 use super::island::{Command, Island, Launch};
 use super::pool::{Pool, Seat};
 use super::roster::{Contact, Roster};
-use crate::StreamError;
 use crate::interpreter::{Host, OnDrain, PlannedStage};
+use crate::{Observer, StreamError};
 
 #[derive(Default)]
 pub(super) struct Run {
     state: Mutex<State>,
     aborted: OnceLock<StreamError>,
     ended: Notify,
+    observer: Option<Observer>,
 }
 
 #[derive(Default)]
@@ -28,6 +29,12 @@ struct State {
 }
 
 impl Run {
+    pub(super) fn new(observer: Option<Observer>) -> Arc<Self> {
+        let run = Arc::new(Self { observer, ..Self::default() });
+        run.observer.iter().for_each(|observer| observer.follow(&run));
+        run
+    }
+
     /// Starts `islands`: the first on `seat`, and the others wherever `pool` has least to do.
     pub(super) fn start(
         self: &Arc<Self>,
@@ -93,6 +100,10 @@ pub(super) struct Member {
 }
 
 impl Member {
+    pub(super) fn observer(&self) -> Option<&Observer> {
+        self.run.observer.as_ref()
+    }
+
     /// What the island has been told to do so far, while it has no mailbox.
     pub(super) fn take_commands(&self) -> Vec<Command> {
         self.run.state.lock().islands.get(self.number).take_orders()
@@ -118,8 +129,8 @@ impl Host for Member {
 
 impl Drop for Member {
     fn drop(&mut self) {
-        // Without another island or a `Control`, there is nobody to tell.
-        if Arc::strong_count(&self.run) == 1 {
+        // Without another island, a `Control` or an observer, there is nobody to tell.
+        if Arc::strong_count(&self.run) == 1 && self.run.observer.is_none() {
             return;
         }
         let mut state = self.run.state.lock();

@@ -109,3 +109,30 @@ fn a_snapshot_taken_at_once_does_not_blame_a_sink_that_has_yet_to_ask() {
         assert_eq!(Vec::from_iter(snapshot.bottlenecks().map(|stage| &stage.name)), ["never"]);
     });
 }
+
+#[test]
+fn an_observer_counts_each_element_once_in_runs_that_are_going_or_over() {
+    testkit::run(async {
+        let observer = Observer::default();
+        let materializer = Materializer::shared().observed_by(&observer);
+        let numbers = Source::from_iter(1..=3).map(|n: u8| n).named("numbers");
+        let run =
+            |source: Source<u8>| source.to(Sink::ignore()).named("rest").run_controlled(&materializer).1;
+        let held = run(numbers.clone().via(stuck()));
+        for _ in 0..100 {
+            run(numbers.clone().map(|n| n)).terminated().await;
+        }
+        let elements = async |to: &str| {
+            let traffic = observer.overview().await.traffic;
+            traffic.iter().find(|it| it.from == "numbers" && it.to == to).map(|it| it.elements)
+        };
+        let [(_, snapshot)] = &observer.overview().await.runs[..] else { panic!("one run is going") };
+        assert_eq!(Vec::from_iter(snapshot.bottlenecks().map(StageSnapshot::part)), ["stuck"]);
+        assert_eq!([elements("rest").await, elements("stuck").await], [Some(300), Some(1)]);
+
+        held.abort(StreamError::new("seen"));
+        held.terminated().await;
+        assert!(observer.overview().await.runs.is_empty());
+        assert_eq!(elements("stuck").await, Some(1));
+    });
+}

@@ -4,6 +4,7 @@
 //! Reads and writes block, which the system's cache keeps short. Nothing is synced.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sluicebox_record::MIB;
+use sluicebox_record::{Health, MIB, ServiceHealth};
 use tokio::time::Instant;
 
 use crate::ArchiveError;
@@ -40,6 +41,7 @@ pub(crate) struct Scratch {
     limit: u64,
     file: OnceLock<File>,
     state: Mutex<State>,
+    health: ServiceHealth,
 }
 
 #[derive(Debug, Default)]
@@ -53,8 +55,9 @@ struct State {
 
 impl Scratch {
     /// Uses at most `limit` bytes in `folder`, and nothing until it is needed.
-    pub(crate) fn new(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit, file: OnceLock::new(), state: Mutex::default() }
+    pub(crate) fn new(folder: PathBuf, limit: u64, health: &Health) -> Self {
+        let health = health.optional_service("scratch");
+        Self { folder, limit, file: OnceLock::new(), state: Mutex::default(), health }
     }
 
     fn file(&self) -> io::Result<&File> {
@@ -71,8 +74,14 @@ impl Scratch {
 
     fn rest(&self, error: &io::Error) {
         self.state.lock().failed = Some(Instant::now());
+        self.complain(error);
+    }
+
+    /// The report outlasts a rest, so that a disk which stays bad is one outage.
+    fn complain(&self, cause: impl Display) {
         let folder = self.folder.display();
-        tracing::warn!(%folder, %error, "the scratch folder is failing; files are closed early when memory is full");
+        let problem = format_args!("{folder}: {cause}; files are closed early when memory is full");
+        self.health.failing_for(2 * REST, problem);
     }
 
     /// The first free extent, of `size` bytes or fewer.
@@ -150,7 +159,10 @@ impl Spilled {
     fn make_room(&mut self, needed: u64) -> bool {
         while self.room < needed {
             let size = (self.length as u64 / 4).clamp(EXTENTS.start, EXTENTS.end).max(needed - self.room);
-            let Some(extent) = self.scratch.allocate(size) else { return false };
+            let Some(extent) = self.scratch.allocate(size) else {
+                self.scratch.complain("`scratch_size` is used up");
+                return false;
+            };
             self.room += extent.end - extent.start;
             match self.extents.back_mut() {
                 Some(last) if last.end == extent.start => last.end = extent.end,
@@ -213,7 +225,7 @@ mod tests {
 
     #[test]
     fn interleaved_owners_get_their_own_bytes_back_within_the_limit() {
-        let scratch = Arc::new(Scratch::new(std::env::temp_dir(), 40_000));
+        let scratch = Arc::new(Scratch::new(std::env::temp_dir(), 40_000, &Health::new("test")));
         let mut owners = Vec::from_iter((0..8).map(|_| (Spilled::new(&scratch), Vec::new())));
         let (mut random, mut refusals) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..3000 {
@@ -234,7 +246,7 @@ mod tests {
 
     #[test]
     fn damage_is_noticed_and_rests_the_disk() {
-        let scratch = Arc::new(Scratch::new(std::env::temp_dir(), 40_000));
+        let scratch = Arc::new(Scratch::new(std::env::temp_dir(), 40_000, &Health::new("test")));
         let mut spilled = Spilled::new(&scratch);
         assert!(spilled.append(b"some rows"));
         scratch.file().unwrap().write_all_at(b"x", 3).unwrap();

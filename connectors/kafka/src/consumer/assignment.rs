@@ -119,6 +119,7 @@ impl Assignment {
         offset: u64,
         end: Option<u64>,
     ) -> impl Stream<Item = Result<Consumed, ConsumeError>> + use<> {
+        self.0.hold.0.reach.read_to(offset);
         let is_wanted = self.revocation().is_none() && end != Some(offset);
         let inbox = is_wanted.then(|| self.0.shared.fetcher.fetch(self.partition().clone(), offset, end));
         stream::try_unfold(inbox.map(|inbox| Reading { assignment: self.clone(), inbox }), async |reading| {
@@ -227,7 +228,10 @@ impl Reading {
     async fn next(&self) -> Result<Option<Consumed>, ConsumeError> {
         let fetched = async {
             match poll_fn(|task| self.inbox.poll(task)).await {
-                Ok(consumed) => Ok(Some(consumed)),
+                Ok(consumed) => {
+                    self.assignment.0.hold.0.reach.read_to(consumed.next_offset);
+                    Ok(Some(consumed))
+                }
                 Err(End::Finished) => Ok(None),
                 Err(End::Broken(offset)) => Err(self.assignment.explain(offset).await),
                 Err(End::Abandoned) => Err(ConsumeError::Internal(self.assignment.partition().clone())),

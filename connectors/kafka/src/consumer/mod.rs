@@ -7,6 +7,7 @@ mod assigned;
 mod assignment;
 mod fetch;
 mod group;
+mod lag;
 mod lookup;
 #[allow(unsafe_code)]
 mod native;
@@ -32,6 +33,7 @@ use sluicebox_record::{Backoff, Health, Impact, Pool, ServiceHealth, TopicPartit
 use tokio::sync::watch;
 
 pub use assignment::Assignment;
+pub use lag::{Lag, LagMeter};
 pub use subscription::{InvalidStart, Start, Topics};
 pub use tenure::Revocation;
 

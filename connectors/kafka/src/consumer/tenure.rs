@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use sluicebox_record::TopicPartition;
 use tokio::sync::watch;
 
+use super::lag::Reach;
+
 /// How a partition stops being ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Revocation {
@@ -21,6 +23,7 @@ pub(super) struct Tenure {
     pub(super) revocation: watch::Sender<Option<Revocation>>,
     /// The offset that the group should have.
     pub(super) offset: Mutex<Option<u64>>,
+    pub(super) reach: Reach,
     released: AtomicBool,
 }
 
@@ -29,8 +32,8 @@ pub(super) struct Hold(pub(super) Arc<Tenure>);
 
 impl Tenure {
     pub(super) fn begin(partition: TopicPartition) -> Hold {
-        let (revocation, offset, released) = Default::default();
-        Hold(Arc::new(Self { partition, revocation, offset, released }))
+        let (revocation, offset, reach, released) = Default::default();
+        Hold(Arc::new(Self { partition, revocation, offset, reach, released }))
     }
 
     pub(super) fn revoke(&self, how: Revocation) {
