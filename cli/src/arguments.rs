@@ -91,6 +91,12 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: crate::dead_letters::Action,
     },
+    /// Show what a running worker is doing and waiting for
+    #[command(after_help = crate::status::HELP)]
+    Status {
+        /// The worker's `http` address [default: 127.0.0.1:9464]
+        url: Option<String>,
+    },
     /// Show, set or repair the positions of a pipeline from Kafka to files
     #[command(after_help = OFFSETS_EXAMPLES)]
     Offsets {

@@ -1,32 +1,64 @@
-//! The HTTP port: `/healthz` and `/readyz`.
+//! The HTTP port: probes, metrics, the status and its page. Nothing here changes the worker.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::time::Duration;
 
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::body::Incoming;
+use hyper::header::{
+    ALLOW, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS,
+};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use sluicebox_graphs::Readiness;
+use sluicebox_graphs::Monitor;
+use sluicebox_graphs::report::Status;
 use tokio::net::TcpListener;
 
-use crate::Failure;
+use crate::recent::Recent;
+use crate::{Failure, metrics};
 
-const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9464));
+pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9464));
+
+/// The page loads only its own files, and the browser refuses to let it turn a string into markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types 'none'";
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: &[(&str, &str, &str)] = &[
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/page.css", "text/css; charset=utf-8", include_str!("page/page.css")),
+    ("/page.js", SCRIPT, include_str!("page/page.js")),
+    ("/graph.js", SCRIPT, include_str!("page/graph.js")),
+    ("/text.js", SCRIPT, include_str!("page/text.js")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+];
+
+#[derive(Clone)]
+struct Port {
+    monitor: Monitor,
+    recent: Recent,
+}
 
 /// Starts answering in the background. Only an address that the user `chose` has to be free, so
 /// that several workers can share a machine and a file.
-pub(crate) async fn serve(chosen: Option<SocketAddr>, readiness: Readiness) -> Result<(), Failure> {
+pub(crate) async fn serve(
+    chosen: Option<SocketAddr>,
+    monitor: Monitor,
+    recent: Recent,
+) -> Result<(), Failure> {
     let address = chosen.unwrap_or(DEFAULT_ADDRESS);
     match TcpListener::bind(address).await {
         Ok(listener) => {
-            tracing::info!(address = %listener.local_addr().unwrap_or(address), "answering health probes");
-            tokio::spawn(accept(listener, readiness));
+            let page = format!("http://{}/", listener.local_addr().unwrap_or(address));
+            tracing::info!(page, "serving the status, metrics and health probes");
+            tokio::spawn(accept(listener, Port { monitor, recent }));
         }
         Err(error) if chosen.is_none() => {
-            tracing::warn!(%address, %error, "no health probes; set `http` to a free port")
+            tracing::warn!(%address, %error, "no status, metrics or health probes; set `http` to a free port")
         }
         Err(error) => {
             return Err(Failure::Configuration(format!(
@@ -37,31 +69,64 @@ pub(crate) async fn serve(chosen: Option<SocketAddr>, readiness: Readiness) -> R
     Ok(())
 }
 
-async fn accept(listener: TcpListener, readiness: Readiness) {
+async fn accept(listener: TcpListener, port: Port) {
     loop {
         let Ok((socket, _)) = listener.accept().await else {
             // Most likely out of file descriptors.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let readiness = readiness.clone();
-        let service =
-            service_fn(move |request| std::future::ready(Ok::<_, Infallible>(respond(&request, &readiness))));
+        let port = port.clone();
+        let service = service_fn(move |request: Request<Incoming>| {
+            let (port, (head, _)) = (port.clone(), request.into_parts());
+            async move { Ok::<_, Infallible>(port.respond(&head.method, head.uri.path()).await) }
+        });
         tokio::spawn(
             http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), service),
         );
     }
 }
 
-fn respond<Body>(request: &Request<Body>, readiness: &Readiness) -> Response<String> {
-    let (status, text) = match (request.uri().path(), readiness.problems()) {
-        ("/healthz", _) => (StatusCode::OK, "alive".to_owned()),
-        ("/readyz", problems) if problems.is_empty() => (StatusCode::OK, "ready".to_owned()),
-        ("/readyz", problems) => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n")),
-        _ => (StatusCode::NOT_FOUND, "try /healthz or /readyz".to_owned()),
-    };
-    let mut response = Response::new(text + "\n");
+impl Port {
+    async fn respond(&self, method: &Method, path: &str) -> Response<String> {
+        let text = |status, text: &str| reply(status, TEXT, format!("{text}\n"));
+        match path {
+            _ if method != Method::GET && method != Method::HEAD => {
+                text(StatusCode::METHOD_NOT_ALLOWED, "this port is read-only")
+            }
+            "/healthz" => text(StatusCode::OK, "alive"),
+            "/readyz" => match &self.monitor.problems()[..] {
+                [] => text(StatusCode::OK, "ready"),
+                problems => text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n")),
+            },
+            "/metrics" => {
+                reply(StatusCode::OK, metrics::FORMAT, metrics::text(&self.monitor.figures().await))
+            }
+            "/status" => {
+                let status = self.monitor.status().await;
+                match serde_json::to_string(&Status { errors: self.recent.all(), ..status }) {
+                    Ok(json) => reply(StatusCode::OK, "application/json", json + "\n"),
+                    Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+                }
+            }
+            _ => match FILES.iter().find(|(name, ..)| *name == path) {
+                Some(&(_, kind, body)) => reply(StatusCode::OK, kind, body.into()),
+                None => text(StatusCode::NOT_FOUND, "try /, /status, /metrics, /healthz or /readyz"),
+            },
+        }
+    }
+}
+
+fn reply(status: StatusCode, kind: &'static str, body: String) -> Response<String> {
+    let headers = [
+        (CONTENT_TYPE, kind),
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CACHE_CONTROL, "no-store"),
+        (ALLOW, "GET, HEAD"),
+    ];
+    let mut response = Response::new(body);
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

@@ -8,19 +8,23 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::Failure;
+use crate::recent::Recent;
 
 const LEVEL_VARIABLE: &str = "SLUICEBOX_LOG";
+const TARGET: &str = "sluicebox";
 
-/// Text on a terminal, otherwise one JSON object a line.
-pub(crate) fn for_worker() -> Result<(), Failure> {
+/// Text on a terminal, otherwise one JSON object a line. Warnings are also kept, whatever the level.
+pub(crate) fn for_worker() -> Result<Recent, Failure> {
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
     let lines = if io::stderr().is_terminal() {
         lines.boxed()
     } else {
         lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
     };
-    tracing_subscriber::registry().with(lines).with(ours(Level::INFO)?).init();
-    Ok(())
+    let recent = Recent::default();
+    let kept = recent.clone().with_filter(Targets::new().with_target(TARGET, Level::WARN));
+    tracing_subscriber::registry().with(lines.with_filter(ours(Level::INFO)?)).with(kept).init();
+    Ok(recent)
 }
 
 /// Warnings as plain lines, above `bar`.
@@ -36,7 +40,7 @@ pub(crate) fn for_person(bar: ProgressBar) -> Result<(), Failure> {
 fn ours(default: Level) -> Result<Targets, Failure> {
     let wrong = |_| Failure::Configuration(format!("{LEVEL_VARIABLE} must be error, warn, info or debug"));
     let level = std::env::var(LEVEL_VARIABLE).map_or(Ok(default), |level| level.parse()).map_err(wrong)?;
-    Ok(Targets::new().with_target("sluicebox", level))
+    Ok(Targets::new().with_target(TARGET, level))
 }
 
 struct Above(ProgressBar);

@@ -10,10 +10,13 @@ mod job;
 mod logs;
 mod maintenance;
 mod memory;
+mod metrics;
 mod offsets;
 mod progress;
+mod recent;
 mod run;
 mod runtime;
+mod status;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -74,6 +77,7 @@ fn execute() -> Result<(), Failure> {
         (Command::Backfill(arguments), _) => backfill::backfill(&arguments),
         (Command::Audit(arguments), _) => audit::audit(&arguments),
         (Command::DeadLetters { action }, _) => dead_letters::dead_letters(&action),
+        (Command::Status { url }, _) => status::status(url.as_deref()),
         (Command::Offsets { action }, _) => offsets::offsets(&action),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
         (Command::Completions { shell }, _) => {

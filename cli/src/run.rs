@@ -19,14 +19,14 @@ pub(crate) fn read_config(file: &Path) -> Result<Config, Failure> {
 
 pub(crate) fn run(file: &Path) -> Result<(), Failure> {
     let config = read_config(file)?;
-    logs::for_worker()?;
+    let recent = logs::for_worker()?;
     let budget = memory::settle(&config.process);
 
     let stopped = |error: RunError| if error.is_configuration() { wrong(file, error) } else { error.into() };
     runtime::block_on(async {
         let (stop, address) = (runtime::stop_signal()?, config.http);
         let worker = Worker::new(config, budget).map_err(stopped)?;
-        http::serve(address, worker.readiness()).await?;
+        http::serve(address, worker.monitor(), recent).await?;
         worker.run(stop).await.map_err(stopped)
     })
 }

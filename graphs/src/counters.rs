@@ -2,6 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
+
+use crate::status::Work;
+
 /// A number that only grows.
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);
@@ -47,9 +51,49 @@ pub struct Counters {
     pub skipped: Counter,
     /// Dead letters for records, objects and messages together.
     pub dead_letters: Counter,
+    /// What is not done yet.
+    pub(crate) work: Work,
+}
+
+/// [`Counters`] at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[allow(missing_docs, reason = "named as in `Counters`")]
+#[non_exhaustive]
+pub struct Totals {
+    pub messages: u64,
+    pub objects: u64,
+    pub objects_excluded: u64,
+    pub ignored_events: u64,
+    pub duplicates: u64,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    pub records_read: u64,
+    pub records_delivered: u64,
+    pub records_filtered: u64,
+    pub records_dead_lettered: u64,
+    pub skipped: u64,
+    pub dead_letters: u64,
 }
 
 impl Counters {
+    pub(crate) fn totals(&self) -> Totals {
+        Totals {
+            messages: self.messages.get(),
+            objects: self.objects.get(),
+            objects_excluded: self.objects_excluded.get(),
+            ignored_events: self.ignored_events.get(),
+            duplicates: self.duplicates.get(),
+            bytes_read: self.bytes_read.get(),
+            bytes_written: self.bytes_written.get(),
+            records_read: self.records_read.get(),
+            records_delivered: self.records_delivered.get(),
+            records_filtered: self.records_filtered.get(),
+            records_dead_lettered: self.records_dead_lettered.get(),
+            skipped: self.skipped.get(),
+            dead_letters: self.dead_letters.get(),
+        }
+    }
+
     pub(crate) fn log(&self, pipeline: &str, message: &str) {
         tracing::info!(
             pipeline,

@@ -17,6 +17,7 @@ mod exactly_once;
 mod ingest;
 mod repair;
 mod restore;
+mod status;
 mod worker;
 
 pub use archive::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
@@ -32,4 +33,5 @@ pub use repair::{
     Stored,
 };
 pub use sluicebox_archive::{Gap, Moved, Problem, Repair, Standing};
-pub use worker::{Readiness, Worker};
+pub use status::{Monitor, report};
+pub use worker::Worker;

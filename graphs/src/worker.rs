@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use sluicebox_engine::Materializer;
-use sluicebox_record::{Budget, Health, MIB, Pool};
+use sluicebox_record::{Budget, MIB, Pool};
 use tokio::time::{Instant, interval_at, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -15,31 +15,12 @@ use crate::archive::Archiver;
 use crate::config::Pipeline;
 use crate::copy::Setting;
 use crate::ingest::Ingest;
-use crate::{Config, RunError};
+use crate::status::Watched;
+use crate::{Config, Monitor, RunError};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
 /// After a drain's deadline, the time left for the last deletions and releases.
 const LAST_REQUESTS: Duration = Duration::from_secs(4);
-
-/// Tells whether a worker is able to work. Clones share the answer.
-#[derive(Clone)]
-pub struct Readiness {
-    pipelines: Vec<(Health, CancellationToken)>,
-    stopping: CancellationToken,
-}
-
-impl Readiness {
-    /// What keeps the worker from being ready, one line each.
-    pub fn problems(&self) -> Vec<String> {
-        let mut problems: Vec<_> = self.pipelines.iter().flat_map(|(health, _)| health.problems()).collect();
-        if self.stopping.is_cancelled() {
-            problems.push("draining".into());
-        } else if self.pipelines.iter().any(|(_, started)| !started.is_cancelled()) {
-            problems.push("starting".into());
-        }
-        problems
-    }
-}
 
 /// The pipelines of one file, ready to run.
 pub struct Worker {
@@ -49,7 +30,7 @@ pub struct Worker {
     archives: usize,
     /// The memory for the open files of each of those. It is held for minutes, so it is not shared.
     open_files: usize,
-    readiness: Readiness,
+    monitor: Monitor,
     /// One thread for the queues' graphs, so that no decompression delays a heartbeat.
     control: Materializer,
     workers: Materializer,
@@ -60,53 +41,51 @@ impl Worker {
     pub fn new(config: Config, memory: usize) -> Result<Self, RunError> {
         let threads = cores();
         tracing::info!(version = env!("CARGO_PKG_VERSION"), memory_mib = memory / MIB, threads, "starting");
-        let pipelines =
-            config.pipelines.iter().map(|pipeline| (Health::new(pipeline.name()), CancellationToken::new()));
+        let pipelines = config.pipelines.iter().map(|pipeline| Watched::new(pipeline.name())).collect();
         let archives = config.pipelines.iter().filter(|it| matches!(it, Pipeline::Archive(_))).count();
         let fleets = config.pipelines.iter().filter(|it| it.has_fleet()).count();
         let budget = Budget::new(memory.saturating_sub(fleets * sluicebox_kafka::Fleet::MEMORY));
         let open_files = budget.decoding.capacity() / config.pipelines.len();
         let decoding = Pool::new(budget.decoding.capacity() - archives * open_files);
+        let budget = Budget { decoding, ..budget };
         Ok(Self {
-            budget: Budget { decoding, ..budget },
+            monitor: Monitor::new(pipelines, budget.clone(), memory),
+            budget,
             archives,
             open_files,
-            readiness: Readiness { pipelines: pipelines.collect(), stopping: CancellationToken::new() },
             control: Materializer::new("control", 1)?,
             workers: Materializer::new("worker", threads)?,
             config,
         })
     }
 
-    /// The worker's readiness, now and later.
-    pub fn readiness(&self) -> Readiness {
-        self.readiness.clone()
+    /// What the worker is doing, now and later.
+    pub fn monitor(&self) -> Monitor {
+        self.monitor.clone()
     }
 
     /// Runs until `stop` is ready or a pipeline cannot go on, and then drains every pipeline.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
-        let stopping = &self.readiness.stopping;
-        let pipelines = self.config.pipelines.iter().zip(&self.readiness.pipelines).map(
-            async |(pipeline, (health, started))| {
+        let stopping = self.monitor.stopping();
+        let pipelines =
+            self.config.pipelines.iter().zip(self.monitor.pipelines()).map(async |(pipeline, watched)| {
                 let _stop_the_others = stopping.drop_guard_ref();
-                self.run_pipeline(pipeline, health, started).await
-            },
-        );
+                self.run_pipeline(pipeline, watched).await
+            });
         let signal = async {
-            stopping.run_until_cancelled(stop).await;
+            tokio::select! {
+                () = stop => {}
+                _ = stopping.run_until_cancelled(self.monitor.follow_progress()) => {}
+            }
             stopping.cancel();
         };
         tokio::join!(join_all(pipelines), signal).0.into_iter().collect()
     }
 
-    async fn run_pipeline(
-        &self,
-        pipeline: &Pipeline,
-        health: &Health,
-        started: &CancellationToken,
-    ) -> Result<(), RunError> {
-        let (name, stopping) = (pipeline.name(), &self.readiness.stopping);
-        let (mut budget, health, workers) = (self.budget.clone(), health.clone(), self.workers.clone());
+    async fn run_pipeline(&self, pipeline: &Pipeline, watched: &Watched) -> Result<(), RunError> {
+        let (name, stopping) = (pipeline.name(), self.monitor.stopping());
+        let (mut budget, health) = (self.budget.clone(), watched.health.clone());
+        let workers = self.workers.observed_by(&watched.inner);
         if matches!(pipeline, Pipeline::Archive(_)) {
             budget.decoding = Pool::new(self.open_files);
         }
@@ -114,7 +93,7 @@ impl Worker {
             budget,
             health,
             workers,
-            counters: Arc::default(),
+            counters: watched.counters.clone(),
             total: Arc::default(),
             attended: false,
         };
@@ -130,8 +109,8 @@ impl Worker {
             })
         };
         let Some(graph) = stopping.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
-        let (outcome, control) = graph.run_controlled(&self.control);
-        started.cancel();
+        let (outcome, control) = graph.run_controlled(&self.control.observed_by(&watched.outer));
+        watched.started.cancel();
         tracing::info!(pipeline = name, "pipeline started");
 
         let finish = async {

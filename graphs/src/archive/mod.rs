@@ -63,6 +63,7 @@ impl Archiver {
         let decoding = Decoding::new(&plan.consume, setting)?;
         let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
         let predecessor = Predecessor::find(plan, &consumer, setting).await?;
+        setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
         let destination = destination(plan, &setting.health, setting.attended).await;
         let archive = Archive::open(destination, settings).await.map_err(RunError::Destination)?;
         let manifests = Manifests::new(plan, archive.destination(), setting)?;
@@ -84,11 +85,14 @@ impl Archiver {
         let [keeping, closing] = [self.clone(), self.clone()];
         self.consumer
             .assignments()
+            .named("group")
             .map_async_unordered(PARTITIONS, move |assignment| keeping.clone().keep(assignment))
             .take_until(|| deadline.cancelled_owned())
+            .named("partitions")
             .fold(0, |count, ()| count + 1)
             .map_async(1, move |count| closing.clone().close(count))
             .to_mat(Sink::head(), Keep::right)
+            .named("leave")
     }
 
     /// Archives every partition up to its present end, and sets the job's total in records. A

@@ -28,12 +28,16 @@ impl Archiver {
         let ([shaping, counting], committing) = ([self.clone(), self.clone()], assignment.clone());
         Ok(assignment
             .source(claim.next_offset())
+            .named("consume")
             .via(self.decoding.flow())
             .map(move |consumed| shaping.shape(consumed))
+            .named("decode")
             .via(manifest)
             .via(claim.flow())
             .collect(move |report| counting.count(report))
-            .to_mat(Sink::for_each(move |next_offset| committing.commit(next_offset)), Keep::right))
+            .named("archive")
+            .to_mat(Sink::for_each(move |next_offset| committing.commit(next_offset)), Keep::right)
+            .named("commit"))
     }
 
     /// Archives the partition for as long as it is assigned, starting again from its marker after a failure.

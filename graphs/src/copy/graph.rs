@@ -78,7 +78,7 @@ impl Copier {
         }
         let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
         let check = self.records(route, origin, false).via(faults).to_mat(Sink::head_option(), Keep::right);
-        let outcome = check.run_scoped(&self.workers).await;
+        let outcome = check.named("validate").run_scoped(&self.workers).await;
         outcome.unwrap_or_else(|error| Some(Rejection::new(Cause::Internal, error.to_string())))
     }
 
@@ -89,7 +89,9 @@ impl Copier {
         origin: &Arc<Origin>,
         counted: Option<Arc<Counters>>,
     ) -> Source<Decoded> {
-        origin.records(&route.read, route.plan.envelope.as_ref(), &self.budget.decoding.account(), counted)
+        origin
+            .records(&route.read, route.plan.envelope.as_ref(), &self.budget.decoding.account(), counted)
+            .named("records")
     }
 
     /// Completes when the destination has acknowledged every record or the dead letter for it.
@@ -107,7 +109,8 @@ impl Copier {
         let rejections = records
             .inspect(move |decoded| reading.counters.records_read.add(count(decoded)))
             .via(destination)
-            .collect(move |outcome| counting.count_delivered(outcome));
+            .collect(move |outcome| counting.count_delivered(outcome))
+            .named("kafka");
         self.dead_letter(rejections, origin)
     }
 
@@ -120,9 +123,10 @@ impl Copier {
             records = records.map_concat(move |decoded| {
                 filter(decoded, counters.as_deref(), |decoded| shaper.apply(decoded, &origin.object()))
             });
+            records = records.named("shape");
         }
         if let Some(encoding) = &route.encoding {
-            records = records.via(encoding.flow());
+            records = records.via(encoding.flow()).named("encode");
         }
         let plan = &route.plan;
         if let Output::Kafka(topic) = &route.output
@@ -162,6 +166,7 @@ impl Copier {
                 })
             })
             .to_mat(Sink::fold(0, |sum, letters| sum + letters), Keep::right)
+            .named("dead letters")
     }
 
     /// Counts what was delivered, and passes on what was not.

@@ -35,7 +35,9 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub(crate) fn new(store: Store, turn: Option<Turn>, counters: &Arc<Counters>) -> Arc<Self> {
-        Arc::new(Self { store, turn, counters: counters.clone(), fetched: AtomicU64::new(0) })
+        let origin = Arc::new(Self { store, turn, counters: counters.clone(), fetched: AtomicU64::new(0) });
+        counters.work.begin(&origin);
+        origin
     }
 
     pub(crate) fn object(&self) -> ObjectId {
@@ -94,7 +96,7 @@ impl Origin {
             Store::S3(download) => download.source(memory),
             Store::Local(file) => file.source(),
         };
-        let chunks = chunks.inspect(move |chunk| origin.count(chunk.len() as u64));
+        let chunks = chunks.inspect(move |chunk| origin.count(chunk.len() as u64)).named("download");
         // The first chunk is fetched ahead. Decoding waits, because it would hold memory that the
         // object before may need.
         let Some(turn) = self.turn.clone() else { return chunks };
@@ -122,7 +124,11 @@ impl Origin {
         self.count(self.size().unwrap_or(0));
     }
 
-    fn size(&self) -> Option<u64> {
+    pub(crate) fn fetched(&self) -> u64 {
+        self.fetched.load(Relaxed)
+    }
+
+    pub(crate) fn size(&self) -> Option<u64> {
         match &self.store {
             Store::S3(download) => download.size(),
             Store::Local(file) => file.size(),

@@ -47,7 +47,9 @@ impl Owner {
         setting: &Setting,
     ) -> Result<Arc<Self>, RunError> {
         let fleet = Fleet::open(&kafka.cluster, options.clone(), copier.topics(), &setting.health).await?;
-        Ok(Arc::new(Self { fleet, copier: copier.clone(), files }))
+        let owner = Arc::new(Self { fleet, copier: copier.clone(), files });
+        setting.counters.work.owner.get_or_init(|| Arc::downgrade(&owner));
+        Ok(owner)
     }
 
     /// Does this worker's share of the work, until it is drained. It emits an element for each task.
@@ -56,10 +58,13 @@ impl Owner {
         let breadth = if self.files.is_some() { FILES } else { JOBS };
         self.fleet
             .tasks()
+            .named("tasks")
             .map_async(1, move |task| admitting.clone().admit(task))
             .collect(Result::ok)
+            .named("admit")
             .map_async_unordered(breadth, move |job| running.clone().run(job))
             .map(drop)
+            .named("copy")
     }
 
     async fn admit(self: Arc<Self>, task: Task) -> Result<Job, Stopped> {

@@ -74,7 +74,8 @@ impl Reading {
             let graph = frames
                 .try_map_async(1, step)
                 .take_while(|goes_on| *goes_on)
-                .to_mat(Sink::ignore().named("transaction"), Keep::right);
+                .to_mat(Sink::ignore(), Keep::right)
+                .named("transaction");
             let outcome = graph.run_scoped(&copier.workers).await;
             let mut reading = reading.lock().await;
             match outcome {

@@ -45,14 +45,21 @@ impl Ingest {
     /// that have not are dropped, which aborts their graphs and hands their messages back.
     pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
         let [planning, admitting, running] = [self.clone(), self.clone(), self.clone()];
-        let jobs = self.queue.source().map_concat(move |message| planning.plan(message));
+        let jobs = self.queue.source().named("sqs").map_concat(move |message| planning.plan(message));
         let leases = match &self.owner {
             None => jobs
                 .map_async(1, move |job| admitting.clone().admit(job))
+                .named("admit")
                 .map_async_unordered(JOBS, move |job| running.clone().run(job))
-                .collect(|finished| finished),
-            Some(owner) => self.announce(jobs, &owner.fleet).merge(owner.work().collect(|()| None)),
+                .collect(|finished| finished)
+                .named("copy"),
+            Some(owner) => {
+                self.announce(jobs, &owner.fleet).named("announce").merge(owner.work().collect(|()| None))
+            }
         };
-        leases.take_until(|| deadline.cancelled_owned()).to_mat(self.queue.ack_sink(), Keep::right)
+        leases
+            .take_until(|| deadline.cancelled_owned())
+            .to_mat(self.queue.ack_sink(), Keep::right)
+            .named("acknowledge")
     }
 }

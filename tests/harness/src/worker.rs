@@ -103,6 +103,11 @@ impl Worker {
         }
     }
 
+    /// Where its HTTP server answers.
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.http.as_ref().expect("a known address"))
+    }
+
     /// The status and body of its reply to a GET of `path`; nothing if it does not answer.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
         let mut stream = TcpStream::connect(self.http.as_ref()?).ok()?;

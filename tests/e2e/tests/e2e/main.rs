@@ -27,5 +27,6 @@ mod repair;
 mod restore;
 mod routes;
 mod shutdown;
+mod status;
 mod support;
 mod workers;

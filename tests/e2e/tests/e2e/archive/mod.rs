@@ -4,6 +4,7 @@ mod changes;
 mod chaos;
 mod faults;
 mod files;
+mod status;
 mod stops;
 mod take_over;
 mod wall_clock;

@@ -4,6 +4,7 @@ pub mod codecs;
 mod command;
 mod dead_letter;
 mod job;
+pub mod watch;
 
 use std::time::Duration;
 
