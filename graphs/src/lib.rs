@@ -15,6 +15,7 @@ mod encode;
 mod error;
 mod exactly_once;
 mod ingest;
+mod poll;
 mod repair;
 mod restore;
 mod status;

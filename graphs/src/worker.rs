@@ -17,6 +17,7 @@ use crate::copy::Setting;
 use crate::ingest::Ingest;
 use crate::status::Watched;
 use crate::{Config, Monitor, RunError};
+use crate::poll::Poller;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
 /// After a drain's deadline, the time left for the last deletions and releases.
@@ -102,6 +103,9 @@ impl Worker {
             Ok::<_, RunError>(match pipeline {
                 Pipeline::Ingest(plan) => {
                     Arc::new(Ingest::connect(plan, &setting).await?).graph(deadline.clone())
+                }
+                Pipeline::Poll(plan) => {
+                    Arc::new(Poller::connect(plan, &setting).await?).graph(deadline.clone())
                 }
                 Pipeline::Archive(plan) => {
                     Arc::new(Archiver::connect(plan, &setting, self.archives).await?).graph(deadline.clone())

@@ -127,6 +127,11 @@ impl Reply {
         self.0.headers().get(name)
     }
 
+    /// Every header's name, in lower case, and value.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.headers().iter()
+    }
+
     /// The body, as it arrives.
     pub fn into_stream(self) -> ByteStream {
         ByteStream::new(self.0.into_body())

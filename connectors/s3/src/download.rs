@@ -29,6 +29,15 @@ pub struct Written {
     pub second: Option<i64>,
 }
 
+/// What an object's writer has said about it.
+#[derive(Debug)]
+pub struct Description {
+    /// Its media type.
+    pub content_type: Option<String>,
+    /// The names and values of its user metadata, sorted, without `x-amz-meta-`.
+    pub metadata: Vec<(String, String)>,
+}
+
 pub(crate) struct Shared {
     pub(crate) s3: S3,
     region: Option<String>,
@@ -44,6 +53,7 @@ pub(crate) struct State {
     pub(crate) size: Option<u64>,
     pub(crate) opened: bool,
     pub(crate) written: Option<Written>,
+    pub(crate) description: Option<Arc<Description>>,
     /// Where the range that starts at the first byte turned out to end.
     pub(crate) first_part_end: Option<u64>,
     /// The store's answers about this object, which do not count as a neighbour's.
@@ -82,6 +92,7 @@ impl S3 {
             size,
             opened: false,
             written: None,
+            description: None,
             first_part_end: None,
             answers: 0,
             key_missing: false,
@@ -106,6 +117,11 @@ impl Download {
     /// Which writing of its key this is, once reading has begun.
     pub fn written(&self) -> Option<Written> {
         self.0.state.lock().written.clone()
+    }
+
+    /// Its description, once reading has begun, if the options ask for it.
+    pub fn description(&self) -> Option<Arc<Description>> {
+        self.0.state.lock().description.clone()
     }
 
     /// Gives back its room in the budget. Call this once it has been read.

@@ -13,6 +13,7 @@ mod list;
 mod notification;
 mod range;
 mod retry;
+mod scan;
 mod source;
 mod store;
 mod vendor;
@@ -22,10 +23,11 @@ use std::time::Duration;
 
 pub use after::{After, InvalidLocation, Location, MoveTarget};
 use clients::Clients;
-pub use download::{Download, Written};
+pub use download::{Description, Download, Written};
 pub use list::{ListError, Prefix};
 pub use notification::{Notification, Notified, parse_notification, parse_notification_with};
 use retry::Standing;
+pub use scan::{History, KeyRange, Scan, Version};
 use sluicebox_aws::Aws;
 use sluicebox_record::{Budget, Health, Pool};
 pub use store::{Encryption, S3Store, WriteOptions};
@@ -42,11 +44,18 @@ pub struct ReadOptions {
     /// missing one is never a duplicate. A few refusals are enough to give one up, and until then it
     /// keeps its place in the budget, because later objects may be waiting for it.
     pub listed: bool,
+    /// Whether each download keeps its object's [`Description`].
+    pub describe: bool,
 }
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { after: After::Keep, access_denied_after: Duration::from_secs(15 * 60), listed: false }
+        Self {
+            after: After::Keep,
+            access_denied_after: Duration::from_secs(15 * 60),
+            listed: false,
+            describe: false,
+        }
     }
 }
 
@@ -60,6 +69,7 @@ struct Shared {
     downloads: Pool,
     after: After,
     listed: bool,
+    describe: bool,
 }
 
 impl S3 {
@@ -71,6 +81,7 @@ impl S3 {
             downloads: budget.downloads.clone(),
             after: options.after,
             listed: options.listed,
+            describe: options.describe,
         }))
     }
 }

@@ -8,7 +8,7 @@ use futures::stream::{self, LocalBoxStream, StreamExt};
 use sluicebox_aws::{Failure, Reply};
 use sluicebox_record::Rejection;
 
-use crate::download::{Download, PART, Written};
+use crate::download::{Description, Download, PART, Written};
 use crate::retry::Retry;
 
 /// A body that sends nothing for this long, while we wait for it, is broken.
@@ -126,6 +126,9 @@ impl RangeReader {
             return Err(Failure::precondition("the store sent another version"));
         }
         state.written.get_or_insert_with(|| written(reply));
+        if self.download.0.s3.0.describe {
+            state.description.get_or_insert_with(|| description(reply).into());
+        }
         state.id.etag = etag.or(state.id.etag.take());
         (state.size, state.opened, state.other_keys) = (Some(size), true, Vec::new());
         Ok(size)
@@ -146,6 +149,13 @@ fn written(reply: &Reply) -> Written {
         version: reply.header("x-amz-version-id").map(str::to_owned),
         second: time.map(|time| time.secs()),
     }
+}
+
+fn description(reply: &Reply) -> Description {
+    let own = |(name, value): (&str, &str)| Some((name.strip_prefix("x-amz-meta-")?.into(), value.into()));
+    let mut metadata = Vec::from_iter(reply.headers().filter_map(own));
+    metadata.sort();
+    Description { content_type: reply.header("content-type").map(str::to_owned), metadata }
 }
 
 /// The first byte and the whole size from `bytes 0-99/1000`.

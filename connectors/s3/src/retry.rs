@@ -8,7 +8,7 @@ use sluicebox_record::{Backoff, Cause, Health, Impact, ObjectId, Rejection, Serv
 use tokio::time::Instant;
 
 /// Failures in a row that are an ordinary hiccup, not yet an outage.
-const HICCUPS: u32 = 2;
+pub(crate) const HICCUPS: u32 = 2;
 /// When this many objects in a row are refused, the permissions are taken to be at fault.
 const REFUSALS_IN_AN_OUTAGE: u64 = 2000;
 const LONGEST_PARKING: Duration = Duration::from_secs(60);

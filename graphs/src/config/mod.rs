@@ -11,6 +11,7 @@ mod ledger;
 mod options;
 mod output;
 mod plan;
+mod poll;
 mod prepare;
 mod restore;
 mod values;
@@ -32,6 +33,7 @@ pub(crate) use options::Encryption;
 use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOptions};
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
+pub(crate) use poll::PollPlan;
 pub(crate) use restore::RestorePlan;
 use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
@@ -63,6 +65,7 @@ pub struct Process {
 #[derive(Debug)]
 pub(crate) enum Pipeline {
     Ingest(Box<IngestPlan>),
+    Poll(Box<PollPlan>),
     Archive(Box<ArchivePlan>),
 }
 
@@ -124,12 +127,13 @@ impl Pipeline {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Ingest(ingest) => &ingest.plan.name,
+            Self::Poll(poll) => &poll.plan.name,
             Self::Archive(archive) => &archive.consume.name,
         }
     }
 
     pub(crate) fn has_fleet(&self) -> bool {
-        matches!(self, Self::Ingest(ingest) if ingest.plan.fleet.is_some())
+        matches!(self, Self::Poll(_)) || matches!(self, Self::Ingest(ingest) if ingest.plan.fleet.is_some())
     }
 
     fn check(
@@ -141,11 +145,14 @@ impl Pipeline {
             (SourceOptions::Sqs(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Ingest(
                 IngestPlan::check(name, Tables { source: *source, sink: *sink, pipeline }, shared)?.into(),
             )),
+            (SourceOptions::S3(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Poll(
+                PollPlan::check(name, Tables { source: *source, sink: *sink, pipeline }, shared)?.into(),
+            )),
             (SourceOptions::Kafka(source), SinkOptions::S3(sink), pipeline) => Ok(Self::Archive(
                 shared.archive(shared.consume(name, &source, &pipeline)?, &sink, &pipeline)?.into(),
             )),
             _ => Err(Problem::whole(format!(
-                "pipeline `{name}` has to go from `sqs` to `kafka`, or from `kafka` to `s3`"
+                "pipeline `{name}` has to go from `sqs` or `s3` to `kafka`, or from `kafka` to `s3`"
             ))),
         }
     }

@@ -80,6 +80,7 @@ pub(super) struct Tables {
 
 impl Tables {
     pub(super) fn plan(&self, name: &str, kafka: Option<KafkaTarget>) -> Result<Plan, Problem> {
+        self.refuse_polling()?;
         let Self { source, pipeline, .. } = self;
         let every_object = [RouteOptions::default()];
         let routes = if source.routes.is_empty() { &every_object[..] } else { &source.routes };

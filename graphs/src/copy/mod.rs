@@ -77,6 +77,10 @@ impl Route {
         topic
     }
 
+    pub(crate) fn format(&self) -> &sluicebox_formats::Format {
+        &self.read.format
+    }
+
     pub(crate) fn max_bad_records(&self) -> Option<u64> {
         self.plan.max_bad_records
     }

@@ -11,7 +11,7 @@ use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_formats::{EnvelopeReader, RandomAccess, ReadSettings, Wanted, records};
 use sluicebox_record::{Account, Cause, Decoded, ObjectId, Rejection};
-use sluicebox_s3::{Download, Written};
+use sluicebox_s3::{Description, Download, Written};
 
 use super::graph::filter;
 use crate::Counters;
@@ -54,6 +54,12 @@ impl Origin {
             // A file's ETag has its modification time.
             Store::Local(_) => Some(Written::default()),
         }
+    }
+
+    /// What its writer has said about it, if the plan asks for that.
+    pub(crate) fn description(&self) -> Option<Arc<Description>> {
+        let Store::S3(download) = &self.store else { return None };
+        download.description()
     }
 
     /// Gives back its place in the budget, once it has been read.

@@ -3,6 +3,7 @@
 
 mod cursor;
 mod fate;
+mod polled;
 mod reading;
 mod stored;
 
@@ -10,12 +11,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use fate::{Fate, Ledger};
+pub(crate) use polled::PolledJob;
 use reading::Reading;
 use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_kafka::{Fleet, FleetOptions, Step, Stopped, Task};
 use sluicebox_record::{Cause, ObjectId, Rejection};
-pub(crate) use stored::work_for;
+pub(crate) use stored::{Change, Doubt, Operation, in_folder, json, work_for, work_for_change};
 use stored::{Order, Progress};
 
 use crate::RunError;
@@ -109,8 +111,10 @@ impl Owner {
             Job::Read(reading) => return reading.run().await,
             Job::Nothing(task) => (task, Step::default()),
             Job::Reject(task, object, rejection) => {
-                let (name, mut step) =
-                    (object.as_ref().map(|object| stored::name(object, None)), Step::default());
+                let (name, mut step) = (
+                    object.as_ref().map(|object| stored::scope(task.work()) + &stored::name(object, None)),
+                    Step::default(),
+                );
                 let known = name.as_ref().map(|name| task.entry(name)).transpose()?.flatten();
                 if known.is_none() {
                     name.into_iter()

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use sluicebox_engine::{Keep, Sink};
 use sluicebox_kafka::{Step, Stopped, Task};
-use sluicebox_record::{Cause, Decoded, Rejection};
+use sluicebox_record::{Cause, Decoded, RecordBatch, Rejection};
 use tokio::sync::Mutex;
 
 use super::cursor::{Cursor, Fresh, cannot_resume};
+use super::polled::Polled;
 use super::stored::{self, Progress, Standing};
 use crate::copy::{BadRecords, Copier, Origin, Route, count};
 
@@ -26,6 +27,8 @@ pub(super) struct Reading {
     /// no frame: another reading may get further.
     fault: Option<Rejection>,
     stage: Stage,
+    /// Present if the bucket is polled.
+    pub(super) polled: Option<Polled>,
 }
 
 enum Stage {
@@ -49,7 +52,7 @@ impl Reading {
         let stage = if progress.as_ref().is_some_and(|it| it.is_read) { Stage::Read } else { Stage::Reading };
         let (name, standing) = progress.map(|it| (Some(it.name), it.standing)).unwrap_or_default();
         let cursor = Cursor::after(standing.frames, standing.mark);
-        Self { task, copier, route, origin, name, standing, cursor, fault: None, stage }
+        Self { task, copier, route, origin, name, standing, cursor, fault: None, stage, polled: None }
     }
 
     pub(super) async fn run(mut self: Box<Self>) -> Result<(), Stopped> {
@@ -108,7 +111,8 @@ impl Reading {
     /// Names the object, and takes up what the ledger has under that name.
     fn identify(&mut self) -> Result<(), Stopped> {
         if self.name.is_none() {
-            let name = stored::name(&self.origin.object(), self.origin.written().as_ref());
+            let mut name = stored::name(&self.origin.object(), self.origin.written().as_ref());
+            name.insert_str(0, self.polled.as_ref().map_or("", |polled| &polled.scope));
             if let Some(entry) = self.task.entry(&name)? {
                 self.standing = Standing::read(&entry);
                 self.cursor = Cursor::after(self.standing.frames, self.standing.mark);
@@ -137,7 +141,10 @@ impl Reading {
         let (topic, mut bad) = (route.topic(), BadRecords::new(route.max_bad_records(), self.standing.bad));
         let (mut step, mut rejections, mut left) = (Step::default(), Vec::new(), 0);
         let (mut delivered, mut skipped) = (0, 0);
-        let prepared = route.prepare(decoded, &object).await;
+        let mut prepared = route.prepare(decoded, &object).await;
+        if let Some((polled, description)) = self.polled.as_ref().zip(self.origin.description()) {
+            prepared = polled.stamp(prepared, &description);
+        }
         for element in prepared.into_iter().flat_map(|element| task.screen(topic, element)) {
             left += count(&element);
             match bad.pass(element) {
@@ -185,6 +192,15 @@ impl Reading {
 
     /// Writes the entry, with the letter for any fault that ended the object.
     async fn end(&mut self) -> Result<(), Stopped> {
+        if let Some(polled) = self.polled.as_ref().filter(|_| self.standing.frames == 0) {
+            if let Some(fault) = &self.fault {
+                if let Some(step) = polled.miss(self.origin.object(), fault) {
+                    return self.task.write(step).await;
+                }
+            } else if polled.reports_empty(&self.route) {
+                Box::pin(self.step(Ok(RecordBatch::single(Default::default())))).await?;
+            }
+        }
         let is_explained = self.name.is_none() && self.origin.written().is_none() && self.is_explained()?;
         self.identify()?;
         self.origin.count_rest();
@@ -208,7 +224,14 @@ impl Reading {
             fault.resumable = true;
             self.copier.dead_letters.add_to(&mut step, &self.task, Some(self.origin.object()), vec![fault]);
         }
-        step.put(self.name.clone().unwrap_or_default(), &self.standing.write());
+        let (name, entry) = (self.name.clone().unwrap_or_default(), self.standing.write());
+        match &self.polled {
+            Some(polled) => {
+                polled.forget(&self.task, &mut step)?;
+                step.put_lasting(name, &entry);
+            }
+            None => step.put(name, &entry),
+        }
         step.then(move || counters.objects.add(1));
         if self.standing.letters > 0 || !self.copier.removes_objects() {
             step.finish();
@@ -246,6 +269,8 @@ impl Reading {
                 Some(self.origin.object()),
                 vec![rejection],
             );
+        } else if let Some(polled) = &self.polled {
+            polled.forget(&self.task, &mut step)?;
         }
         step.finish();
         self.task.write(step).await

@@ -21,23 +21,95 @@ pub(super) struct Order {
     region: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     decoded_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<Change>,
+    /// The end of the key, if the subject is only its folder. The names of its entries start with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+}
+
+/// Why the lister of a polled bucket has given an order.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+pub(crate) struct Change {
+    pub(crate) operation: Operation,
+    /// The object's time in the listing.
+    pub(crate) modified: i64,
+    /// Whether it was listed unchanged after a [`Doubt`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) again: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Operation {
+    Snapshot,
+    Create,
+    Update,
+    Delete,
+}
+
+impl Operation {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Snapshot => "snapshot",
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}
+
+/// An order for the lister: what it has listed was not there to be read.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Doubt {
+    pub(crate) key: String,
+    pub(crate) etag: Option<String>,
+    pub(crate) modified: i64,
 }
 
 /// The work of reading `object`.
 pub(crate) fn work_for(object: Notified) -> Work {
-    let Notified { id: ObjectId { bucket, key, version, etag }, size, region, decoded_key, .. } = object;
-    Work {
-        subject: format!("{bucket}/{key}"),
-        order: json(&Order { version, etag, size, region, decoded_key }),
-    }
+    Order::default().work(object)
+}
+
+pub(crate) fn work_for_change(object: Notified, change: Change) -> Work {
+    Order { change: Some(change), ..Order::default() }.work(object)
+}
+
+/// The same work with its folder as the subject, so that it waits for the folder's other objects. Nothing if
+/// it is so already.
+pub(crate) fn in_folder(work: &Work) -> Option<Work> {
+    let (order, (folder, file)) = (Order::of(work)?, work.subject.rsplit_once('/')?);
+    let order = order.file.is_none().then(|| Order { file: Some(file.into()), ..order })?;
+    Some(Work { subject: format!("{folder}/"), order: json(&order) })
+}
+
+/// What the names of the entries of the work's object start with.
+pub(super) fn scope(work: &Work) -> String {
+    Order::of(work).and_then(|order| order.file).map(|file| file + "/").unwrap_or_default()
 }
 
 impl Order {
+    fn of(work: &Work) -> Option<Self> {
+        serde_json::from_str(&work.order).ok()
+    }
+
+    fn work(self, object: Notified) -> Work {
+        let Notified { id: ObjectId { bucket, key, version, etag }, size, region, decoded_key, .. } = object;
+        let order = json(&Self { version, etag, size, region, decoded_key, ..self });
+        Work { subject: format!("{bucket}/{key}"), order }
+    }
+
     pub(super) fn read(work: &Work) -> Option<Notified> {
-        let Self { version, etag, size, region, decoded_key } = serde_json::from_str(&work.order).ok()?;
+        let Self { version, etag, size, region, decoded_key, file, .. } = Self::of(work)?;
         let (bucket, key) = work.subject.split_once('/')?;
-        let id = ObjectId { bucket: bucket.into(), key: key.into(), version, etag };
+        let key = format!("{key}{}", file.unwrap_or_default());
+        let id = ObjectId { bucket: bucket.into(), key, version, etag };
         Some(Notified { id, size, region, decoded_key, modified: None })
+    }
+
+    pub(super) fn change(work: &Work) -> Option<Change> {
+        Self::of(work)?.change
     }
 }
 
@@ -149,7 +221,7 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
-fn json(value: &impl Serialize) -> String {
+pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("strings and numbers always serialize")
 }
 

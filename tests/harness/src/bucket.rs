@@ -2,7 +2,9 @@
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
-use aws_sdk_s3::types::{BucketVersioningStatus, VersioningConfiguration};
+use aws_sdk_s3::types::{
+    BucketVersioningStatus, CompletedMultipartUpload, CompletedPart, VersioningConfiguration,
+};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
@@ -79,6 +81,18 @@ impl Bucket {
             etag: reply.e_tag().unwrap_or_default().replace('"', ""),
             version: reply.version_id,
         }
+    }
+
+    /// Uploads `body` as the one part of an object, which appears when the result is called.
+    pub fn begin_upload(&self, key: &str, body: impl Into<Bytes>) -> impl FnOnce() {
+        let create = self.client.create_multipart_upload().bucket(&self.name).key(key);
+        let id = block_on(create.send()).expect("begin an upload").upload_id;
+        let part = self.client.upload_part().bucket(&self.name).key(key).set_upload_id(id.clone());
+        let part = block_on(part.part_number(1).body(body.into().into()).send()).expect("upload a part");
+        let part = CompletedPart::builder().part_number(1).set_e_tag(part.e_tag).build();
+        let complete = self.client.complete_multipart_upload().bucket(&self.name).key(key).set_upload_id(id);
+        let complete = complete.multipart_upload(CompletedMultipartUpload::builder().parts(part).build());
+        move || drop(block_on(complete.send()).expect("complete an upload"))
     }
 
     /// The current bytes of an object.

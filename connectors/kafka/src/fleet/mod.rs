@@ -56,7 +56,8 @@ pub struct FleetOptions {
     pub retention: Duration,
     /// The folder for the ledger's local copy.
     pub scratch: PathBuf,
-    /// Subjects whose owner always has a task for them, with an empty order and no end.
+    /// Subjects whose owner always has a task for them, with an empty order and no end. Work on such a
+    /// subject runs beside that task, and shares its entries.
     pub standing: Vec<String>,
 }
 

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 pub(crate) use files::{Codec, Encryption, FileFormat, S3Sink};
 pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions};
-pub(crate) use objects::{AfterKind, NotificationOptions, ObjectSource, RouteOptions};
+pub(crate) use objects::{AfterKind, Changes, NotificationOptions, ObjectOrder, ObjectSource, RouteOptions};
 pub(crate) use reading::{Compression, FormatName, Reading, Validate};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -56,7 +56,7 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) sink: Sink,
     /// What is promised. Default: `exactly-once` into S3, and `at-least-once` into Kafka.
     pub(super) delivery: Option<At<Delivery>>,
-    /// With exactly-once into Kafka: the topics in which workers share their work and note what is done.
+    /// With exactly-once into Kafka, or an `s3` source: the topics in which workers share their work and note what is done.
     pub(super) ledger: Option<At<LedgerOptions>>,
     /// Into Kafka: the topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
     /// message with any bad input is left to the queue's redrive policy, and each redelivery repeats
@@ -94,7 +94,10 @@ pub(super) enum Delivery {
 #[serde(rename_all = "kebab-case")]
 #[schemars(tag = "type")]
 pub(super) enum SourceOptions {
+    #[schemars(transform = objects::without(objects::OF_POLLING))]
     Sqs(Box<ObjectSource>),
+    #[schemars(transform = objects::without(objects::OF_QUEUES))]
+    S3(Box<ObjectSource>),
     Kafka(Box<KafkaSource>),
 }
 

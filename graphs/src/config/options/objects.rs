@@ -1,10 +1,11 @@
 //! The options of a source of objects.
 
 use globset::Glob;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
+use serde_json::Value;
 use sluicebox_formats::{Condition, Field};
-use sluicebox_s3::{Location, MessagePath};
+use sluicebox_s3::{Location, MessagePath, Prefix};
 
 use super::reading::{Reading, with_reading};
 use crate::config::values::{At, Interval, List, Parsed, QueueUrl, RoleArn, Size, TopicName};
@@ -18,6 +19,21 @@ with_reading! {
         pub(crate) queue: Option<At<QueueUrl>>,
         /// Where messages of a vendor's own shape name their objects.
         pub(crate) notification: Option<At<NotificationOptions>>,
+        /// `s3://bucket/prefix/`: the objects whose keys start with the prefix.
+        #[schemars(required)]
+        pub(crate) url: Option<At<Parsed<Prefix>>>,
+        /// The pause between two listings; at least `100ms`. It grows with listings of more than 4,000
+        /// keys. Default: `1s`.
+        pub(crate) poll_interval: Option<At<Interval>>,
+        /// Pass over objects from before this time, such as `2027-01-02T14:00Z`.
+        pub(crate) since: Option<At<String>>,
+        /// Pass over this key, and all that sort before it.
+        pub(crate) start_after: Option<At<String>>,
+        /// `all` also delivers deletions, every version, and headers that describe the object. Default:
+        /// `creates`, which is each new or overwritten object.
+        pub(crate) changes: Option<At<Changes>>,
+        /// `folder` delivers the objects of one folder one after another, in key order. Default: `any`.
+        pub(crate) order: Option<At<ObjectOrder>>,
         /// The ARN of a role to assume, for the queue and the buckets.
         pub(crate) role: Option<RoleArn>,
         /// Read only objects whose key matches one of these patterns, such as `logs/*.gz`.
@@ -71,6 +87,36 @@ with_reading! {
         /// Adds to the pipeline's `drop`.
         pub(crate) drop: Option<At<List<Parsed<Field>>>>,
     }
+}
+
+/// The options that only an `sqs` source has, and those that only an `s3` source has.
+pub(super) const OF_QUEUES: &[&str] = &["queue", "notification"];
+pub(super) const OF_POLLING: &[&str] = &["url", "poll_interval", "since", "start_after", "changes", "order"];
+
+/// Takes the other type's options out of a source's schema.
+pub(super) fn without(names: &'static [&str]) -> impl FnMut(&mut Schema) {
+    move |schema| {
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.retain(|name, _| !names.contains(&name.as_str()));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|required| names.iter().all(|name| required != name));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Changes {
+    Creates,
+    All,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ObjectOrder {
+    Any,
+    Folder,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 mod access;
 mod after;
 mod archive;
+mod buckets;
 mod cat;
 mod compression;
 mod configuration;
