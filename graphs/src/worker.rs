@@ -15,9 +15,9 @@ use crate::archive::Archiver;
 use crate::config::Pipeline;
 use crate::copy::Setting;
 use crate::ingest::Ingest;
+use crate::poll::Poller;
 use crate::status::Watched;
 use crate::{Config, Monitor, RunError};
-use crate::poll::Poller;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(60);
 /// After a drain's deadline, the time left for the last deletions and releases.

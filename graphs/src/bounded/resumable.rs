@@ -37,7 +37,7 @@ impl Resumable {
     pub(super) async fn run(self, job: &Job, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let (fleet, mut stop) = (&self.owner.fleet, std::pin::pin!(stop));
         let ledger = tokio::select! {
-            ledger = Ledger::read(fleet) => ledger?,
+            ledger = Ledger::read(fleet, false) => ledger?,
             () = &mut stop => return Err(RunError::Interrupted),
         };
         let had_letters = Arc::new(AtomicBool::new(false));
@@ -81,7 +81,7 @@ impl Resumable {
 
     /// The job's outcome is that of all its runs.
     async fn count_earlier_letters(&self, job: &Job) -> Result<(), RunError> {
-        let ledger = Arc::new(Ledger::read(&self.owner.fleet).await?);
+        let ledger = Arc::new(Ledger::read(&self.owner.fleet, false).await?);
         let letters = self.listing.source().try_map(move |found| {
             look_up(&ledger, found).map(|(_, fate)| match fate {
                 Fate::Done { letters } | Fate::Stopped { letters, .. } => letters,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sluicebox_formats::Shaper;
 use sluicebox_record::{ObjectId, parse_time};
-use sluicebox_s3::Prefix;
+use sluicebox_s3::{Notified, Prefix};
 
 use super::error::Problem;
 use super::kafka::Shared;
@@ -22,7 +22,7 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) struct PollPlan {
     pub(crate) prefix: Prefix,
     pub(crate) interval: Duration,
-    /// Milliseconds since 1970.
+    /// Milliseconds since 1970, at the start of a second: S3 drops the fraction from an object's time.
     pub(crate) since: Option<i64>,
     pub(crate) start_after: Option<String>,
     pub(crate) all_changes: bool,
@@ -44,7 +44,7 @@ impl PollPlan {
         }
         let since = source.since.take().map(|text| {
             let wrong = || Problem::at(&text, "expected a time such as \"2027-01-02T14:00Z\"");
-            parse_time(&text).map(|time| time.as_millisecond()).ok_or_else(wrong)
+            parse_time(&text).map(|time| time.as_second() * 1000).ok_or_else(wrong)
         });
         let start_after = source.start_after.take().filter(|key| !key.is_empty());
         if let Some(key) = start_after.as_ref().filter(|key| !key.starts_with(prefix.start_of_keys())) {
@@ -78,6 +78,14 @@ impl PollPlan {
     /// What the lister's entries are kept under.
     pub(crate) fn subject(&self) -> String {
         listing_subject(&self.prefix)
+    }
+
+    /// Whether polling queues `object`, which may be anywhere.
+    pub(crate) fn finds(&self, Notified { id, modified, .. }: &Notified) -> bool {
+        id.bucket == self.prefix.bucket()
+            && id.key.starts_with(self.prefix.start_of_keys())
+            && self.takes(id)
+            && self.since.zip(*modified).is_none_or(|(since, time)| time.as_millisecond() >= since)
     }
 
     /// Whether an object under the prefix is input, by its name.

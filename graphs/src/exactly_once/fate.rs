@@ -5,15 +5,21 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use sluicebox_kafka::{Fleet, FleetError, Snapshot};
 use sluicebox_record::{Cause, ObjectId};
+use sluicebox_s3::Notified;
 
-use super::stored::{Order, Progress, Standing};
+use super::stored::{self, Order, Progress, Standing};
 
 /// The ledger as it was at one time.
 pub(crate) struct Ledger {
     snapshot: Snapshot,
-    /// By subject, each unfinished task's ETag and how many records it has delivered.
-    unfinished: HashMap<String, Vec<(Option<String>, u64)>>,
+    /// Whether the subjects are folders.
+    by_folder: bool,
+    /// By bucket and key.
+    unfinished: HashMap<(String, String), Vec<Begun>>,
 }
+
+/// An unfinished task's ETag, and how many records it has delivered.
+type Begun = (Option<String>, u64);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fate {
@@ -36,14 +42,15 @@ pub(crate) enum Fate {
 }
 
 impl Ledger {
-    pub(crate) async fn read(fleet: &Fleet) -> Result<Self, FleetError> {
+    pub(crate) async fn read(fleet: &Fleet, by_folder: bool) -> Result<Self, FleetError> {
         let (mut snapshot, mut unfinished) = (fleet.snapshot().await?, HashMap::<_, Vec<_>>::new());
         for task in std::mem::take(&mut snapshot.unfinished) {
             let Some(object) = Order::read(&task.work) else { continue };
             let delivered = Progress::read(&task.progress).flatten().map_or(0, |it| it.standing.delivered);
-            unfinished.entry(task.work.subject).or_default().push((object.id.etag, delivered));
+            let ObjectId { bucket, key, etag, .. } = object.id;
+            unfinished.entry((bucket, key)).or_default().push((etag, delivered));
         }
-        Ok(Self { snapshot, unfinished })
+        Ok(Self { snapshot, by_folder, unfinished })
     }
 
     /// When the first worker started.
@@ -80,13 +87,16 @@ impl Ledger {
         time: Option<Timestamp>,
         agrees: impl Fn(&str) -> bool,
     ) -> Result<Fate, FleetError> {
-        let subject = format!("{}/{}", object.bucket, object.key);
-        let prefix = object.etag.as_ref().map(|etag| format!("{etag} ")).unwrap_or_default();
+        let work = stored::work_for(Notified { id: object.clone(), ..Notified::default() });
+        let work = self.by_folder.then(|| stored::in_folder(&work)).flatten().unwrap_or(work);
+        let (subject, scope) = (&work.subject, stored::scope(&work));
+        let prefix = object.etag.as_ref().map_or_else(|| scope.clone(), |etag| format!("{scope}{etag} "));
         let (mut done, mut stopped, mut after) = (None, None, None);
         loop {
-            let mut page = self.snapshot.entries(&subject, &prefix, after.as_deref())?;
+            let mut page = self.snapshot.entries(subject, &prefix, after.as_deref())?;
             for (name, entry) in &page {
-                let Some((etag, writing)) = name.split_once(' ').filter(|(_, writing)| agrees(writing))
+                let Some((etag, writing)) =
+                    name[scope.len()..].split_once(' ').filter(|(_, writing)| agrees(writing))
                 else {
                     continue;
                 };
@@ -101,7 +111,8 @@ impl Ledger {
             let Some((last, _)) = page.pop() else { break };
             after = Some(last);
         }
-        let mut tasks = self.unfinished.get(&subject).into_iter().flatten();
+        let mut tasks =
+            self.unfinished.get(&(object.bucket.clone(), object.key.clone())).into_iter().flatten();
         let task = tasks.find(|(etag, _)| etag.is_none() || object.etag.is_none() || *etag == object.etag);
         let is_old = self.expired_before().is_some_and(|limit| time.is_none_or(|time| time < limit));
         Ok((done.map(|letters| Fate::Done { letters }))

@@ -40,7 +40,8 @@ impl Poller {
             unreachable!("a polled bucket goes into Kafka, through a fleet")
         };
         let copier = Arc::new(Copier::connect(plan, &stores, false, setting).await?);
-        let (owner, plan) = (Owner::connect(kafka, fleet, &copier, None, setting).await?, Arc::new(poll.clone()));
+        let (owner, plan) =
+            (Owner::connect(kafka, fleet, &copier, None, setting).await?, Arc::new(poll.clone()));
         let lister = Arc::new(Lister::new(plan.clone(), s3, owner.fleet.clone(), setting));
         Ok(Self { plan, lister, owner })
     }
@@ -49,6 +50,7 @@ impl Poller {
     pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
         let [admitting, running] = [self.clone(), self.clone()];
         (self.owner.fleet.tasks())
+            .named("tasks")
             .map_async(1, move |task| admitting.clone().admit(task))
             .named("admit")
             .collect(Result::ok)

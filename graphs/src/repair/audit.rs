@@ -6,7 +6,7 @@ use sluicebox_record::{Cause, ObjectId};
 
 use super::{Maintenance, Stored};
 use crate::RunError;
-use crate::exactly_once::{Fate, Ledger};
+use crate::exactly_once::Fate;
 
 /// An object that is not wholly delivered.
 #[derive(Clone, Debug)]
@@ -79,14 +79,14 @@ impl Maintenance {
         let began = Timestamp::now();
         // In the order in which an object passes them, so that none slips between two looks.
         let waiting = self.queue_depth().await + fleet.backlog().await;
-        let (ledger, replays) = tokio::try_join!(async { Ok(Ledger::read(&fleet).await?) }, self.replays())?;
+        let (ledger, replays) = tokio::try_join!(async { Ok(self.ledger(&fleet).await?) }, self.replays())?;
         let (created, expired_before) = (ledger.created(), ledger.expired_before());
         let mut tally = Audited { waiting, created, expired_before, ..Audited::default() };
         let until = Some(stored.until.map_or(began, |until| until.min(began)));
         let mut objects = self.stream(self.list(Stored { until, ..stored.clone() }).await);
         let (mut workers, mut batch) = (self.workers(Some(&fleet)).await?, Vec::new());
         while let Some(object) = objects.try_next().await? {
-            if !self.plan.reads(&object.id) {
+            if !self.plan.reads(&object.id) || self.poll.as_ref().is_some_and(|poll| !poll.finds(&object)) {
                 tally.excluded += 1;
                 continue;
             }

@@ -58,12 +58,7 @@ impl Maintenance {
         tally: &Arc<Backfilled>,
         mut queued: impl FnMut(&Notified),
     ) -> Result<(), RunError> {
-        let Some(queue) = &self.queue else {
-            return Err(RunError::Input(
-                "the pipeline lists its bucket by itself; set its source's `since`".into(),
-            ));
-        };
-        let fleet = self.fleet().await?;
+        let (queue, fleet) = (self.queue.as_deref().unwrap_or_default(), self.fleet().await?);
         let mut workers = self.workers(fleet.as_ref()).await?;
         let Stored { prefix, since, until } = &backfill.stored;
         let [since, until] = [since, until].map(|time| time.map(|it| it.to_string()).unwrap_or_default());
@@ -72,7 +67,7 @@ impl Maintenance {
             .then(|| Bookmark::new(&backfill.state, format!("{queue} {prefix} {since}..{until}")));
         let mut objects = self.taken(backfill, tally).await;
         if let Some(fleet) = &fleet {
-            objects = not_in(Ledger::read(fleet).await?, objects, backfill.allow_duplicates, tally.clone());
+            objects = not_in(self.ledger(fleet).await?, objects, backfill.allow_duplicates, tally.clone());
         }
         if let Some(last) = bookmark.as_ref().and_then(Bookmark::read) {
             let tally = tally.clone();

@@ -112,8 +112,9 @@ impl Maintenance {
         // The ledgers are read later, so that they know of every letter.
         let partitions = self.setting.first_contact(open).await??;
         let (replays, fleet) = tokio::try_join!(self.replays(), self.fleet())?;
-        let ledger =
-            futures::future::OptionFuture::from(fleet.as_ref().map(Ledger::read)).await.transpose()?;
+        let ledger = futures::future::OptionFuture::from(fleet.as_ref().map(|it| self.ledger(it)))
+            .await
+            .transpose()?;
         Ok(Letters { maintenance: self, filter, partitions, replays, fleet, ledger })
     }
 }

@@ -23,8 +23,9 @@ use sluicebox_record::ObjectId;
 use sluicebox_s3::{After, Notified, Prefix, ReadOptions, S3};
 
 use crate::bounded::failure;
-use crate::config::{KafkaTarget, Pipeline, Plan};
+use crate::config::{KafkaTarget, Pipeline, Plan, PollPlan};
 use crate::copy::Setting;
+use crate::exactly_once::Ledger;
 use crate::restore::is_aside;
 use crate::{Config, RunError};
 
@@ -34,6 +35,8 @@ pub struct Maintenance {
     kafka: KafkaTarget,
     /// Absent if the pipeline finds its objects by itself.
     queue: Option<String>,
+    /// Present if it does.
+    poll: Option<PollPlan>,
     scratch: PathBuf,
     drain_timeout: Duration,
     setting: Setting,
@@ -55,12 +58,13 @@ impl Maintenance {
     /// For the pipeline of this name, or the only one into Kafka. It works within `memory` bytes.
     pub fn new(config: &Config, pipeline: Option<&str>, memory: usize) -> Result<Self, RunError> {
         let all = config.pipelines.iter().filter_map(|pipeline| match pipeline {
-            Pipeline::Ingest(ingest) => Some((&ingest.plan, Some(&ingest.queue))),
+            Pipeline::Ingest(ingest) => Some((&ingest.plan, Some(&ingest.queue), None)),
+            Pipeline::Poll(poll) => Some((&poll.plan, None, Some(&**poll))),
             Pipeline::Archive(_) => None,
         });
-        let named = all.clone().filter(|(plan, _)| pipeline.is_none_or(|name| plan.name == name));
-        let [(plan, queue)] = Vec::from_iter(named)[..] else {
-            let names = Vec::from_iter(all.map(|(plan, _)| plan.name.as_str())).join(", ");
+        let named = all.clone().filter(|(plan, ..)| pipeline.is_none_or(|name| plan.name == name));
+        let [(plan, queue, poll)] = Vec::from_iter(named)[..] else {
+            let names = Vec::from_iter(all.map(|(plan, ..)| plan.name.as_str())).join(", ");
             return Err(RunError::Input(match names.as_str() {
                 "" => "the file has no pipeline into Kafka; for one that writes files, see `sluicebox offsets`, \
                        and print its dead letters with `sluicebox cat URL/_dead-letters/`"
@@ -71,6 +75,7 @@ impl Maintenance {
         Ok(Self {
             kafka: plan.kafka.clone().expect("these pipelines go into Kafka"),
             queue: queue.cloned(),
+            poll: poll.cloned(),
             scratch: config.process.scratch.clone().unwrap_or_else(std::env::temp_dir),
             drain_timeout: config.process.drain_timeout,
             setting: Setting::attended(&plan.name, memory.saturating_sub(2 * Fleet::MEMORY))?,
@@ -95,6 +100,10 @@ impl Maintenance {
     async fn fleet(&self) -> Result<Option<Fleet>, RunError> {
         let Some(options) = &self.plan.fleet else { return Ok(None) };
         Ok(Some(self.look_at(options).await??))
+    }
+
+    async fn ledger(&self, fleet: &Fleet) -> Result<Ledger, FleetError> {
+        Ledger::read(fleet, self.poll.as_ref().is_some_and(|poll| poll.by_folder)).await
     }
 
     /// The objects of the time that is asked for, in key order, whether or not the pipeline takes them.
