@@ -54,6 +54,15 @@ pub(crate) enum Command {
         /// The pipeline file, in TOML
         file: PathBuf,
     },
+    /// Probe all that a file's pipelines use, consuming nothing, and print the permissions that they need
+    #[command(after_help = crate::check::EXAMPLES)]
+    Check {
+        /// The pipeline file, in TOML
+        file: PathBuf,
+        /// Only validate the file and print the permissions
+        #[arg(long)]
+        offline: bool,
+    },
     /// Copy the records at FROM to TO, then exit
     #[command(after_help = format!("{CP_EXAMPLES}\n\n{STATUS}"))]
     Cp {

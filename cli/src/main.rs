@@ -3,6 +3,7 @@
 mod arguments;
 mod audit;
 mod backfill;
+mod check;
 mod dead_letters;
 mod flags;
 mod http;
@@ -78,6 +79,7 @@ fn execute() -> Result<(), Failure> {
         (Command::Audit(arguments), _) => audit::audit(&arguments),
         (Command::DeadLetters { action }, _) => dead_letters::dead_letters(&action),
         (Command::Status { url }, _) => status::status(url.as_deref()),
+        (Command::Check { file, offline }, _) => check::check(&file, offline),
         (Command::Offsets { action }, _) => offsets::offsets(&action),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
         (Command::Completions { shell }, _) => {

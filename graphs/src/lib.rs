@@ -7,6 +7,7 @@
 mod archive;
 mod backup;
 mod bounded;
+mod check;
 mod config;
 mod copy;
 mod counters;
@@ -24,6 +25,7 @@ mod worker;
 pub use archive::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
 pub use backup::ManifestError;
 pub use bounded::{FIRST_CONTACT, Job, Progress};
+pub use check::{Check, Observation, Verdict};
 pub use config::{
     Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,
 };

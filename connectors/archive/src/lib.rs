@@ -36,6 +36,7 @@ pub use error::{ArchiveError, Gap, Problem};
 pub use lenses::{FolderEnds, LensesIndex};
 pub use marker::{Beginning, Identity, Log};
 pub use markers::{Markers, Moved, Repair, Standing};
+pub use probe::probe;
 pub use space::scratch_file;
 pub use stage::Report;
 pub use troubles::{Trouble, Troubles};

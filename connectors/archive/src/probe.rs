@@ -6,7 +6,7 @@ use sluicebox_record::{Description, Precondition, StoreError};
 use crate::{ArchiveError, Destination, names};
 
 /// Writes a small object, `conditionally` in every way that the protocol does, and deletes it.
-pub(crate) async fn probe(destination: &Destination, conditionally: bool) -> Result<(), ArchiveError> {
+pub async fn probe(destination: &Destination, conditionally: bool) -> Result<(), ArchiveError> {
     let key = names::probe();
     let outcome = match conditionally {
         true => honours_conditions(destination, &key).await,

@@ -11,7 +11,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 
-use crate::Direct;
+use crate::{Access, BucketTerms, Direct, Failure, Role};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// From a request's start to its reply's headers, or to its end unless the body is streamed.
@@ -33,28 +33,42 @@ pub struct Aws {
 
 impl From<SdkConfig> for Aws {
     fn from(sdk: SdkConfig) -> Self {
-        Self { direct: Arc::new(Direct::new(&sdk)), sdk }
+        Self::new(sdk, BucketTerms::default())
     }
 }
 
 impl Aws {
     /// Loads credentials, region and endpoints from the SDK's standard chain. `region` overrides the
-    /// chain's, and with `role` every request is made as that role.
+    /// chain's, and every request is made as `access` says.
     ///
     /// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
-    pub async fn load(region: Option<&str>, role: Option<&str>) -> Result<Self, NoRegion> {
+    pub async fn load(region: Option<&str>, access: Option<&Access>) -> Result<Self, NoRegion> {
         let region = region.map(|region| Region::new(region.to_owned()));
         let region = RegionProviderChain::first_try(region).or_default_provider().region().await;
-        Ok(Self::load_in(region.ok_or(NoRegion)?, role).await)
+        Ok(Self::load_in(region.ok_or(NoRegion)?, access).await)
     }
 
     /// Like [`load`](Self::load), for buckets alone: they say where they are, so no region need be set.
-    pub async fn load_anywhere(role: Option<&str>) -> Self {
+    pub async fn load_anywhere(access: Option<&Access>) -> Self {
         let region = RegionProviderChain::default_provider().region().await;
-        Self::load_in(region.unwrap_or(Region::from_static("us-east-1")), role).await
+        Self::load_in(region.unwrap_or(Region::from_static("us-east-1")), access).await
     }
 
-    async fn load_in(region: Region, role: Option<&str>) -> Self {
+    /// Gets credentials, to find out whether there are any.
+    pub async fn sign_in(&self) -> Result<(), Failure> {
+        self.direct.identity().await.map(drop)
+    }
+
+    /// What every request to S3 has to state. [`Direct`] sees to that for its own.
+    pub fn terms(&self) -> &BucketTerms {
+        &self.direct.terms
+    }
+
+    fn new(sdk: SdkConfig, terms: BucketTerms) -> Self {
+        Self { direct: Arc::new(Direct::new(&sdk, terms)), sdk }
+    }
+
+    async fn load_in(region: Region, access: Option<&Access>) -> Self {
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .operation_attempt_timeout(ATTEMPT_TIMEOUT);
@@ -65,9 +79,13 @@ impl Aws {
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .load()
             .await;
-        let Some(role) = role else { return config.into() };
-        let assumed =
-            AssumeRoleProvider::builder(role).session_name("sluicebox").configure(&config).build().await;
-        config.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build().into()
+        let Access { role, terms } = access.cloned().unwrap_or_default();
+        let Some(Role { arn, external_id }) = role else { return Self::new(config, terms) };
+        let mut assumed = AssumeRoleProvider::builder(arn).session_name("sluicebox").configure(&config);
+        if let Some(external_id) = external_id {
+            assumed = assumed.external_id(external_id);
+        }
+        let assumed = SharedCredentialsProvider::new(assumed.build().await);
+        Self::new(config.into_builder().credentials_provider(assumed).build(), terms)
     }
 }

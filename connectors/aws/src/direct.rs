@@ -25,7 +25,7 @@ use http_body_util::StreamBody;
 
 use crate::config::{ATTEMPT_TIMEOUT, CONNECT_TIMEOUT};
 use crate::credentials::Credentials;
-use crate::{Endpoint, Failure};
+use crate::{BucketTerms, Endpoint, Failure};
 
 /// Above the largest batch that SQS can send, with every character escaped.
 const LONGEST_REPLY: usize = 64 << 20;
@@ -46,14 +46,21 @@ thread_local! {
 }
 
 /// Makes single attempts at requests, with the credentials of an SDK configuration.
-pub struct Direct(Credentials);
+pub struct Direct {
+    credentials: Credentials,
+    pub(crate) terms: BucketTerms,
+}
 
 /// A reply that reports success. Its body has not been read.
 pub struct Reply(HttpResponse);
 
 impl Direct {
-    pub(crate) fn new(aws: &SdkConfig) -> Self {
-        Self(Credentials::new(aws.credentials_provider()))
+    pub(crate) fn new(aws: &SdkConfig, terms: BucketTerms) -> Self {
+        Self { credentials: Credentials::new(aws.credentials_provider()), terms }
+    }
+
+    pub(crate) async fn identity(&self) -> Result<Identity, Failure> {
+        self.credentials.get(SystemTime::now()).await
     }
 
     /// Sends `request`, whose URL lies under `endpoint` and is encoded already, with `body`.
@@ -109,7 +116,9 @@ impl Direct {
         body: SignableBody<'_>,
     ) -> Result<http::Request<()>, Failure> {
         let now = SystemTime::now();
-        let identity = self.0.get(now).await?;
+        let identity = self.credentials.get(now).await?;
+        let terms = self.terms.headers().filter(|_| endpoint.service.starts_with("s3"));
+        let request = terms.fold(request, |request, (name, value)| request.header(name, value));
         signed(request, body, endpoint, &identity, now).map_err(|error| Failure::transport(&*error))
     }
 }

@@ -8,9 +8,10 @@ use rdkafka::admin::{AdminClient, AdminOptions, ConfigEntry, NewTopic, ResourceS
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, Producer};
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 use sluicebox_record::{Backoff, ServiceHealth};
 
+use crate::client::{ClientConfig, SignedIn};
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
 
@@ -25,7 +26,7 @@ pub(crate) type Answer<T> = Result<T, RDKafkaErrorCode>;
 
 pub(crate) struct Admin {
     /// Sends nothing. Unlike an admin client it can be polled, and so tells why connections fail.
-    probe: BaseProducer<Symptoms>,
+    pub(crate) probe: SignedIn<BaseProducer<Symptoms>>,
     config: ClientConfig,
 }
 
@@ -51,8 +52,8 @@ impl Admin {
         self.probe.poll(duration);
     }
 
-    fn client(&self) -> Result<AdminClient<DefaultClientContext>, RDKafkaErrorCode> {
-        self.config.create().map_err(code)
+    pub(crate) fn client(&self) -> Answer<SignedIn<AdminClient<DefaultClientContext>>> {
+        self.config.create_with_context(DefaultClientContext).map_err(code)
     }
 
     /// Each partition's number, and whether it has a leader.

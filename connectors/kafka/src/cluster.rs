@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 
-use crate::PropertyError;
+use crate::client::ClientConfig;
+use crate::security::system_authorities;
+use crate::{PropertyError, Security, Tokens};
 
 const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
     ("acks", "all"),
@@ -60,6 +61,7 @@ const ALIASES: &[(&str, &str)] = &[
     ("delivery.timeout.ms", "message.timeout.ms"),
     ("auto.commit.enable", "enable.auto.commit"),
     ("metadata.broker.list", "bootstrap.servers"),
+    ("sasl.mechanism", "sasl.mechanisms"),
 ];
 
 /// A property, the only values that it may have, and why.
@@ -89,6 +91,7 @@ const GUARDED: &[(&str, &[&str], &str)] = &[
 pub struct Cluster {
     brokers: String,
     properties: BTreeMap<String, String>,
+    tokens: Option<Tokens>,
 }
 
 impl Cluster {
@@ -101,10 +104,28 @@ impl Cluster {
             check_property(&name, &value)?;
             Ok((canonical(&name).to_owned(), value))
         });
-        Ok(Self { brokers: brokers.to_owned(), properties: checked.collect::<Result<_, _>>()? })
+        Ok(Self { brokers: brokers.to_owned(), properties: checked.collect::<Result<_, _>>()?, tokens: None })
     }
 
-    pub(crate) fn brokers(&self) -> &str {
+    /// Has every connection encrypted and signed in as `security` says. No property may say otherwise.
+    pub fn secured(mut self, security: &Security) -> Result<Self, PropertyError> {
+        for (name, value) in security.properties() {
+            if value.contains('\0') {
+                return Err(PropertyError::Invalid(format!("`{name}` cannot hold a zero byte")));
+            }
+            if self.properties.insert(name.clone(), value).is_some() {
+                return Err(PropertyError::BreaksPromise { name, reason: "`auth` and `tls` set it" });
+            }
+        }
+        // Else a client that is refused makes ten handshakes a second, and a fleet wears the brokers out.
+        if !self.properties.keys().any(|name| name.starts_with("reconnect.backoff")) {
+            self.properties.insert("reconnect.backoff.ms".into(), "1000".into());
+        }
+        Ok(Self { tokens: security.tokens(), ..self })
+    }
+
+    /// The addresses that clients start from.
+    pub fn brokers(&self) -> &str {
         &self.brokers
     }
 
@@ -147,11 +168,14 @@ impl Cluster {
     }
 
     fn config<'a>(&self, defaults: impl Iterator<Item = (&'a str, &'a str)>) -> ClientConfig {
-        let mut config: ClientConfig =
+        let mut config: rdkafka::ClientConfig =
             defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         config.extend(self.properties.clone());
         config.set("bootstrap.servers", &self.brokers);
-        config
+        if config.get("ssl.ca.location").or(config.get("ssl.ca.pem")).is_none() {
+            config.set("ssl.ca.location", system_authorities());
+        }
+        ClientConfig::new(config, self.tokens.clone())
     }
 }
 
@@ -170,7 +194,7 @@ pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
     if let Some(&(_, _, reason)) = broken {
         return Err(PropertyError::BreaksPromise { name: name.to_owned(), reason });
     }
-    let native = ClientConfig::new().set(name, value).create_native_config();
+    let native = rdkafka::ClientConfig::new().set(name, value).create_native_config();
     native.map(drop).map_err(|error| PropertyError::Invalid(without_value(error)))
 }
 
@@ -178,6 +202,7 @@ pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
 pub(crate) fn without_value(error: KafkaError) -> String {
     match error {
         KafkaError::ClientConfig(_, description, ..) => description.trim().to_owned(),
+        KafkaError::ClientCreation(problem) => problem,
         other => other.to_string(),
     }
 }

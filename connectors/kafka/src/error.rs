@@ -53,7 +53,7 @@ pub enum TopicError {
     )]
     Compacted(String),
     /// The properties do not work together.
-    #[error("the Kafka client cannot start: {0}; check `properties`")]
+    #[error("the Kafka client cannot start: {0}; check `tls` and `properties`")]
     Client(String),
 }
 

@@ -6,6 +6,8 @@
 //! A [`Fleet`] shares work among workers, and produces its records exactly once.
 
 mod admin;
+#[allow(unsafe_code)]
+mod client;
 mod cluster;
 mod consumer;
 mod deliver;
@@ -14,11 +16,17 @@ mod error;
 mod fleet;
 mod flow;
 mod grouping;
+mod inspect;
 mod lane;
 #[allow(unsafe_code)]
 mod native;
+#[allow(unsafe_code)]
+mod request;
 mod rotation;
 mod screen;
+mod security;
+#[allow(unsafe_code)]
+mod tokens;
 mod topic;
 mod watch;
 
@@ -30,4 +38,7 @@ pub use describe::{Administrator, TopicDescription};
 pub use error::{ConsumeError, FleetError, PropertyError, TopicError};
 pub use fleet::{Fleet, FleetOptions, Snapshot, Step, Stopped, Task, Unfinished, Work};
 pub use flow::Delivered;
+pub use inspect::{Inspector, Operation, Standing};
+pub use security::{Mechanism, Pem, Sasl, Security, Tls};
+pub use tokens::{Token, Tokens};
 pub use topic::{Topic, TopicOptions};

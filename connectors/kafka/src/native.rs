@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rdkafka::IntoOpaque;
 use rdkafka::bindings::rd_kafka_vtype_t::*;
 use rdkafka::bindings::{
     rd_kafka_error_code, rd_kafka_error_destroy, rd_kafka_flush, rd_kafka_header_add,
@@ -24,9 +25,9 @@ use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
 use rdkafka::types::RDKafkaTopic;
-use rdkafka::{ClientConfig, IntoOpaque};
 use sluicebox_record::{Label, RecordBatch};
 
+use crate::client::{ClientConfig, SignedIn};
 use crate::watch::Symptoms;
 
 /// In place of a partition, leaves the choice to the `partitioner` property.
@@ -42,7 +43,7 @@ pub(crate) struct Producer {
     topics: Mutex<Vec<(String, NonNull<RDKafkaTopic>)>>,
     /// Has a clone for each batch that has not been reported on.
     reporting: Arc<()>,
-    client: ThreadedProducer<Symptoms>,
+    client: SignedIn<ThreadedProducer<Symptoms>>,
 }
 
 // SAFETY: librdkafka's topic handles may be used from any thread.
@@ -58,7 +59,7 @@ impl Producer {
 
     /// For its transactions. Records go through [`send`](Self::send) alone.
     pub(crate) fn transactional(&self) -> &impl rdkafka::producer::Producer<Symptoms> {
-        &self.client
+        &*self.client
     }
 
     /// Whether any batch has yet to be reported on.

@@ -5,12 +5,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use rdkafka::ClientConfig;
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use sluicebox_record::{Backoff, Health, Impact, Pool, ServiceHealth};
 use tokio::sync::oneshot;
 
 use crate::admin::{Admin, PROPAGATION, Settings};
+use crate::client::ClientConfig;
 use crate::cluster::without_value;
 use crate::native::Producer;
 use crate::rotation::Rotation;

@@ -9,6 +9,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use crate::admin::Admin;
+use crate::security::advice;
 use crate::topic::Shared;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -54,9 +55,16 @@ impl Symptoms {
     /// `what` went wrong, followed by the last error that might say why.
     pub(crate) fn explain(&self, what: String) -> String {
         match &self.0.lock().last_error {
-            Some(error) => format!("{what}; last error: {error}"),
+            Some(error) => match advice(error) {
+                Some(advice) => format!("{what}; {advice}; last error: {error}"),
+                None => format!("{what}; last error: {error}"),
+            },
             None => what,
         }
+    }
+
+    pub(crate) fn has_error(&self) -> bool {
+        self.0.lock().last_error.is_some()
     }
 
     fn stalled_for(&self) -> Option<Duration> {
@@ -75,8 +83,13 @@ impl Drop for Pending {
 
 /// librdkafka complains at every attempt to reconnect; the health report says it once.
 impl ClientContext for Symptoms {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message, "librdkafka");
+        // A broker that hangs up is no error to librdkafka. The message starts with its thread's name.
+        let is_no_error = matches!(level, RDKafkaLogLevel::Warning | RDKafkaLogLevel::Info);
+        if facility == "FAIL" && is_no_error && advice(message).is_some() {
+            self.note(message.split_once("]: ").map_or(message, |(_, failure)| failure).to_owned());
+        }
     }
 
     fn error(&self, error: KafkaError, reason: &str) {

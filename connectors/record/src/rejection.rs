@@ -53,6 +53,8 @@ pub enum Cause {
     TooManyBadRecords,
     /// No route takes the object.
     NoRoute,
+    /// A message names a bucket that the source is not to read.
+    BucketNotAllowed,
     /// A record is above the size limit.
     RecordTooLarge,
     /// The destination refused a record.

@@ -64,6 +64,11 @@ impl FromStr for Location {
 }
 
 impl MoveTarget {
+    /// The prefix that objects go to.
+    pub fn location(&self) -> &Location {
+        &self.to
+    }
+
     /// Moves to `to`, which takes the place of the folder `strip` at the start of a key.
     pub fn new(to: Location, strip: &str) -> Self {
         let slash = if strip.is_empty() || strip.ends_with('/') { "" } else { "/" };

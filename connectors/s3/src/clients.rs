@@ -39,7 +39,7 @@ impl Clients {
         // Other stores seldom have a host name for each bucket.
         let other_store =
             aws.sdk.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        let template = Builder::from(&aws.sdk).force_path_style(other_store);
+        let template = Builder::from(&aws.sdk).force_path_style(other_store).interceptor(aws.terms().clone());
         let (home, direct) = (Client::from_conf(template.clone().build()), aws.direct.clone());
         Self { template, home, direct, regions: Mutex::default(), buckets: Mutex::default() }
     }

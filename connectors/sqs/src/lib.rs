@@ -8,6 +8,7 @@ mod ack;
 mod calls;
 mod keeper;
 mod lease;
+mod probe;
 mod send;
 mod source;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use calls::Client;
 pub use lease::Lease;
+pub use probe::{QueueProbe, QueueSettings};
 use sluicebox_aws::Aws;
 use sluicebox_record::{Health, Impact, ServiceHealth};
 

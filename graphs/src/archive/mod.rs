@@ -145,7 +145,7 @@ async fn consumer(plan: &ArchivePlan, memory: &Pool, health: &Health) -> Result<
     Ok(Consumer::open(&plan.consume.cluster, options, memory, health).await?)
 }
 
-async fn destination(plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {
+pub(crate) async fn destination(plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {
     destination_at(&plan.place, plan, health, attended).await
 }
 

@@ -1,8 +1,10 @@
 //! From a pipeline's options to the plan for consuming topics and writing files.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
+use sluicebox_aws::Access;
 use sluicebox_formats::{Decode, Output, OutputSettings, ShapeOptions, Shaper};
 use sluicebox_kafka::{Cluster, Start, Topics};
 use sluicebox_record::MIB;
@@ -12,7 +14,8 @@ use sluicebox_schema_registry::RegistryOptions;
 use super::error::Problem;
 use super::kafka::Shared;
 use super::options::files::TakeOverOptions;
-use super::options::{DecodeName, Delivery, Encryption, KafkaOptions, KafkaSource, PipelineOptions, S3Sink};
+use super::options::{DecodeName, Delivery, Encryption, KafkaSource, PipelineOptions, S3Sink};
+use super::security::{MskAccess, access_options};
 use super::values::{At, Place};
 
 const DEFAULT_SIZE: usize = 128 * MIB;
@@ -23,6 +26,7 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(15 * 60);
 pub(crate) struct ConsumePlan {
     pub(crate) name: String,
     pub(crate) cluster: Cluster,
+    pub(crate) msk: Option<MskAccess>,
     pub(crate) topics: Topics,
     pub(crate) group: String,
     pub(crate) start: Start,
@@ -44,7 +48,7 @@ pub(crate) struct ArchivePlan {
     pub(crate) flush_size: usize,
     pub(crate) flush_interval: Duration,
     pub(crate) flush_count: Option<u64>,
-    pub(crate) role: Option<String>,
+    pub(crate) role: Option<Arc<Access>>,
     pub(crate) encryption: Option<Encryption>,
     pub(crate) kms_key: Option<String>,
     pub(crate) storage_class: Option<String>,
@@ -92,7 +96,7 @@ impl Shared {
             decodings.filter(|name| matches!(***name, DecodeName::Avro | DecodeName::Protobuf));
         let wanted =
             by_schema.next().map(At::span).or(self.registry.as_ref().map(|registry| registry.url.span()));
-        let own = KafkaOptions { brokers: source.brokers.clone(), properties: source.properties.clone() };
+        let (cluster, msk) = self.cluster(&source.connection(), place)?;
         let shape = ShapeOptions {
             condition: pipeline.condition.as_ref().map(|it| it.0.clone()),
             select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
@@ -101,7 +105,8 @@ impl Shared {
         };
         Ok(ConsumePlan {
             name: name.to_owned(),
-            cluster: self.cluster(&own, place)?,
+            cluster,
+            msk,
             topics,
             group: source.group.clone().unwrap_or_else(|| format!("sluicebox-{name}")),
             start: source.start.as_ref().map(|start| start.0.clone()).unwrap_or_default(),
@@ -118,7 +123,12 @@ impl Shared {
         sink: &S3Sink,
         pipeline: &PipelineOptions<(), ()>,
     ) -> Result<ArchivePlan, Problem> {
-        let of_s3 = [sink.role.as_ref().map(At::span), sink.encryption.as_ref().map(At::span)];
+        let of_s3 = [
+            sink.role.as_ref().map(At::span),
+            sink.encryption.as_ref().map(At::span),
+            sink.requester_pays.as_ref().map(At::span),
+            sink.bucket_owner.as_ref().map(At::span),
+        ];
         let mut of_s3 =
             of_s3.into_iter().flatten().chain(sink.kms_key.iter().chain(&sink.storage_class).map(At::span));
         if let (Place::Folder(_), Some(place)) = (&sink.url.0, of_s3.next()) {
@@ -150,7 +160,7 @@ impl Shared {
             flush_size: sink.flush.size.as_ref().map_or(DEFAULT_SIZE, |size| size.0),
             flush_interval: sink.flush.interval.as_ref().map_or(DEFAULT_INTERVAL, |interval| interval.0),
             flush_count: sink.flush.count.map(u64::from),
-            role: sink.role.as_ref().map(|role| role.0.clone()),
+            role: access_options!(sink, sink.role.as_deref()).over(None)?,
             encryption,
             kms_key: sink.kms_key.as_deref().cloned(),
             storage_class: sink.storage_class.as_deref().map(|class| class.to_uppercase().replace('-', "_")),

@@ -6,7 +6,19 @@ use std::ops::Range;
 use super::values::At;
 
 /// A line that has one of these may hold a secret, and is not shown.
-const SENSITIVE: &[&str] = &["password", "secret", "token", "sasl", "ssl.key", "passphrase", "@"];
+const SENSITIVE: &[&str] = &[
+    "pass",
+    "secret",
+    "token",
+    "sasl",
+    "ssl.key",
+    "private key",
+    "auth",
+    "tls",
+    "username",
+    "external",
+    "@",
+];
 
 /// What is wrong with a pipeline file or a job's arguments. It displays with the line or flag at fault.
 #[derive(Debug)]
@@ -68,7 +80,8 @@ impl Problem {
             let start = before.rfind('\n').map_or(0, |newline| newline + 1);
             let source = text[start..].lines().next().unwrap_or_default();
             let marked = text.get(span)?.lines().next().unwrap_or_default().chars().count().max(1);
-            let sensitive = SENSITIVE.iter().any(|word| source.to_lowercase().contains(word));
+            let sensitive = SENSITIVE.iter().any(|word| source.to_lowercase().contains(word))
+                || continues_a_secret(&before[..start]);
             Some(Place {
                 line: before.matches('\n').count() + 1,
                 column: before[start..].chars().count() + 1,
@@ -77,6 +90,15 @@ impl Problem {
         });
         ConfigError { message: self.message, place }
     }
+}
+
+/// Whether the line after `above` may lie in a string of several lines, or in a table of credentials.
+fn continues_a_secret(above: &str) -> bool {
+    let in_string = ["\"\"\"", "'''"].iter().any(|quotes| above.matches(quotes).count() % 2 == 1);
+    let in_pem = above.matches("-----BEGIN").count() > above.matches("-----END").count();
+    let table =
+        above.lines().rev().map(str::trim_start).find(|line| line.starts_with('[')).unwrap_or_default();
+    in_string || in_pem || table.contains(".auth]") || table.contains(".tls]")
 }
 
 impl From<toml::de::Error> for Problem {
@@ -90,11 +112,12 @@ fn reword(message: &str) -> String {
     if let Some(key) = message.strip_prefix("missing field ") {
         return format!("{key} is missing here; add it");
     }
-    // The value may have come from the environment, and be a secret.
-    if let Some((_, expected)) =
-        message.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "))
-    {
-        return format!("expected {expected}, not a string");
+    // The value may be a secret.
+    for (serde, ours) in [("string", "a string"), ("integer", "a number"), ("floating point", "a number")] {
+        let rest = message.strip_prefix("invalid type: ").and_then(|rest| rest.strip_prefix(serde));
+        if let Some((_, expected)) = rest.and_then(|rest| rest.rsplit_once(", expected ")) {
+            return format!("expected {expected}, not {ours}");
+        }
     }
     let unknown = |serde, ours| Some((ours, message.strip_prefix(serde)?.split_once("`, expected ")?));
     let Some((kind, (name, valid))) =

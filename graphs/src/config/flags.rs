@@ -5,7 +5,7 @@ use toml::Value;
 use toml::de::{DeTable, Deserializer};
 
 use super::error::Problem;
-use super::{ConfigError, Kind, OptionInfo, catalogue};
+use super::{ConfigError, Kind, OptionInfo, catalogue, prepare};
 
 /// One option of a bounded job.
 #[derive(Clone, Debug)]
@@ -33,7 +33,16 @@ pub(super) fn read<File: DeserializeOwned, T>(
             text += &format!("{end} = {{}}\n");
         }
     }
-    let parse = || check(File::deserialize(Deserializer::from(DeTable::parse(&text)?))?);
+    let parse = || {
+        let mut table = DeTable::parse(&text)?;
+        // So that no secret need stand in a command line, which other users can read.
+        for section in ["kafka", "schema_registry"] {
+            if let Some(section) = table.get_mut().get_mut(section) {
+                prepare::substitute_in(section, &|name| std::env::var(name).ok())?;
+            }
+        }
+        check(File::deserialize(Deserializer::from(table))?)
+    };
     parse().map_err(|problem: Problem| problem.blame(&text, |line| Some(&lines.get(line)?.label)))
 }
 
@@ -48,6 +57,7 @@ struct Line {
 fn lines(arguments: &[Argument], types: [&str; 2]) -> Result<Vec<Line>, ConfigError> {
     let (catalogue, mut lines) = (catalogue(), Vec::<Line>::new());
     for Argument { label, name, value } in arguments {
+        let name = &long_form(name, value);
         let places =
             ["", "source.", "sink."].map(|table| resolve(&format!("{table}{name}"), &catalogue, types));
         let (path, kind) = places.iter().find(|(_, kind)| kind.is_some()).unwrap_or(&places[0]).clone();
@@ -66,6 +76,15 @@ fn lines(arguments: &[Argument], types: [&str; 2]) -> Result<Vec<Line>, ConfigEr
         }
     }
     Ok(lines)
+}
+
+/// `kafka.auth=scram` sets the table's `type`, so that further arguments can add to that table.
+fn long_form(name: &str, value: &str) -> String {
+    match name.rsplit_once('.') {
+        Some(("kafka" | "source" | "sink", "auth")) if !value.starts_with('{') => format!("{name}.type"),
+        Some(("kafka" | "source" | "sink", "tls")) if !value.starts_with('{') => format!("{name}.enabled"),
+        _ => name.to_owned(),
+    }
 }
 
 /// The tables on the way to an option, then its key; and its kind, if it is known.

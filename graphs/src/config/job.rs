@@ -103,6 +103,7 @@ impl JobConfig {
                     .queue
                     .iter()
                     .map(|it| it.span())
+                    .chain(source.buckets.iter().map(|it| it.span()))
                     .chain(source.notification.iter().map(|it| it.span()));
                 let redrive =
                     pipeline.dead_letter.iter().filter(|topic| topic.0 == "redrive").map(|it| it.span());

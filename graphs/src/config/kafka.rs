@@ -10,13 +10,15 @@ use sluicebox_record::Health;
 use sluicebox_schema_registry::Registry;
 
 use super::error::Problem;
-use super::options::{Encode, File, KafkaOptions, KafkaSink, RegistryOptions};
+use super::options::{AuthKind, Encode, File, KafkaOptions, KafkaSink, RegistryOptions};
+use super::security::{MskAccess, kafka_security};
 use super::values::{At, TopicName};
 
 /// What all routes into Kafka share.
 #[derive(Clone, Debug)]
 pub(crate) struct KafkaTarget {
     pub(crate) cluster: Cluster,
+    pub(crate) msk: Option<MskAccess>,
     pub(crate) create_topic: bool,
     /// Absent if bad input is left to the queue's redrive policy.
     pub(crate) dead_letter_topic: Option<String>,
@@ -49,17 +51,23 @@ impl Shared {
         sink: &KafkaSink,
         dead_letter: Option<&At<TopicName>>,
     ) -> Result<KafkaTarget, Problem> {
-        let own = KafkaOptions { brokers: sink.brokers.clone(), properties: sink.properties.clone() };
+        let (cluster, msk) = self.cluster(&sink.connection(), sink.topic.span())?;
         Ok(KafkaTarget {
-            cluster: self.cluster(&own, sink.topic.span())?,
+            cluster,
+            msk,
             create_topic: sink.create_topic,
             dead_letter_topic: dead_letter_topic(dead_letter, &sink.topic)?,
             avro: self.avro(sink)?,
         })
     }
 
-    /// Own brokers replace the shared section; own properties alone add to it.
-    pub(super) fn cluster(&self, own: &KafkaOptions, place: Range<usize>) -> Result<Cluster, Problem> {
+    /// Own brokers replace the shared section, so that its credentials never go to another cluster.
+    /// Without them, own options are laid over it.
+    pub(super) fn cluster(
+        &self,
+        own: &KafkaOptions,
+        place: Range<usize>,
+    ) -> Result<(Cluster, Option<MskAccess>), Problem> {
         let sections: &[_] = if own.brokers.is_some() { &[own] } else { &[&self.kafka, own] };
         let Some(brokers) = &sections[0].brokers else {
             return Err(Problem::in_span(
@@ -71,7 +79,20 @@ impl Shared {
             check_property(name, &value.0).map_err(|error| Problem::at(value, error))?;
             Ok((name.clone(), value.0.clone()))
         });
-        Cluster::new(&brokers.0, properties.collect::<Result<Vec<_>, Problem>>()?).map_err(Problem::whole)
+        let properties = properties.collect::<Result<Vec<_>, Problem>>()?;
+        let has_key_store = properties.iter().any(|(name, _)| name == "ssl.keystore.location");
+        let cluster = Cluster::new(&brokers.0, properties).map_err(Problem::whole)?;
+        let auth = sections.iter().rev().find_map(|section| section.auth.as_ref());
+        let tls = sections.iter().rev().find_map(|section| section.tls.as_ref());
+        if auth.is_none() && tls.is_none() {
+            return Ok((cluster, None));
+        }
+        let (security, msk) = kafka_security(&brokers.0, auth, tls)?;
+        let has_identity = security.tls.as_ref().is_some_and(|tls| tls.identity.is_some() || has_key_store);
+        if let Some(auth) = auth.filter(|auth| *auth.kind == AuthKind::Mtls && !has_identity) {
+            return Err(Problem::at(&auth.kind, "`mtls` needs `tls = { certificate = .., key = .. }`"));
+        }
+        Ok((cluster.secured(&security).map_err(Problem::whole)?, msk))
     }
 
     /// The registry, for the option at `place` that needs it.

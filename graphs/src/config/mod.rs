@@ -14,6 +14,7 @@ mod plan;
 mod poll;
 mod prepare;
 mod restore;
+mod security;
 mod values;
 
 use std::net::SocketAddr;
@@ -35,6 +36,7 @@ use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
 pub(crate) use poll::PollPlan;
 pub(crate) use restore::RestorePlan;
+pub(crate) use security::MskAccess;
 use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
 use sluicebox_s3::VendorShape;
@@ -82,6 +84,7 @@ impl Config {
         let parse = || {
             let mut table = DeTable::parse(text)?;
             prepare::substitute(table.get_mut(), &variable)?;
+            prepare::expand_short_forms(table.get_mut());
             prepare::tag_by_type(table.get_mut())?;
             Self::check(File::deserialize(Deserializer::from(table))?)
         };

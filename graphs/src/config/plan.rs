@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher, GlobSet};
+use sluicebox_aws::Access;
 use sluicebox_formats::{Field, ReadSettings, ShapeOptions, Shaper, Wanted};
 use sluicebox_kafka::FleetOptions;
 use sluicebox_record::{ObjectId, parse_time};
@@ -11,13 +12,14 @@ use sluicebox_s3::{After, MoveTarget, ReadOptions};
 use super::error::Problem;
 use super::kafka::KafkaTarget;
 use super::options::{AfterKind, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate};
+use super::security::access_options;
 use super::values::{At, List, Parsed};
 
 /// Which objects are read, how, and into what.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub(crate) name: String,
-    pub(crate) role: Option<String>,
+    pub(crate) role: Option<Arc<Access>>,
     pub(crate) s3: ReadOptions,
     pub(crate) selection: Selection,
     /// Never empty.
@@ -32,9 +34,15 @@ pub(crate) struct Plan {
 pub(crate) struct Selection {
     include: Option<GlobSet>,
     exclude: Option<GlobSet>,
+    /// Empty if any is allowed.
+    pub(crate) buckets: Vec<GlobMatcher>,
 }
 
 impl Selection {
+    pub(crate) fn allows(&self, bucket: &str) -> bool {
+        self.buckets.is_empty() || self.buckets.iter().any(|pattern| pattern.is_match(bucket))
+    }
+
     pub(crate) fn takes(&self, key: &str) -> bool {
         self.include.as_ref().is_none_or(|patterns| patterns.is_match(key))
             && self.exclude.as_ref().is_none_or(|patterns| !patterns.is_match(key))
@@ -43,10 +51,10 @@ impl Selection {
 
 #[derive(Clone, Debug)]
 pub(crate) struct RoutePlan {
-    bucket: Option<GlobMatcher>,
-    key: Option<GlobMatcher>,
-    prefix: String,
-    pub(crate) role: Option<String>,
+    pub(crate) bucket: Option<GlobMatcher>,
+    pub(crate) key: Option<GlobMatcher>,
+    pub(crate) prefix: String,
+    pub(crate) role: Option<Arc<Access>>,
     pub(crate) topic: String,
     pub(crate) read: ReadSettings,
     /// Present if the rows are envelopes.
@@ -98,13 +106,28 @@ impl Tables {
             source.access_denied_after.as_ref().map_or(s3.access_denied_after, |after| after.0);
         Ok(Plan {
             name: name.to_owned(),
-            role: source.role.as_ref().map(|role| role.0.clone()),
+            role: self.access()?,
             s3,
-            selection: Selection { include: patterns(&source.include)?, exclude: patterns(&source.exclude)? },
+            selection: Selection {
+                include: patterns(&source.include)?,
+                exclude: patterns(&source.exclude)?,
+                buckets: self.buckets()?,
+            },
             routes: routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?,
             kafka,
             fleet: None,
         })
+    }
+
+    fn access(&self) -> Result<Option<Arc<Access>>, Problem> {
+        access_options!(self.source, self.source.role.as_ref()).over(None)
+    }
+
+    fn buckets(&self) -> Result<Vec<GlobMatcher>, Problem> {
+        match &self.source.buckets {
+            Some(none) if none.0.is_empty() => Err(Problem::at(none, "name a bucket, or remove `buckets`")),
+            buckets => Ok(buckets.iter().flat_map(|it| &it.0).map(|glob| glob.0.compile_matcher()).collect()),
+        }
     }
 
     fn after(&self) -> Result<After, Problem> {
@@ -136,7 +159,7 @@ impl Tables {
             bucket: route.bucket.as_ref().map(matcher),
             key: route.key.as_ref().map(matcher),
             prefix: route.prefix.clone().unwrap_or_default(),
-            role: route.role.as_ref().or(self.source.role.as_ref()).map(|role| role.0.clone()),
+            role: access_options!(route, route.role.as_ref()).over(self.access()?.as_deref())?,
             topic: route.topic.as_ref().unwrap_or(&self.sink.topic).0.clone(),
             read: reading.settings()?,
             max_record_size: reading.max_record_size.map(|size| size.0),

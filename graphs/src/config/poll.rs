@@ -117,7 +117,12 @@ impl Plan {
 impl Tables {
     fn refuse_queue(&self) -> Result<(), Problem> {
         let redrive = self.pipeline.dead_letter.as_ref().filter(|topic| topic.0 == "redrive");
-        let places = [place(&self.source.queue), place(&self.source.notification), redrive.map(At::span)];
+        let places = [
+            place(&self.source.queue),
+            place(&self.source.notification),
+            place(&self.source.buckets),
+            redrive.map(At::span),
+        ];
         refuse(places, "this needs a source of `type = \"sqs\"`")
     }
 

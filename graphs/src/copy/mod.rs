@@ -13,7 +13,7 @@ pub(crate) use bad_records::BadRecords;
 use dead_letters::DeadLetters;
 pub(crate) use graph::{Destination, count};
 pub(crate) use origin::{Origin, Store, Turn};
-use sluicebox_aws::Aws;
+use sluicebox_aws::{Access, Aws};
 use sluicebox_engine::Materializer;
 use sluicebox_formats::ReadSettings;
 use sluicebox_kafka::{Topic, TopicOptions};
@@ -99,7 +99,7 @@ pub(crate) enum Routed {
 }
 
 /// One client for each role that reads.
-pub(crate) type Stores = HashMap<Option<String>, S3>;
+pub(crate) type Stores = HashMap<Option<Arc<Access>>, S3>;
 
 /// Connects as the source's role, which is `aws`, and as each route's.
 pub(crate) async fn stores(plan: &Plan, aws: &Aws, setting: &Setting) -> Result<Stores, RunError> {
@@ -194,6 +194,11 @@ impl Copier {
         if !self.selection.takes(key) {
             self.counters.objects_excluded.add(1);
             return Routed::Ignored;
+        }
+        if !self.selection.allows(&object.bucket) {
+            let message = "the message names a bucket that is not in the source's `buckets`";
+            let rejection = Rejection::new(Cause::BucketNotAllowed, message);
+            return Routed::Nowhere(Rejection { whole_object: true, ..rejection });
         }
         match self.routes.iter().find(|route| route.plan.takes(object, key)) {
             Some(route) => Routed::To(route.clone()),

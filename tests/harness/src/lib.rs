@@ -30,6 +30,7 @@ pub mod proxy;
 mod queue;
 mod registry;
 mod scratch;
+pub mod secure;
 pub mod server;
 mod services;
 mod tally;

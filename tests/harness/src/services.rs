@@ -3,7 +3,11 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use aws_sdk_s3::config::{Credentials, Region, RequestChecksumCalculation};
+use aws_config::sts::AssumeRoleProvider;
+use aws_config::{BehaviorVersion, SdkConfig};
+use aws_sdk_s3::config::{
+    Credentials, ProvideCredentials, Region, RequestChecksumCalculation, SharedCredentialsProvider,
+};
 use xtask::services::{ACCESS_KEY, AWS_ENVIRONMENT, REGION, SECRET_KEY};
 
 use crate::{Bucket, Kafka, Queue};
@@ -85,6 +89,30 @@ impl Services {
             s3: aws_sdk_s3::Client::from_conf(s3.build()),
             sqs: aws_sdk_sqs::Client::from_conf(sqs.build()),
         }
+    }
+
+    /// The environment variables of credentials that S3 allows only what the IAM `policy` does.
+    pub fn credentials_within(&self, policy: &str) -> [(&'static str, String); 3] {
+        let own =
+            SharedCredentialsProvider::new(Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "harness"));
+        let sts = SdkConfig::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .time_source(aws_smithy_async::time::SystemTimeSource::new())
+            .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
+            .region(Region::new(REGION))
+            .credentials_provider(own)
+            .endpoint_url(&self.aws.sts)
+            .build();
+        let role =
+            AssumeRoleProvider::builder("arn:aws:iam::123456789012:role/test").policy(policy).configure(&sts);
+        let credentials = crate::block_on(async { role.build().await.provide_credentials().await });
+        let credentials = credentials.expect("assume a role");
+        [
+            ("AWS_ACCESS_KEY_ID", credentials.access_key_id()),
+            ("AWS_SECRET_ACCESS_KEY", credentials.secret_access_key()),
+            ("AWS_SESSION_TOKEN", credentials.session_token().unwrap_or_default()),
+        ]
+        .map(|(name, value)| (name, value.to_owned()))
     }
 
     /// A new, empty bucket.

@@ -24,6 +24,17 @@ pub struct ProxiedListener {
     pub advertised_port: u16,
 }
 
+/// What a node has beyond its plain listener.
+#[derive(Clone, Debug, Default)]
+pub struct Extras {
+    /// Each further listener's name, security protocol and ports.
+    pub listeners: Vec<(&'static str, &'static str, ProxiedListener)>,
+    /// Lines for `server.properties`.
+    pub properties: String,
+    /// Arguments for the tool that formats the data folder.
+    pub format_arguments: Vec<String>,
+}
+
 /// A formatted data folder, on which a broker can be started any number of times.
 #[derive(Debug)]
 pub struct Node {
@@ -33,14 +44,21 @@ pub struct Node {
 impl Node {
     /// Prepares, in the empty folder `dir`, a node that serves clients on `port`.
     pub fn format(dir: &Path, port: u16, proxied: Option<ProxiedListener>) -> Result<Self> {
+        let listeners = proxied.map(|ports| ("PROXIED", "PLAINTEXT", ports)).into_iter().collect();
+        Self::format_with(dir, port, &Extras { listeners, ..Extras::default() })
+    }
+
+    /// Like [`format`](Self::format), with any listeners and settings.
+    pub fn format_with(dir: &Path, port: u16, extras: &Extras) -> Result<Self> {
         let config = dir.join("server.properties");
-        fs::write(&config, properties(dir, port, proxied)?)?;
+        fs::write(&config, properties(dir, port, extras)? + &extras.properties)?;
         let mut format = tools::java(ARTIFACTS)?;
         format
             .args(SHORT_LIVED)
             .args(["kafka.tools.StorageTool", "format"])
             .args(["--cluster-id", "c2x1aWNlYm94LXRlc3RzIQ", "--config"])
-            .arg(&config);
+            .arg(&config)
+            .args(&extras.format_arguments);
         let log = dir.join("log");
         run(log_to(&mut format, &log)?).with_context(|| format!("see {}", log.display()))?;
         Ok(Self { config })
@@ -54,12 +72,21 @@ impl Node {
     }
 }
 
-fn properties(dir: &Path, port: u16, proxied: Option<ProxiedListener>) -> Result<String> {
+/// Kafka's jars and the folder `classes`, as a class path.
+pub fn class_path(classes: &Path) -> Result<String> {
+    let java = tools::java(ARTIFACTS)?;
+    let jars = java.get_args().last().context("java has no class path")?;
+    Ok(format!("{}:{}", jars.display(), classes.display()))
+}
+
+fn properties(dir: &Path, port: u16, extras: &Extras) -> Result<String> {
     let controller = free_port()?;
-    let listener = |port| format!(",PROXIED://127.0.0.1:{port}");
-    let bound = proxied.map(|it| listener(it.port)).unwrap_or_default();
-    let advertised = proxied.map(|it| listener(it.advertised_port));
-    let advertised = advertised.unwrap_or_default();
+    let (mut protocols, mut bound, mut advertised) = (String::new(), String::new(), String::new());
+    for (name, protocol, ports) in &extras.listeners {
+        protocols += &format!(",{name}:{protocol}");
+        bound += &format!(",{name}://127.0.0.1:{}", ports.port);
+        advertised += &format!(",{name}://127.0.0.1:{}", ports.advertised_port);
+    }
     let data = dir.join("data");
     let data = data.display();
     Ok(format!(
@@ -68,7 +95,7 @@ node.id=1
 controller.quorum.voters=1@127.0.0.1:{controller}
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=DIRECT
-listener.security.protocol.map=CONTROLLER:PLAINTEXT,DIRECT:PLAINTEXT,PROXIED:PLAINTEXT
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,DIRECT:PLAINTEXT{protocols}
 listeners=CONTROLLER://127.0.0.1:{controller},DIRECT://127.0.0.1:{port}{bound}
 advertised.listeners=DIRECT://127.0.0.1:{port}{advertised}
 log.dirs={data}

@@ -14,11 +14,12 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
-use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use sluicebox_record::{Backoff, ServiceHealth, TopicPartition};
 
 use super::Shared;
 use super::tenure::{Hold, Revocation, Tenure};
+use crate::client::{ClientConfig, SignedIn};
 use crate::cluster::without_value;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -62,7 +63,7 @@ pub(super) fn run(shared: &Arc<Shared>, config: &ClientConfig, assigned: &Unboun
 }
 
 /// Fails if the client is of no more use.
-fn take_part(client: &Arc<BaseConsumer<Member>>) -> Result<(), String> {
+fn take_part(client: &Arc<SignedIn<BaseConsumer<Member>>>) -> Result<(), String> {
     let member = client.context();
     *member.shared.member.lock() = Arc::downgrade(client);
     let (mut subscribed, mut committed, mut repeated) = (Vec::new(), Instant::now(), Instant::now());

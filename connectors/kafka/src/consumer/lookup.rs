@@ -8,13 +8,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 use regex::Regex;
 use sluicebox_record::{ServiceHealth, TopicPartition};
 use tokio::sync::watch;
 
 use super::native::{Client, TopicFacts, describe_topics};
 use crate::admin::{Answer, code, persist};
+use crate::client::ClientConfig;
 use crate::watch::Symptoms;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -73,14 +74,8 @@ impl Lookup {
         self.client.client().fetch_cluster_id(TIMEOUT).unwrap_or_default()
     }
 
-    /// In order, and without the cluster's internal topics.
     pub(super) fn matching(&self, pattern: &Regex) -> Answer<Vec<String>> {
-        let metadata = self.client.fetch_metadata(None, TIMEOUT).map_err(code)?;
-        let names = metadata.topics().iter().map(|topic| topic.name());
-        let names = names.filter(|name| !name.starts_with("__") && pattern.is_match(name));
-        let mut names: Vec<_> = names.map(str::to_owned).collect();
-        names.sort();
-        Ok(names)
+        Ok(super::matching(&self.client.fetch_metadata(None, TIMEOUT).map_err(code)?, pattern))
     }
 
     /// Describes the topics, and ends the life of any whose name another has taken.

@@ -24,7 +24,6 @@ use std::time::Instant;
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
-use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerGroupMetadata};
 use rdkafka::error::RDKafkaErrorCode;
 use regex::Regex;
@@ -35,9 +34,11 @@ use tokio::sync::watch;
 pub use assignment::Assignment;
 pub use lag::{Lag, LagMeter};
 pub use subscription::{InvalidStart, Start, Topics};
+pub(crate) use subscription::{matching, whole_names};
 pub use tenure::Revocation;
 
 use crate::admin::{Answer, PROPAGATION};
+use crate::client::{ClientConfig, SignedIn};
 use crate::cluster::without_value;
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
@@ -74,7 +75,7 @@ struct Shared {
     draining: watch::Sender<bool>,
     /// Has a receiver for as long as we are in the group.
     membership: watch::Sender<()>,
-    member: Mutex<Weak<BaseConsumer<group::Member>>>,
+    member: Mutex<Weak<SignedIn<BaseConsumer<group::Member>>>>,
     group_health: ServiceHealth,
     survey_health: ServiceHealth,
     _surveyed: Arc<()>,
@@ -96,7 +97,7 @@ impl Consumer {
         let lookup = Arc::new(Lookup::new(client, config, cluster.brokers(), service("kafka")));
         let (names, pattern) = match &options.topics {
             Topics::Named(names) => (BTreeSet::from_iter(names.clone()).into_iter().collect(), None),
-            Topics::Matching(pattern) => (Vec::new(), Some(subscription::whole_names(pattern)?)),
+            Topics::Matching(pattern) => (Vec::new(), Some(whole_names(pattern)?)),
         };
         *lookup.names.lock() = names;
         let (survey_health, surveyed) = (service("kafka"), Arc::new(()));

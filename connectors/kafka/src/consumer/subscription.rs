@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use jiff::Timestamp;
+use rdkafka::metadata::Metadata;
 use regex::Regex;
 use sluicebox_record::parse_time;
 
@@ -17,7 +18,7 @@ pub enum Topics {
     Matching(String),
 }
 
-pub(super) fn whole_names(pattern: &str) -> Result<Regex, TopicError> {
+pub(crate) fn whole_names(pattern: &str) -> Result<Regex, TopicError> {
     let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
     whole.map_err(|error| TopicError::Pattern(error.to_string()))
 }
@@ -52,4 +53,13 @@ impl FromStr for Start {
             _ => Self::Time(parse_time(text).ok_or(InvalidStart)?),
         })
     }
+}
+
+/// In order, and without the cluster's internal topics.
+pub(crate) fn matching(metadata: &Metadata, pattern: &Regex) -> Vec<String> {
+    let names = metadata.topics().iter().map(|topic| topic.name());
+    let names = names.filter(|name| !name.starts_with("__") && pattern.is_match(name));
+    let mut names: Vec<_> = names.map(str::to_owned).collect();
+    names.sort();
+    names
 }

@@ -10,7 +10,7 @@ use std::{mem, thread};
 
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::Producer as _;
-use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 use sluicebox_record::Backoff;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
@@ -20,6 +20,7 @@ use super::holding::Holding;
 use super::transactions::{Contents, Session};
 use super::{Shared, refusals, stored};
 use crate::Topic;
+use crate::client::ClientConfig;
 use crate::cluster::without_value;
 use crate::native::Producer;
 

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::Producer as _;
 use sluicebox_record::{Decoded, RecordBatch};
@@ -14,6 +13,7 @@ use super::Shared;
 use super::commit::{REQUEST_TIMEOUT, connect, flush, off_thread};
 use super::transactions::Session;
 use crate::Topic;
+use crate::client::ClientConfig;
 use crate::deliver::blames_record;
 use crate::native::Report;
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use rdkafka::ClientConfig;
 use sluicebox_record::{Health, Impact, RecordBatch, Reservation, ServiceHealth};
 use tokio::sync::{Notify, RwLock, RwLockReadGuard, watch};
 use tokio_util::sync::CancellationToken;
@@ -11,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::FleetOptions;
 use super::holding::Holding;
 use super::refusals::{Refusals, Suspect};
+use crate::client::ClientConfig;
 use crate::cluster::without_value;
 use crate::native::{Producer, Report};
 use crate::watch::Symptoms;

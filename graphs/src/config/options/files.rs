@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sluicebox_formats::{Clock, KeyTemplate, PartitionTerm, TimeFormat, TimePattern};
 
-use crate::config::values::{At, Interval, List, Parsed, Place, RoleArn, Size};
+use crate::config::values::{AccountId, At, Interval, List, Parsed, Place, RoleArn, Size};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +70,12 @@ pub(crate) struct S3Sink {
     pub(crate) flush: FlushOptions,
     /// The ARN of a role to write as.
     pub(crate) role: Option<At<RoleArn>>,
+    /// The external id that the trust policy of `role` asks for.
+    pub(crate) external_id: Option<At<String>>,
+    /// Agree to pay for requests to a Requester Pays bucket. Default: `false`.
+    pub(crate) requester_pays: Option<At<bool>>,
+    /// The id of the account that has to own the bucket. S3 refuses requests to any other's.
+    pub(crate) bucket_owner: Option<At<AccountId>>,
     /// Server-side encryption. Default: the bucket's, or `kms` if `kms_key` is set.
     pub(crate) encryption: Option<At<Encryption>>,
     /// The id, alias or ARN of the KMS key.

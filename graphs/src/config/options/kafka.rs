@@ -8,6 +8,7 @@ use serde::Deserialize;
 use sluicebox_formats::Field;
 use sluicebox_kafka::Start;
 
+use super::security::{AuthOptions, TlsOptions};
 use crate::config::values::{At, Brokers, List, Parsed, Property, TopicName};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -15,6 +16,11 @@ use crate::config::values::{At, Brokers, List, Parsed, Property, TopicName};
 pub(crate) struct KafkaOptions {
     /// `host:port`, separated by commas or as a list.
     pub(crate) brokers: Option<Brokers>,
+    /// How to sign in: `none`, `plain`, `scram`, `mtls` or `aws-iam`, alone or as the `type` of a table.
+    /// Default: `none`.
+    pub(crate) auth: Option<AuthOptions>,
+    /// `true`, `false` or a table. Default: `true` with any `auth` but `none`.
+    pub(crate) tls: Option<TlsOptions>,
     /// Passed to librdkafka. A value that would break a promise is refused.
     #[serde(default)]
     pub(crate) properties: BTreeMap<String, At<Property>>,
@@ -68,6 +74,10 @@ pub(crate) struct KafkaSink {
     pub(crate) schema_file: Option<At<PathBuf>>,
     /// This sink's own cluster. It replaces all of `[kafka]`.
     pub(crate) brokers: Option<Brokers>,
+    /// Replaces the `auth` of `[kafka]`.
+    pub(crate) auth: Option<AuthOptions>,
+    /// Replaces the `tls` of `[kafka]`.
+    pub(crate) tls: Option<TlsOptions>,
     /// Added to the properties of `[kafka]`.
     #[serde(default)]
     pub(crate) properties: BTreeMap<String, At<Property>>,
@@ -91,6 +101,10 @@ pub(crate) struct KafkaSource {
     pub(crate) decode_key: Option<At<DecodeName>>,
     /// This source's own cluster. It replaces all of `[kafka]`.
     pub(crate) brokers: Option<Brokers>,
+    /// Replaces the `auth` of `[kafka]`.
+    pub(crate) auth: Option<AuthOptions>,
+    /// Replaces the `tls` of `[kafka]`.
+    pub(crate) tls: Option<TlsOptions>,
     /// Added to the properties of `[kafka]`.
     #[serde(default)]
     pub(crate) properties: BTreeMap<String, At<Property>>,
@@ -113,4 +127,30 @@ pub(crate) enum DecodeName {
 pub(crate) enum Encode {
     None,
     Avro,
+}
+
+impl KafkaSink {
+    /// What it lays over `[kafka]`.
+    pub(crate) fn connection(&self) -> KafkaOptions {
+        let Self { brokers, auth, tls, properties, .. } = self;
+        KafkaOptions {
+            brokers: brokers.clone(),
+            auth: auth.clone(),
+            tls: tls.clone(),
+            properties: properties.clone(),
+        }
+    }
+}
+
+impl KafkaSource {
+    /// What it lays over `[kafka]`.
+    pub(crate) fn connection(&self) -> KafkaOptions {
+        let Self { brokers, auth, tls, properties, .. } = self;
+        KafkaOptions {
+            brokers: brokers.clone(),
+            auth: auth.clone(),
+            tls: tls.clone(),
+            properties: properties.clone(),
+        }
+    }
 }

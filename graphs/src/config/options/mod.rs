@@ -5,6 +5,7 @@ pub(super) mod files;
 mod kafka;
 mod objects;
 mod reading;
+mod security;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -15,6 +16,7 @@ pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource,
 pub(crate) use objects::{AfterKind, Changes, NotificationOptions, ObjectOrder, ObjectSource, RouteOptions};
 pub(crate) use reading::{Compression, FormatName, Reading, Validate};
 use schemars::JsonSchema;
+pub(crate) use security::{AuthKind, AuthOptions, ScramHash, TlsOptions};
 use serde::Deserialize;
 use sluicebox_formats::{Condition, Field};
 

@@ -8,7 +8,7 @@ use sluicebox_formats::{Condition, Field};
 use sluicebox_s3::{Location, MessagePath, Prefix};
 
 use super::reading::{Reading, with_reading};
-use crate::config::values::{At, Interval, List, Parsed, QueueUrl, RoleArn, Size, TopicName};
+use crate::config::values::{AccountId, At, Interval, List, Parsed, QueueUrl, RoleArn, Size, TopicName};
 
 with_reading! {
     #[derive(Deserialize, JsonSchema)]
@@ -36,6 +36,15 @@ with_reading! {
         pub(crate) order: Option<At<ObjectOrder>>,
         /// The ARN of a role to assume, for the queue and the buckets.
         pub(crate) role: Option<RoleArn>,
+        /// The external id that the trust policy of `role` asks for.
+        pub(crate) external_id: Option<At<String>>,
+        /// Agree to pay for requests to Requester Pays buckets. Default: `false`.
+        pub(crate) requester_pays: Option<At<bool>>,
+        /// The id of the account that has to own the buckets. S3 refuses requests to any other's.
+        pub(crate) bucket_owner: Option<At<AccountId>>,
+        /// The only buckets that messages may name, as names or patterns. Any other object is a dead
+        /// letter, and no request is made for it. Default: any.
+        pub(crate) buckets: Option<At<List<Parsed<Glob>>>>,
         /// Read only objects whose key matches one of these patterns, such as `logs/*.gz`.
         pub(crate) include: Option<At<List<Parsed<Glob>>>>,
         /// Pass over objects whose key matches one of these patterns.
@@ -75,6 +84,12 @@ with_reading! {
         pub(crate) topic: Option<At<TopicName>>,
         /// The ARN of a role to read these objects as. Default: the source's.
         pub(crate) role: Option<RoleArn>,
+        /// The external id for this route's `role`.
+        pub(crate) external_id: Option<At<String>>,
+        /// Replaces the source's `requester_pays`.
+        pub(crate) requester_pays: Option<At<bool>>,
+        /// Replaces the source's `bucket_owner`.
+        pub(crate) bucket_owner: Option<At<AccountId>>,
         /// Replaces the sink's `key`.
         pub(crate) record_key: Option<At<Parsed<Field>>>,
         /// Replaces the sink's `timestamp`.
@@ -90,7 +105,7 @@ with_reading! {
 }
 
 /// The options that only an `sqs` source has, and those that only an `s3` source has.
-pub(super) const OF_QUEUES: &[&str] = &["queue", "notification"];
+pub(super) const OF_QUEUES: &[&str] = &["queue", "notification", "buckets"];
 pub(super) const OF_POLLING: &[&str] = &["url", "poll_interval", "since", "start_after", "changes", "order"];
 
 /// Takes the other type's options out of a source's schema.

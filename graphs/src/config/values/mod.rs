@@ -13,7 +13,7 @@ use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 pub(crate) use syntax::{
-    Brokers, Delimiter, Interval, Place, Prefix, Property, QueueUrl, RoleArn, Size, TopicName,
+    AccountId, Brokers, Delimiter, Interval, Place, Prefix, Property, QueueUrl, RoleArn, Size, TopicName,
 };
 use toml::Spanned;
 
@@ -111,4 +111,5 @@ schemas! {
     for TopicName => String::json_schema;
     for QueueUrl => String::json_schema;
     for RoleArn => String::json_schema;
+    for AccountId => String::json_schema;
 }

@@ -74,7 +74,8 @@ impl TryFrom<Value> for Brokers {
             Value::Array(_) => value.try_into::<Vec<String>>().ok().map(|brokers| brokers.join(",")),
             _ => value.try_into::<String>().ok(),
         };
-        list.filter(|list| !list.trim().is_empty())
+        // Addresses are logged, so none may hold a password.
+        list.filter(|list| !list.trim().is_empty() && !list.contains('@'))
             .map(Self)
             .ok_or("expected brokers such as \"a:9092,b:9092\"")
     }
@@ -125,6 +126,20 @@ impl TryFrom<String> for RoleArn {
         arn.starts_with("arn:")
             .then_some(Self(arn))
             .ok_or("expected a role's ARN, such as \"arn:aws:iam::ACCOUNT:role/NAME\"")
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) struct AccountId(pub(crate) String);
+
+impl TryFrom<Value> for AccountId {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let id = value.as_str().filter(|id| id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit()));
+        id.map(|id| Self(id.into()))
+            .ok_or("expected an account's 12 digits in quotes, such as \"123456789012\"")
     }
 }
 

@@ -27,6 +27,7 @@ mod registry;
 mod repair;
 mod restore;
 mod routes;
+mod security;
 mod shutdown;
 mod status;
 mod support;

@@ -2,13 +2,12 @@
 
 use std::ffi::{CStr, CString};
 use std::time::Duration;
-use std::{ptr, slice};
 
 use rdkafka::bindings::*;
-use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
 
 use super::Client;
+use crate::request::{list, request};
 
 /// How a broker that has no topic ids answers.
 const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
@@ -33,43 +32,20 @@ pub(crate) fn describe_topics(
     let names: Result<Vec<_>, _> = names.iter().map(|name| CString::new(&**name)).collect();
     let names = names.map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
     let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-    let client = client.client().native_ptr();
-    // SAFETY: the client is alive and the request copies its arguments. It is answered once, at the
-    // latest when it times out, with an event. Everything made here is destroyed here, after its last use.
+    // SAFETY: the request copies its arguments, and all that its answer points to lives as long as that does.
     unsafe {
-        let topics = rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
-        let options =
-            rd_kafka_AdminOptions_new(client, rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
-        rd_kafka_AdminOptions_set_request_timeout(options, timeout.as_millis() as i32, ptr::null_mut(), 0);
-        let queue = rd_kafka_queue_new(client);
-        rd_kafka_DescribeTopics(client, topics, options, queue);
-        let event = rd_kafka_queue_poll(queue, -1);
-        let described = read(event);
-        rd_kafka_event_destroy(event);
-        rd_kafka_queue_destroy(queue);
-        rd_kafka_AdminOptions_destroy(options);
-        rd_kafka_TopicCollection_destroy(topics);
-        described
-    }
-}
-
-/// # Safety
-/// `event` is null or the answer to `rd_kafka_DescribeTopics`.
-unsafe fn read(event: *mut rd_kafka_event_t) -> Result<Vec<Described>, RDKafkaErrorCode> {
-    if event.is_null() {
-        return Err(RDKafkaErrorCode::OperationTimedOut);
-    }
-    // SAFETY: all that the event points to lives as long as it does.
-    unsafe {
-        match rd_kafka_event_error(event).into() {
-            RDKafkaErrorCode::NoError => {}
-            error => return Err(error),
-        }
-        let result = rd_kafka_event_DescribeTopics_result(event);
-        let topics = list(|count| rd_kafka_DescribeTopics_result_topics(result, count));
-        let name =
-            |topic| CStr::from_ptr(rd_kafka_TopicDescription_name(topic)).to_string_lossy().into_owned();
-        Ok(topics.iter().map(|&topic| (name(topic), facts(topic))).collect())
+        let send = |client, options: *mut _, queue| {
+            let topics = rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+            rd_kafka_DescribeTopics(client, topics, options, queue);
+            rd_kafka_TopicCollection_destroy(topics);
+        };
+        request(&**client, rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, timeout, send, |event| {
+            let result = rd_kafka_event_DescribeTopics_result(event);
+            let topics = list(|count| rd_kafka_DescribeTopics_result_topics(result, count));
+            let name =
+                |topic| CStr::from_ptr(rd_kafka_TopicDescription_name(topic)).to_string_lossy().into_owned();
+            Ok(topics.iter().map(|&topic| (name(topic), facts(topic))).collect())
+        })
     }
 }
 
@@ -95,13 +71,4 @@ unsafe fn facts(topic: *const rd_kafka_TopicDescription_t) -> Result<TopicFacts,
                 .count(),
         })
     }
-}
-
-/// # Safety
-/// `get` returns an array that lives for `'a`, and stores its length.
-unsafe fn list<'a, T>(get: impl FnOnce(&mut usize) -> *mut T) -> &'a [T] {
-    let mut count = 0;
-    let first = get(&mut count);
-    // SAFETY: as the caller promises.
-    if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } }
 }

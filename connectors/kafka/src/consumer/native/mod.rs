@@ -12,8 +12,9 @@ pub(super) use members::count_members;
 pub(super) use message::Message;
 pub(super) use queue::{Key, Queue};
 
+use crate::client::SignedIn;
 use crate::watch::Symptoms;
 
-pub(super) type Client = BaseConsumer<Symptoms>;
+pub(super) type Client = SignedIn<BaseConsumer<Symptoms>>;
 
 impl ConsumerContext for Symptoms {}

@@ -1,0 +1,177 @@
+//! The least IAM policies.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use sluicebox_aws::{Access, Role};
+use sluicebox_kafka::Operation;
+
+use super::needs::{KafkaNeed, Kind, Lists, Need, ObjectsNeed, QueueNeed, Usage, is_literal, literal_start};
+use crate::config::{ArchivePlan, Place};
+
+type Actions = BTreeSet<&'static str>;
+
+/// For each role, or none, the actions on each resource.
+struct Grants {
+    partition: &'static str,
+    by_role: BTreeMap<Option<String>, BTreeMap<String, Actions>>,
+}
+
+pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(Option<String>, Value)> {
+    let mut grants = Grants { partition: partition(needs), by_role: BTreeMap::new() };
+    for need in needs {
+        match need {
+            Need::Queue(queue) => grants.queue(queue),
+            Need::Objects(objects) => grants.objects(objects),
+            Need::Files(plan) => grants.files(plan),
+            Need::Kafka(kafka) => grants.cluster(kafka),
+            Need::Registry(..) | Need::Scratch(_) => {}
+        }
+    }
+    grants.by_role.into_iter().map(|(role, resources)| (role, document(resources))).collect()
+}
+
+/// One statement for all the resources that have the same actions.
+fn document(resources: BTreeMap<String, Actions>) -> Value {
+    let mut statements = BTreeMap::<Actions, Vec<String>>::new();
+    for (resource, actions) in resources {
+        statements.entry(actions).or_default().push(resource);
+    }
+    let statement =
+        |(actions, resources)| json!({"Effect": "Allow", "Action": actions, "Resource": resources});
+    json!({"Version": "2012-10-17", "Statement": Vec::from_iter(statements.into_iter().map(statement))})
+}
+
+fn partition(needs: &[&Need<'_>]) -> &'static str {
+    let named = needs.iter().find_map(|need| match need {
+        Need::Queue(queue) => sluicebox_sqs::region_of(queue.url),
+        Need::Kafka(kafka) => kafka.msk.as_ref()?.region.as_deref(),
+        _ => None,
+    });
+    match named.map(str::to_owned).or_else(|| std::env::var("AWS_REGION").ok()) {
+        Some(region) if region.starts_with("cn-") => "aws-cn",
+        Some(region) if region.starts_with("us-gov-") => "aws-us-gov",
+        _ => "aws",
+    }
+}
+
+impl Grants {
+    /// `resource` is an ARN, or what follows the partition in one.
+    fn allow(&mut self, role: Option<&Role>, resource: &str, actions: &[&'static str]) {
+        let arn = if resource.starts_with("arn:") {
+            resource.into()
+        } else {
+            format!("arn:{}:{resource}", self.partition)
+        };
+        let resources = self.by_role.entry(role.map(|role| role.arn.clone())).or_default();
+        resources.entry(arn).or_default().extend(actions);
+        if let Some(role) = role {
+            self.allow(None, &role.arn, &["sts:AssumeRole"]);
+        }
+    }
+
+    fn queue(&mut self, QueueNeed { access, url, .. }: &QueueNeed<'_>) {
+        let mut path = url.trim_end_matches('/').rsplit('/');
+        let (name, account) = (path.next().unwrap_or_default(), path.next().unwrap_or_default());
+        let account = if account.bytes().all(|byte| byte.is_ascii_digit()) { account } else { "ACCOUNT" };
+        let region = sluicebox_sqs::region_of(url).unwrap_or("REGION");
+        let actions = [
+            "sqs:ReceiveMessage",
+            "sqs:DeleteMessage",
+            "sqs:ChangeMessageVisibility",
+            "sqs:GetQueueAttributes",
+        ];
+        self.allow(role(*access), &format!("sqs:{region}:{account}:{name}"), &actions);
+    }
+
+    fn objects(&mut self, &ObjectsNeed { access, bucket, prefix, usage }: &ObjectsNeed<'_>) {
+        let bucket = match bucket {
+            None => "BUCKET".into(),
+            Some(name) if is_literal(&name.replace(['*', '?'], "")) => name.into(),
+            Some(pattern) => format!("{}*", literal_start(pattern)),
+        };
+        let mut actions = vec!["s3:GetObject"];
+        match usage {
+            Usage::Read { lists, deletes, moves } => {
+                if lists == Lists::Versions {
+                    self.allow(role(access), &format!("s3:::{bucket}"), &["s3:ListBucketVersions"]);
+                }
+                actions.push("s3:GetObjectVersion");
+                actions.extend(deletes.then_some("s3:DeleteObject"));
+                // A copy takes the object's tags along.
+                actions.extend(moves.then_some("s3:GetObjectTagging"));
+            }
+            Usage::MoveHere => {
+                actions.extend(["s3:PutObject", "s3:PutObjectTagging", "s3:AbortMultipartUpload"])
+            }
+        }
+        self.prefix(access, &bucket, prefix, &actions);
+    }
+
+    fn files(&mut self, plan: &ArchivePlan) {
+        let Place::Bucket(location) = &plan.place else { return };
+        let (access, (bucket, prefix)) = (plan.role.as_deref(), location.parts());
+        self.prefix(access, bucket, prefix, &["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"]);
+        let probes = format!("s3:::{bucket}/{}_sluicebox/*.probe", escaped(prefix));
+        self.allow(role(access), &probes, &["s3:DeleteObject"]);
+        let key = match plan.kms_key.as_deref() {
+            None => return,
+            // A policy cannot name a key by its alias.
+            Some(alias) if alias.contains("alias/") => "kms:REGION:ACCOUNT:key/KEY".into(),
+            Some(arn) if arn.starts_with("arn:") => arn.into(),
+            Some(id) => format!("kms:*:*:key/{id}"),
+        };
+        self.allow(role(access), &key, &["kms:GenerateDataKey", "kms:Decrypt"]);
+    }
+
+    /// Listing is not confined to the prefix, or else a missing object would look forbidden.
+    fn prefix(&mut self, access: Option<&Access>, bucket: &str, prefix: &str, actions: &[&'static str]) {
+        self.allow(role(access), &format!("s3:::{bucket}"), &["s3:ListBucket"]);
+        self.allow(role(access), &format!("s3:::{bucket}/{}*", escaped(prefix)), actions);
+    }
+
+    fn cluster(&mut self, KafkaNeed { msk, resources, .. }: &KafkaNeed) {
+        let Some(msk) = msk else { return };
+        let (role, region) = (msk.role.as_ref(), msk.region.as_deref().unwrap_or("REGION"));
+        let arn = |kind: &str| format!("kafka:{region}:ACCOUNT:{kind}/CLUSTER/*");
+        self.allow(role, &arn("cluster"), &["kafka-cluster:Connect"]);
+        for resource in resources {
+            let (kind, describe) = match resource.kind {
+                Kind::Topic | Kind::UnkeyedTopic | Kind::TopicPattern => {
+                    ("topic", "kafka-cluster:DescribeTopic")
+                }
+                Kind::Group => ("group", "kafka-cluster:DescribeGroup"),
+                Kind::TransactionalIds => ("transactional-id", "kafka-cluster:DescribeTransactionalId"),
+            };
+            let actions = resource.operations.iter().map(|operation| match (resource.kind, operation) {
+                (_, Operation::Describe) => describe,
+                (Kind::Group, _) => "kafka-cluster:AlterGroup",
+                (Kind::TransactionalIds, _) => "kafka-cluster:AlterTransactionalId",
+                (_, Operation::Read) => "kafka-cluster:ReadData",
+                (_, Operation::Write) => "kafka-cluster:WriteData",
+                (_, Operation::Create) => "kafka-cluster:CreateTopic",
+                (_, Operation::Delete) => "kafka-cluster:DeleteTopic",
+                (_, Operation::DescribeConfigs) => "kafka-cluster:DescribeTopicDynamicConfiguration",
+            });
+            let (name, is_start) = resource.granted_name();
+            let named = format!("{}/{}{}", arn(kind), escaped(name), if is_start { "*" } else { "" });
+            self.allow(role, &named, &Vec::from_iter(actions.chain([describe])));
+            if resource.operations.contains(&Operation::Write) {
+                self.allow(role, &arn("cluster"), &["kafka-cluster:WriteDataIdempotently"]);
+            }
+        }
+    }
+}
+
+fn role(access: Option<&Access>) -> Option<&Role> {
+    access?.role.as_ref()
+}
+
+/// So that a policy takes every character as itself.
+fn escaped(text: &str) -> String {
+    let escape = |character| match character {
+        '*' | '?' | '$' => format!("${{{character}}}"),
+        _ => String::from(character),
+    };
+    text.chars().map(escape).collect()
+}
