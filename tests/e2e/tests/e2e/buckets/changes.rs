@@ -1,7 +1,9 @@
 //! `changes = "all"`.
 
+use std::collections::BTreeMap;
+
 use sluicebox_harness::proxy::{Fault, Rule};
-use sluicebox_harness::{PipelineFile, TopicRecord, Worker};
+use sluicebox_harness::{Object, PipelineFile, Services, TopicRecord, Worker, block_on};
 
 use super::{Polled, is_listing};
 
@@ -91,6 +93,32 @@ fn with_versions_every_change_between_two_polls_is_seen_in_order() {
     let of_c = ["in/c create 2", "in/c update 2", "in/c delete null", "in/c create 2", "in/c delete null"];
     expect_changes(&job, worker, &[of_b, of_c].concat());
     assert!(!job.s3.requests(|it| it.query.contains("version-id-marker=")).is_empty());
+}
+
+#[test]
+fn a_version_that_is_current_again_is_delivered_again_and_entries_go_with_their_key() {
+    let job = Polled::new();
+    job.bucket.keep_versions();
+    let (first, mut worker) = (job.bucket.put("in/a", "1"), job.start_listing(&all_changes(&job)));
+    let purge = |object: Object| {
+        let request = Services::from_env().s3.delete_object().bucket(object.bucket).key(object.key);
+        block_on(request.set_version_id(object.version).send()).unwrap();
+    };
+    let entries = || {
+        let last =
+            BTreeMap::from_iter(job.fleet[1].records().into_iter().map(|it| (it.key.unwrap(), it.value)));
+        last.iter().filter(|(key, value)| key.contains("in/a") && value.is_some()).count()
+    };
+
+    let second = job.bucket.put("in/a", "2");
+    job.wait_for_records(&mut worker, 2);
+    purge(second);
+    job.wait_for_records(&mut worker, 3);
+    worker.wait_until("only the last version has entries", || entries() == 2);
+    purge(first);
+
+    expect_changes(&job, worker, &["in/a snapshot 1", "in/a update 2", "in/a update 1", "in/a delete null"]);
+    assert_eq!(entries(), 0);
 }
 
 #[test]
