@@ -138,6 +138,7 @@ impl Plan {
         let key = &object.key;
         !(is_aside(key, "") || self.s3.after.made(object))
             && self.selection.takes(key)
+            && self.selection.allows(&object.bucket)
             && self.routes.iter().any(|route| route.takes(object, key))
     }
 }

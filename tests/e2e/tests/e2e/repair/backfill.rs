@@ -1,3 +1,4 @@
+use std::fs;
 use std::time::Duration;
 
 use sluicebox_harness::proxy::{Fault, Rule};
@@ -8,6 +9,8 @@ use super::Site;
 #[test]
 fn under_exactly_once_it_repeats_neither_live_traffic_nor_itself() {
     let site = Site::new();
+    // A listing gives no version, and a notification does.
+    site.bucket.keep_versions();
     let file = site.exactly_once().source("exclude = ['*.tmp']");
     site.call(&file, "backfill FILE URL").expect(2, &["no worker has run this pipeline"]);
     let [_, late] = ["a", "b"].map(|key| site.put_log(key, 50));
@@ -19,6 +22,7 @@ fn under_exactly_once_it_repeats_neither_live_traffic_nor_itself() {
     let rehearsal = site.call(&file, "backfill FILE URL --dry-run --since 2020-01-01");
     assert_eq!(rehearsal.expect(0, &["1 delivered or begun", "1 excluded"]), [site.url("a"), site.url("b")]);
     site.call(&file, "backfill FILE URL --until 2020-01-01").expect(0, &["0 objects"]);
+    site.call(&file.clone().source("buckets = ['other']"), "backfill FILE URL").expect(0, &["4 excluded"]);
     site.call(&file, "backfill FILE URL --rate 100").expect(0, &["2 objects"]);
     site.queue.announce([&late]);
     site.wait_for(&mut worker, 150, 0);
@@ -41,6 +45,12 @@ fn under_at_least_once_it_keeps_the_queue_shallow_and_goes_on_after_an_interrupt
     assert_eq!(first.wait().code(), Some(1), "{}", first.output());
     let queued = site.queue.depth().total();
     assert!((1..=100).contains(&queued), "{queued}");
+    let bookmark = fs::read_dir(site.folder.path().join("sluicebox")).unwrap().next().unwrap().unwrap();
+    let golden = (include_str!("../../../../../graphs/golden/backfill-v1.json").trim_end())
+        .replace("QUEUE", &site.queue.url)
+        .replace("BUCKET", &site.bucket.name)
+        .replace("KEY", &site.bucket.keys()[queued as usize - 1]);
+    assert_eq!(fs::read_to_string(bookmark.path()).unwrap(), golden);
 
     let worker = site.start(&file);
     site.call(&file, "backfill FILE URLin/").expect(0, &[&format!("{queued} queued by an earlier run")]);
