@@ -39,6 +39,9 @@ pub struct StageSnapshot {
     pub island: usize,
     /// False once it has stopped.
     pub running: bool,
+    /// Whether its island had work to go on with, and so waited for its thread alone. The edges then
+    /// show only where a time slice happened to end.
+    pub busy: bool,
 }
 
 impl StageSnapshot {

@@ -3,16 +3,17 @@
 import { bytes, count, svg } from "./text.js";
 
 const BOX = { width: 124, height: 52 };
-const GAP = 112;
+const GAP = 72;
+const LEAST_WIDTH = 900;
 const MARGIN = 20;
 const OUTER_TOP = 26;
-const INNER_TOP = 156;
+const INNER_TOP = 160;
 
 export function graph(activity, innerNoun) {
   const { outer, inner } = activity;
   if (outer.stages.length === 0) return null;
-  const columns = Math.max(outer.stages.length, inner.stages.length, 4);
-  const width = columns * (BOX.width + GAP) - GAP + 2 * MARGIN;
+  const columns = Math.max(outer.stages.length, inner.stages.length);
+  const width = Math.max(columns * (BOX.width + GAP) - GAP + 2 * MARGIN, LEAST_WIDTH);
   const hasInner = inner.stages.length > 0;
   const height = (hasInner ? INNER_TOP + 30 : OUTER_TOP) + BOX.height + 6;
   const drawing = svg(

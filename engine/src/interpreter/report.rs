@@ -7,8 +7,14 @@ use crate::{EdgeSnapshot, EdgeState, StageSnapshot};
 impl Interpreter {
     pub(crate) fn report(&self) -> IslandReport {
         let mut report = IslandReport::default();
+        let busy = self.yielded || self.woken.has_any();
         for (number, (stage, name)) in self.stages.iter().zip(&self.names).enumerate() {
-            report.stages.push(StageSnapshot { name: name.to_string(), island: 0, running: stage.is_some() });
+            report.stages.push(StageSnapshot {
+                name: name.to_string(),
+                island: 0,
+                running: stage.is_some(),
+                busy,
+            });
             if let Some(stage) = stage {
                 report.crossings.extend(stage.crossings().iter().map(|crossing| (number, crossing.clone())));
             }

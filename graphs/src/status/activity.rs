@@ -68,7 +68,9 @@ async fn look(pipeline: &Watched, votes: &mut BTreeMap<String, f64>) -> Option<S
 /// The outer graph knows only that it has no room, or no input. The inner ones know why.
 fn waited_for<'a>(outer: &'a Overview, inner: &'a Overview) -> Vec<&'a str> {
     let (mut own, theirs) = (bottlenecks(outer), bottlenecks(inner));
-    let is_last = |stage: &&str| !outer.traffic.iter().any(|edge| edge.from == *stage);
+    let is_last = |stage: &&str| {
+        meaning(stage).role != Role::RunsInner && !outer.traffic.iter().any(|edge| edge.from == *stage)
+    };
     let is_first = |stage: &&str| !outer.traffic.iter().any(|edge| edge.to == *stage);
     let has_room = own.iter().all(is_first);
     own.retain(|stage| has_room || !is_first(stage));
@@ -77,7 +79,16 @@ fn waited_for<'a>(outer: &'a Overview, inner: &'a Overview) -> Vec<&'a str> {
 }
 
 fn bottlenecks(overview: &Overview) -> Vec<&str> {
-    overview.runs.iter().flat_map(|(_, snapshot)| snapshot.bottlenecks()).map(StageSnapshot::part).collect()
+    let mut parts = Vec::new();
+    for (_, snapshot) in &overview.runs {
+        // A time slice ends after the heavy work, so the edges of a busy graph point at the next stage.
+        let is_heavy = |stage: &&StageSnapshot| stage.busy && meaning(stage.part()).role == Role::Computes;
+        match snapshot.stages.iter().find(is_heavy) {
+            Some(stage) => parts.push(stage.part()),
+            None => parts.extend(snapshot.bottlenecks().map(StageSnapshot::part)),
+        }
+    }
+    parts
 }
 
 pub(super) fn unanswered() -> Activity {

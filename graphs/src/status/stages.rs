@@ -21,6 +21,8 @@ pub(super) enum Role {
     /// Waiting for it means keeping up.
     Input,
     RunsInner,
+    /// Stands for all the work that its graph does on the processor.
+    Computes,
     Other,
 }
 
@@ -35,7 +37,7 @@ const TRANSACTIONS: &[&str] = &["kafka", "kafka transactions"];
 const REGISTRY: &[&str] = &["schema registry"];
 
 pub(super) fn meaning(stage: &str) -> Meaning {
-    use Role::{Input, Other, RunsInner};
+    use Role::{Computes, Input, Other, RunsInner};
     let (awaited, role, services, elements, content): (_, _, &[&str], _, _) = match stage {
         "sqs" => ("messages from the queue", Input, &["sqs", "sqs heartbeats"], "messages", None),
         "announce" => ("the fleet to start more work, or Kafka", Other, &[], "objects", None),
@@ -44,11 +46,12 @@ pub(super) fn meaning(stage: &str) -> Meaning {
         "copy" => ("the objects in flight", RunsInner, &[], "objects", None),
         "acknowledge" => ("SQS to delete messages", Other, &["sqs acknowledgements"], "messages", None),
 
+        "list" => ("the bucket to be listed", Other, &["s3 listing"], "ranges", None),
         "download" => ("S3 to send objects", Other, S3, "chunks", BYTES),
-        "records" => ("decompression and splitting, or memory for them", Other, &[], "batches", READ),
+        "records" => ("the processor, or memory for decoders", Computes, &[], "batches", READ),
         "validate" => ("objects to be checked", Other, &[], "faults", None),
         "shape" => ("records to be filtered and shaped", Other, &[], "batches", KEPT),
-        "encode" => ("encoding, or the Schema Registry", Other, REGISTRY, "batches", KEPT),
+        "encode" => ("the Schema Registry", Other, REGISTRY, "batches", KEPT),
         "kafka" => ("Kafka to acknowledge records", Other, &["kafka"], "rejects", None),
         "transaction" => ("Kafka to take and commit records", Other, TRANSACTIONS, "steps", None),
         "dead letters" => ("dead letters to be stored", Other, &[], "letters", None),
@@ -58,8 +61,8 @@ pub(super) fn meaning(stage: &str) -> Meaning {
         "leave" => ("the consumer group to be left", Other, &[], "partitions", None),
 
         "consume" => ("records from Kafka", Input, &["kafka"], "batches", READ),
-        "decode" => ("decoding, or the Schema Registry", Other, REGISTRY, "batches", KEPT),
-        "archive" => ("files to be encoded and stored", Other, &["store"], "commits", FILES),
+        "decode" => ("the Schema Registry", Other, REGISTRY, "batches", KEPT),
+        "archive" => ("the processor, or the store to take files", Computes, &["store"], "commits", FILES),
         "commit" => ("offsets to be committed", Other, &[], "commits", None),
 
         _ => ("one of its stages", Other, &[], "elements", None),

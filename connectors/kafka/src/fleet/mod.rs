@@ -118,13 +118,13 @@ impl Fleet {
         let [owning, tending] = [self.0.clone(), self.0.clone()];
         let owned = move |assignment| {
             let shared = owning.clone();
-            Source::from_stream_with(move || owner::tasks(shared, assignment)).named("partition")
+            Source::from_stream_with(move || owner::tasks(shared, assignment))
         };
         // Not a source itself, so that it outlasts a drain.
         let commits = Source::single(()).map_async(1, move |()| tending.clone().tend());
         let partitions = self.0.header.partitions.get().into();
         (self.0.consumer.assignments().flat_map_merge(2 * usize::max(partitions, 1), owned))
-            .merge(commits.collect(|()| None).named("transactions"))
+            .merge(commits.collect(|()| None))
     }
 
     /// Ends [`tasks`](Self::tasks), as a drain does.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
-use sluicebox_harness::{Object, PrivateBroker, Services, Worker, free_port};
+use sluicebox_harness::{Object, PrivateBroker, Services, Worker, free_port, logs};
 
 use crate::support::watch::{blames, expect_all, metrics, page, status_command, wait_for_status};
 use crate::support::{Job, leave_alone};
@@ -89,6 +89,19 @@ fn a_slow_store_is_named_though_nothing_fails_and_hostile_keys_stay_text() {
     let page = page(&worker);
     expect_all(&page, &["held&lt;img src=x", "gone&lt;img src=x", "&lt;script&gt;", "object-missing"]);
     assert!(!page.contains("<img") && !page.contains("<script"), "{page}");
+}
+
+#[test]
+fn work_on_the_processor_is_not_blamed_on_kafka() {
+    let job = Job::new();
+    // Gigabytes of records, all of which are parsed and left out.
+    job.drop_object("heavy.gz", logs::gzip("{\"keep\":false}\n".repeat(1 << 18).as_bytes()).repeat(3000));
+    let worker = job.start(&job.file().pipeline(r#"where = "value.keep == true""#));
+    wait_for_status(&worker, "it is under way", |it| it["totals"]["records_filtered"] != 0);
+    wait_for_status(&worker, "the processor is blamed", |it| {
+        assert!(!waits_for(it, "kafka") && it["objects_in_flight"] == 1, "{it}");
+        waits_for(it, "records")
+    });
 }
 
 #[test]
