@@ -129,7 +129,8 @@ impl Round {
                     all
                 }),
                 Keep::right,
-            );
+            )
+            .named("listed");
         graph.run_scoped(&self.lister.workers).await
     }
 

@@ -55,9 +55,9 @@ impl Poller {
             .named("admit")
             .collect(Result::ok)
             .map_async_unordered(JOBS, move |job| running.clone().run(job))
-            .named("copy")
             .take_until(|| deadline.cancelled_owned())
             .to_mat(Sink::fold(0, |tasks, _| tasks + 1), Keep::right)
+            .named("copy")
     }
 
     async fn admit(self: Arc<Self>, task: Task) -> Result<Job, Stopped> {
