@@ -15,6 +15,8 @@ pub struct Access {
     pub role: Option<Role>,
     /// What every request to S3 states.
     pub terms: BucketTerms,
+    /// Where requests go, and with which credentials.
+    pub connection: crate::Connection,
 }
 
 /// A role to assume.

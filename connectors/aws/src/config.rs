@@ -11,7 +11,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 
-use crate::{Access, BucketTerms, Direct, Failure, Role};
+use crate::{Access, BucketTerms, Connection, Direct, Failure, Role};
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// From a request's start to its reply's headers, or to its end unless the body is streamed.
@@ -29,11 +29,13 @@ pub struct Aws {
     pub sdk: SdkConfig,
     /// For the requests that are made for every object.
     pub direct: Arc<Direct>,
+    /// What the clients of S3 have to apply beyond `sdk`.
+    pub connection: Connection,
 }
 
 impl From<SdkConfig> for Aws {
     fn from(sdk: SdkConfig) -> Self {
-        Self::new(sdk, BucketTerms::default())
+        Self::new(sdk, BucketTerms::default(), Connection::default())
     }
 }
 
@@ -44,13 +46,15 @@ impl Aws {
     /// The SDK's retries and stall detection are off: the connectors retry for ever, and resume bodies.
     pub async fn load(region: Option<&str>, access: Option<&Access>) -> Result<Self, NoRegion> {
         let region = region.map(|region| Region::new(region.to_owned()));
+        let region = region.or_else(|| access?.connection.sdk_region());
         let region = RegionProviderChain::first_try(region).or_default_provider().region().await;
         Ok(Self::load_in(region.ok_or(NoRegion)?, access).await)
     }
 
     /// Like [`load`](Self::load), for buckets alone: they say where they are, so no region need be set.
     pub async fn load_anywhere(access: Option<&Access>) -> Self {
-        let region = RegionProviderChain::default_provider().region().await;
+        let region = access.and_then(|access| access.connection.sdk_region());
+        let region = RegionProviderChain::first_try(region).or_default_provider().region().await;
         Self::load_in(region.unwrap_or(Region::from_static("us-east-1")), access).await
     }
 
@@ -64,28 +68,29 @@ impl Aws {
         &self.direct.terms
     }
 
-    fn new(sdk: SdkConfig, terms: BucketTerms) -> Self {
-        Self { direct: Arc::new(Direct::new(&sdk, terms)), sdk }
+    fn new(sdk: SdkConfig, terms: BucketTerms, connection: Connection) -> Self {
+        Self { direct: Arc::new(Direct::new(&sdk, terms)), sdk, connection }
     }
 
     async fn load_in(region: Region, access: Option<&Access>) -> Self {
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(CONNECT_TIMEOUT)
             .operation_attempt_timeout(ATTEMPT_TIMEOUT);
-        let config = aws_config::from_env()
+        let Access { role, terms, connection } = access.cloned().unwrap_or_default();
+        let config = connection
+            .loader()
             .region(region)
             .timeout_config(timeouts.build())
             .retry_config(RetryConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
             .load()
             .await;
-        let Access { role, terms } = access.cloned().unwrap_or_default();
-        let Some(Role { arn, external_id }) = role else { return Self::new(config, terms) };
+        let Some(Role { arn, external_id }) = role else { return Self::new(config, terms, connection) };
         let mut assumed = AssumeRoleProvider::builder(arn).session_name("sluicebox").configure(&config);
         if let Some(external_id) = external_id {
             assumed = assumed.external_id(external_id);
         }
         let assumed = SharedCredentialsProvider::new(assumed.build().await);
-        Self::new(config.into_builder().credentials_provider(assumed).build(), terms)
+        Self::new(config.into_builder().credentials_provider(assumed).build(), terms, connection)
     }
 }

@@ -6,6 +6,7 @@
 
 mod access;
 mod config;
+mod connection;
 mod credentials;
 mod direct;
 mod endpoint;
@@ -15,6 +16,7 @@ mod msk;
 pub use access::{Access, BucketTerms, Role};
 pub use aws_config::{Region, SdkConfig};
 pub use config::{Aws, NoRegion};
+pub use connection::{Connection, Keys};
 pub use direct::{Direct, Reply};
 pub use endpoint::{Endpoint, EndpointProbe};
 pub use failure::Failure;

@@ -39,7 +39,12 @@ impl Clients {
         // Other stores seldom have a host name for each bucket.
         let other_store =
             aws.sdk.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some();
-        let template = Builder::from(&aws.sdk).force_path_style(other_store).interceptor(aws.terms().clone());
+        let own = &aws.connection;
+        let path_style = own.path_style.unwrap_or(other_store || own.endpoint.is_some());
+        let template = Builder::from(&aws.sdk).force_path_style(path_style).interceptor(aws.terms().clone());
+        let template = own.endpoint.iter().fold(template, |template, url| template.endpoint_url(url));
+        let template =
+            own.sdk_region().into_iter().fold(template, |template, region| template.region(region));
         let (home, direct) = (Client::from_conf(template.clone().build()), aws.direct.clone());
         Self { template, home, direct, regions: Mutex::default(), buckets: Mutex::default() }
     }

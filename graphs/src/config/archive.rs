@@ -126,6 +126,7 @@ impl Shared {
         let of_s3 = [
             sink.role.as_ref().map(At::span),
             sink.encryption.as_ref().map(At::span),
+            sink.aws.as_ref().map(At::span),
             sink.requester_pays.as_ref().map(At::span),
             sink.bucket_owner.as_ref().map(At::span),
         ];
@@ -160,7 +161,7 @@ impl Shared {
             flush_size: sink.flush.size.as_ref().map_or(DEFAULT_SIZE, |size| size.0),
             flush_interval: sink.flush.interval.as_ref().map_or(DEFAULT_INTERVAL, |interval| interval.0),
             flush_count: sink.flush.count.map(u64::from),
-            role: access_options!(sink, sink.role.as_deref()).over(None)?,
+            role: access_options!(sink, sink.role.as_deref()).with(sink.aws.as_deref())?,
             encryption,
             kms_key: sink.kms_key.as_deref().cloned(),
             storage_class: sink.storage_class.as_deref().map(|class| class.to_uppercase().replace('-', "_")),

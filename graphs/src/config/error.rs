@@ -16,6 +16,7 @@ const SENSITIVE: &[&str] = &[
     "auth",
     "tls",
     "username",
+    "access_key",
     "external",
     "@",
 ];

@@ -120,7 +120,7 @@ impl Tables {
     }
 
     fn access(&self) -> Result<Option<Arc<Access>>, Problem> {
-        access_options!(self.source, self.source.role.as_ref()).over(None)
+        access_options!(self.source, self.source.role.as_ref()).with(self.source.aws.as_deref())
     }
 
     fn buckets(&self) -> Result<Vec<GlobMatcher>, Problem> {

@@ -6,7 +6,7 @@ use sluicebox_aws::{Access, BucketTerms, MskSigner, Role, msk_region};
 use sluicebox_kafka::{Mechanism, Pem, Sasl, Security, Tls, Token, Tokens};
 
 use super::error::Problem;
-use super::options::{AuthKind, AuthOptions, ScramHash, TlsOptions};
+use super::options::{AuthKind, AuthOptions, AwsOptions, ScramHash, TlsOptions};
 use super::values::{AccountId, At, RoleArn};
 
 /// How a cluster is signed in to with IAM.
@@ -45,8 +45,14 @@ impl AccessOptions<'_> {
             requester_pays: self.requester_pays.as_deref().copied().unwrap_or(outer.terms.requester_pays),
             owner: self.bucket_owner.as_ref().map(|owner| owner.0.clone()).or(outer.terms.owner),
         };
-        let access = Access { role: role(self.role, self.external_id)?.or(outer.role), terms };
+        let access = Access { role: role(self.role, self.external_id)?.or(outer.role), terms, ..outer };
         Ok((access != Access::default()).then(|| access.into()))
+    }
+
+    /// For a source or sink, which may have an `aws` of its own.
+    pub(super) fn with(&self, aws: Option<&AwsOptions>) -> Result<Option<Arc<Access>>, Problem> {
+        let connection = aws.map(AwsOptions::connection).transpose()?.unwrap_or_default();
+        self.over(Some(&Access { connection, ..Access::default() }))
     }
 }
 

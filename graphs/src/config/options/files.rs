@@ -76,6 +76,8 @@ pub(crate) struct S3Sink {
     pub(crate) requester_pays: Option<At<bool>>,
     /// The id of the account that has to own the bucket. S3 refuses requests to any other's.
     pub(crate) bucket_owner: Option<At<AccountId>>,
+    /// Its own region, endpoint and keys. Default: those of the SDK's chain.
+    pub(crate) aws: Option<At<super::AwsOptions>>,
     /// Server-side encryption. Default: the bucket's, or `kms` if `kms_key` is set.
     pub(crate) encryption: Option<At<Encryption>>,
     /// The id, alias or ARN of the KMS key.

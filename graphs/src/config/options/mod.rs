@@ -1,6 +1,7 @@
 //! Every option, as it is written. The reference page, the JSON Schema and the flags of `cp` and `cat`
 //! are made from these structs, so their doc comments are the manual's text.
 
+mod aws;
 pub(super) mod files;
 mod kafka;
 mod objects;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+pub(crate) use aws::AwsOptions;
 pub(crate) use files::{Codec, Encryption, FileFormat, S3Sink};
 pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions};
 pub(crate) use objects::{AfterKind, Changes, NotificationOptions, ObjectOrder, ObjectSource, RouteOptions};

@@ -45,6 +45,8 @@ with_reading! {
         /// The only buckets that messages may name, as names or patterns. Any other object is a dead
         /// letter, and no request is made for it. Default: any.
         pub(crate) buckets: Option<At<List<Parsed<Glob>>>>,
+        /// Its own region, endpoint and keys. Default: those of the SDK's chain.
+        pub(crate) aws: Option<At<super::AwsOptions>>,
         /// Read only objects whose key matches one of these patterns, such as `logs/*.gz`.
         pub(crate) include: Option<At<List<Parsed<Glob>>>>,
         /// Pass over objects whose key matches one of these patterns.

@@ -22,6 +22,7 @@ mod memory;
 mod notifications;
 mod offsets;
 mod outages;
+mod own_aws;
 mod records;
 mod registry;
 mod repair;
