@@ -14,7 +14,7 @@ use super::job::{self, Job};
 use crate::exactly_once::work_for;
 
 /// Each partition of the work topic takes a request of its own, so work is gathered first.
-const GATHERED: (usize, Duration) = (1000, Duration::from_millis(100));
+const GATHERED: (usize, Duration) = (1000, Duration::from_millis(250));
 /// Each may hold a whole message for its dead letter.
 const JOBS: usize = 8;
 const REQUESTS: usize = 4;

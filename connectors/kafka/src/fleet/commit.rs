@@ -27,6 +27,8 @@ use crate::native::Producer;
 /// A transaction that nothing has been added to for this long is committed.
 pub(super) const TICK: Duration = Duration::from_millis(50);
 const INTERVAL: Duration = Duration::from_secs(1);
+/// But not before it is this old for each of its steps: under load, a pause is no reason to pay for a commit.
+const PATIENCE: Duration = Duration::from_millis(2);
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than records and transactions take to time out by default.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -174,7 +176,8 @@ async fn commit_while_possible(
                 began = Instant::now();
                 continue;
             }
-            mem::replace(&mut steps, contents.steps) == contents.steps || contents.is_full(&session)
+            let is_quiet = mem::replace(&mut steps, contents.steps) == contents.steps;
+            (is_quiet && began.elapsed() >= PATIENCE * steps as u32) || contents.is_full(&session)
         };
         if !(is_due || is_urgent || has_failed || began.elapsed() >= INTERVAL) {
             continue;
