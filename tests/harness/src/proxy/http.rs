@@ -123,7 +123,8 @@ impl Forwarder {
         let uri = format!("{}{target}", self.upstream_url);
         head.uri = uri.parse().map_err(io::Error::other)?;
         let request = hyper::Request::from_parts(head, Full::new(body));
-        self.client.request(request).await.map_err(io::Error::other)
+        // It goes on if the client is killed, as MinIO destroys an upload whose completion is hung up on.
+        tokio::spawn(self.client.request(request)).await?.map_err(io::Error::other)
     }
 }
 
