@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use sluicebox_graphs::{
-    FIRST_CONTACT, Moved, Offsets, OffsetsError, PartitionOffsets, Partitions, Repair, RunError, Target,
+    Moved, Offsets, OffsetsError, PartitionOffsets, Partitions, Repair, Target, first_contact,
 };
 use sluicebox_record::Health;
 
@@ -68,9 +68,8 @@ pub(crate) fn offsets(action: &Action) -> Result<(), Failure> {
     let which = Partitions { topic: scope.topic.clone(), partition: scope.partition };
     runtime::block_on(async {
         let health = Health::new("offsets");
-        let open =
-            tokio::time::timeout(FIRST_CONTACT, Offsets::open(&config, scope.pipeline.as_deref(), &health));
-        let offsets = open.await.map_err(|_| RunError::Unreachable(health.problems().join("; ")))??;
+        let open = Offsets::open(&config, scope.pipeline.as_deref(), &health);
+        let offsets = first_contact(&health, open).await??;
         let outcomes = match action {
             Action::Show(_) => return crate::print(table(&offsets.show(&which).await?).as_bytes()),
             Action::Set { to, .. } => offsets

@@ -47,7 +47,7 @@ pub enum RunError {
     #[error("{0}")]
     Local(String),
     /// A job's cluster never answered.
-    #[error("gave up connecting; check the address. {0}")]
+    #[error("gave up connecting: {0}")]
     Unreachable(String),
     /// A job was told to stop.
     #[error("interrupted before the end")]

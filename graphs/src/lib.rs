@@ -9,6 +9,7 @@ mod backup;
 mod bounded;
 mod check;
 mod config;
+mod contact;
 mod copy;
 mod counters;
 mod decode;
@@ -24,11 +25,12 @@ mod worker;
 
 pub use archive::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
 pub use backup::ManifestError;
-pub use bounded::{FIRST_CONTACT, Job, Progress};
+pub use bounded::{Job, Progress};
 pub use check::{Check, Observation, Verdict};
 pub use config::{
     Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,
 };
+pub use contact::first_contact;
 pub use counters::{Counter, Counters};
 pub use error::RunError;
 pub use repair::{

@@ -150,7 +150,7 @@ pub(crate) async fn persist<T: Send + 'static>(
                 health.working();
                 return answer;
             }
-            Err(error) => health.failing(symptoms.explain(format!("cannot {what}: {error}"))),
+            Err(error) => symptoms.report(health, what, error),
         }
         backoff.wait().await;
     }

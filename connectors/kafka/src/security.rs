@@ -10,12 +10,8 @@ use crate::Tokens;
 const PEM_OPTIONS: [(&str, &str); 3] =
     [("ssl.ca", "`tls.ca`"), ("ssl.certificate", "`tls.certificate`"), ("ssl.key", "`tls.key`")];
 
-/// Words in librdkafka's errors, and what to do about them. The first match counts.
-const ADVICE: &[(&str, &str)] = &[
-    (
-        "Failed to acquire SASL OAUTHBEARER token",
-        "there is no token to sign in with; check the AWS credentials",
-    ),
+/// Words in librdkafka's errors that show a refusal, and what to do about it. The first match counts.
+const REFUSALS: &[(&str, &str)] = &[
     ("mechanism handshake failed", "the listener does not offer this way to sign in; check `auth`"),
     ("SASL authentication", "the broker refuses the credentials; check `auth`"),
     (
@@ -27,6 +23,13 @@ const ADVICE: &[(&str, &str)] = &[
     ("certificate unknown", CLIENT_CERTIFICATE),
     ("certificate expired", CLIENT_CERTIFICATE),
     ("unknown ca", CLIENT_CERTIFICATE),
+];
+/// The same for failures that an outage may cause too.
+const SUSPICIONS: &[(&str, &str)] = &[
+    (
+        "Failed to acquire SASL OAUTHBEARER token",
+        "there is no token to sign in with; check the AWS credentials",
+    ),
     (
         "connecting to a PLAINTEXT broker listener?",
         "the broker hung up; if this listener has no TLS, set `tls = false`",
@@ -197,5 +200,15 @@ pub(crate) fn advice(failure: &str) -> Option<&'static str> {
     if hung_up_in("state UP") && !failure.contains("sasl_") {
         return Some("the broker hung up; if this listener wants a sign-in, set `auth`");
     }
-    ADVICE.iter().find(|(words, _)| failure.contains(words)).map(|found| found.1)
+    look_up(SUSPICIONS, failure).or_else(|| refusal(failure))
+}
+
+/// What to do about a connection's failure, if one side has turned the other away.
+pub(crate) fn refusal(failure: &str) -> Option<&'static str> {
+    // That marks an error of the client's own, such as a connection lost halfway through a sign-in.
+    look_up(REFUSALS, failure).filter(|_| !failure.contains("Local: "))
+}
+
+fn look_up(table: &[(&str, &'static str)], failure: &str) -> Option<&'static str> {
+    table.iter().find(|(words, _)| failure.contains(words)).map(|found| found.1)
 }

@@ -236,8 +236,7 @@ impl Opener {
     fn report(&self, admin: &Admin, error: RDKafkaErrorCode) {
         // Picks up the cause.
         admin.pause(Duration::from_millis(50));
-        let what =
-            format!("cannot open topic `{}` at {}: {error}", self.options.name, self.cluster.brokers());
-        self.health.failing(self.symptoms.explain(what));
+        let what = format!("open topic `{}` at {}", self.options.name, self.cluster.brokers());
+        self.symptoms.report(&self.health, &what, error);
     }
 }

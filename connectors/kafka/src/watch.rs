@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use sluicebox_record::ServiceHealth;
 
 use crate::admin::Admin;
-use crate::security::advice;
+use crate::security::{advice, refusal};
 use crate::topic::Shared;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -52,15 +53,32 @@ impl Symptoms {
         self.0.lock().last_error = None;
     }
 
-    /// `what` went wrong, followed by the last error that might say why.
+    /// `what` went wrong, followed by the last error that might say why. A refusal comes first, as `what`
+    /// is then a timeout that would mislead.
     pub(crate) fn explain(&self, what: String) -> String {
-        match &self.0.lock().last_error {
-            Some(error) => match advice(error) {
-                Some(advice) => format!("{what}; {advice}; last error: {error}"),
-                None => format!("{what}; last error: {error}"),
-            },
-            None => what,
+        let Some(error) = &self.0.lock().last_error else { return what };
+        match (refusal(error), advice(error)) {
+            (Some(refusal), _) => format!("{refusal}; last error: {error}; so {what}"),
+            (_, Some(advice)) => format!("{what}; {advice}; last error: {error}"),
+            (None, None) => format!("{what}; last error: {error}"),
         }
+    }
+
+    /// Tells `health` of a request's `error`. `what` follows "cannot".
+    pub(crate) fn report(&self, health: &ServiceHealth, what: &str, error: RDKafkaErrorCode) {
+        use RDKafkaErrorCode::{GroupAuthorizationFailed, TopicAuthorizationFailed};
+        let problem = format!("cannot {what}: {error}");
+        if matches!(error, TopicAuthorizationFailed | GroupAuthorizationFailed) {
+            health.refused(format_args!("{problem}; check the ACLs"));
+        } else if self.is_refused() {
+            health.refused(self.explain(problem));
+        } else {
+            health.failing(self.explain(problem));
+        }
+    }
+
+    fn is_refused(&self) -> bool {
+        self.0.lock().last_error.as_deref().and_then(refusal).is_some()
     }
 
     pub(crate) fn has_error(&self) -> bool {

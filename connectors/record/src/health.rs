@@ -49,6 +49,7 @@ struct Outage {
     problem: String,
     began: Instant,
     lapses: Option<Instant>,
+    is_refusal: bool,
 }
 
 impl State {
@@ -107,6 +108,14 @@ impl Health {
         self.reports().into_iter().filter(|report| report.essential).filter_map(describe).collect()
     }
 
+    /// The problem of a service that [refuses us](ServiceHealth::refused), if one does.
+    pub fn refusal(&self) -> Option<String> {
+        self.services.lock().iter().find_map(|ServiceHealth(service)| {
+            let state = service.state.lock();
+            state.outage().filter(|outage| outage.is_refusal).map(|outage| outage.problem.clone())
+        })
+    }
+
     /// Every service, failing or not.
     pub fn reports(&self) -> Vec<ServiceReport> {
         let report = |ServiceHealth(service): &ServiceHealth| {
@@ -135,22 +144,32 @@ impl Health {
 impl ServiceHealth {
     /// Reports that the service is failing, and why.
     pub fn failing(&self, problem: impl Display) {
-        self.fail(problem, None);
+        self.fail(problem, None, false);
+    }
+
+    /// Like [`failing`](Self::failing), for a service that is up and turns us away, so that waiting helps
+    /// only if somebody mends a setting or a permission.
+    pub fn refused(&self, problem: impl Display) {
+        self.fail(problem, None, true);
     }
 
     /// Like [`failing`](Self::failing), for a service that may never be tried again: unless the report is
     /// repeated, it lapses after `time`.
     pub fn failing_for(&self, time: Duration, problem: impl Display) {
-        self.fail(problem, Some(Instant::now() + time));
+        self.fail(problem, Some(Instant::now() + time), false);
     }
 
-    fn fail(&self, problem: impl Display, lapses: Option<Instant>) {
+    fn fail(&self, problem: impl Display, lapses: Option<Instant>, is_refusal: bool) {
         let Service { pipeline, name, state, .. } = &*self.0;
         let mut state = state.lock();
         let began = state.outage().map(|outage| outage.began);
         state.outages += u64::from(began.is_none());
-        state.outage =
-            Some(Outage { problem: problem.to_string(), began: began.unwrap_or_else(Instant::now), lapses });
+        state.outage = Some(Outage {
+            problem: problem.to_string(),
+            began: began.unwrap_or_else(Instant::now),
+            lapses,
+            is_refusal,
+        });
         drop(state);
         if began.is_none() {
             tracing::warn!(%pipeline, service = name, %problem, "service is failing; retrying until it works");

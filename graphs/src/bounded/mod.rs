@@ -8,7 +8,6 @@ mod topics;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 pub(crate) use fleet::work_through;
 pub(crate) use listing::{Found, Listing};
@@ -24,9 +23,6 @@ use crate::config::Task;
 use crate::copy::Setting;
 use crate::restore::Restore;
 use crate::{Counter, Counters, JobConfig, RunError, worker};
-
-/// Until it has answered once, a service's address is more likely wrong than the service down.
-pub const FIRST_CONTACT: Duration = Duration::from_secs(20);
 
 /// How far a job is: in bytes of objects, or in records of topics.
 #[derive(Clone)]
@@ -81,10 +77,8 @@ impl Setting {
         })
     }
 
-    /// Gives up on `connect` after [`FIRST_CONTACT`].
     pub(crate) async fn first_contact<T>(&self, connect: impl Future<Output = T>) -> Result<T, RunError> {
-        let unreachable = |_| RunError::Unreachable(self.health.problems().join("; "));
-        timeout(FIRST_CONTACT, connect).await.map_err(unreachable)
+        crate::first_contact(&self.health, connect).await
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use sluicebox_archive::{ArchiveError, Destination};
 use sluicebox_aws::Aws;
@@ -13,10 +12,10 @@ use super::Observation;
 use super::aws::{bucket_fix, sign_in};
 use crate::archive::destination;
 use crate::config::{ArchivePlan, Place};
+use crate::contact::until_failing;
 
 /// Nothing is ever stored under it.
 const PROBE_FOLDER: &str = "_sluicebox/check/";
-const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(super) async fn files(plan: &ArchivePlan) -> Vec<Observation> {
     let health = Health::new("");
@@ -108,22 +107,5 @@ pub(super) fn scratch(folder: &Path) -> Observation {
     match sluicebox_archive::scratch_file(folder).and_then(|mut file| file.write_all(b"probe")) {
         Ok(()) => Observation::good(subject, "writes"),
         Err(error) => Observation::failed(subject, error, "set `scratch` to a folder that can be written"),
-    }
-}
-
-/// Connectors wait outages out. This gives the first that `health` hears of instead.
-async fn until_failing<T>(health: &Health, work: impl Future<Output = T>) -> Result<T, String> {
-    let outage = async {
-        loop {
-            match health.problems().pop() {
-                // It starts with the pipeline's name, which is empty, and the service's.
-                Some(problem) => return problem.splitn(3, ": ").last().unwrap_or_default().to_owned(),
-                None => tokio::time::sleep(LOOK_INTERVAL).await,
-            }
-        }
-    };
-    tokio::select! {
-        done = work => Ok(done),
-        problem = outage => Err(problem),
     }
 }

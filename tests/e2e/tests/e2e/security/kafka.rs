@@ -106,6 +106,24 @@ fn a_refused_connection_names_its_cause_and_no_secret() {
     assert_eq!((job.queue.depth().visible, job.topic.count()), (1, 0));
 }
 
+#[test]
+fn a_job_that_is_refused_ends_with_the_cause_and_does_not_wait_for_an_outage_to_pass() {
+    let broker = SecureBroker::shared();
+    let job = job_on(&broker, Listener::Sasl);
+    job.drop_log("log", 1);
+    let ca = format!("--set=kafka.tls.ca={}", broker.certificates.path("ca.pem"));
+    for (user, password, cause) in [
+        ("admin", "wrong", "error: the broker refuses the credentials"),
+        ("stranger", PASSWORD, "check the ACLs"),
+    ] {
+        let auth = format!("--set=kafka.auth={{type='plain', username={user:?}, password={password:?}}}");
+        for outcome in [job.cat(&job.topic_url(), &[&ca, &auth]), job.cp(&job.url(""), &[&ca, &auth])] {
+            outcome.expect(1, &[cause]);
+            assert!(!outcome.stderr.contains("gave up"), "{}", outcome.stderr);
+        }
+    }
+}
+
 #[track_caller]
 fn expect_both_pipelines_to_say(worker: &Worker, cause: &str) -> String {
     let mut problems = String::new();
