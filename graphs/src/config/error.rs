@@ -8,7 +8,10 @@ use super::values::At;
 /// A line that has one of these may hold a secret, and is not shown.
 const SENSITIVE: &[&str] = &[
     "pass",
+    "pwd",
     "secret",
+    "api_key",
+    "credential",
     "token",
     "sasl",
     "ssl.key",
@@ -20,6 +23,8 @@ const SENSITIVE: &[&str] = &[
     "external",
     "@",
 ];
+/// The ends of the headings of tables that hold secrets.
+const SENSITIVE_TABLES: &[&str] = &[".auth]", ".tls]", ".aws]", "schema_registry]"];
 
 /// What is wrong with a pipeline file or a job's arguments. It displays with the line or flag at fault.
 #[derive(Debug)]
@@ -79,7 +84,9 @@ impl Problem {
         let place = self.span.and_then(|span| {
             let before = text.get(..span.start)?;
             let start = before.rfind('\n').map_or(0, |newline| newline + 1);
-            let source = text[start..].lines().next().unwrap_or_default();
+            // Nothing tells whether the value of an unknown key is a secret.
+            let end = if self.message.starts_with("unknown key") { span.end } else { text.len() };
+            let source = text.get(start..end)?.lines().next().unwrap_or_default();
             let marked = text.get(span)?.lines().next().unwrap_or_default().chars().count().max(1);
             let sensitive = SENSITIVE.iter().any(|word| source.to_lowercase().contains(word))
                 || continues_a_secret(&before[..start]);
@@ -99,7 +106,7 @@ fn continues_a_secret(above: &str) -> bool {
     let in_pem = above.matches("-----BEGIN").count() > above.matches("-----END").count();
     let table =
         above.lines().rev().map(str::trim_start).find(|line| line.starts_with('[')).unwrap_or_default();
-    in_string || in_pem || table.contains(".auth]") || table.contains(".tls]")
+    in_string || in_pem || SENSITIVE_TABLES.iter().any(|end| table.contains(end))
 }
 
 impl From<toml::de::Error> for Problem {
@@ -128,8 +135,11 @@ fn reword(message: &str) -> String {
     };
     let likeness = |valid| (strsim::jaro_winkler(&name.to_lowercase(), valid), valid);
     let nearest = valid.split('`').skip(1).step_by(2).map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+    // Such as `auth = "user:password"`.
+    let is_word = name.chars().all(|character| character.is_alphanumeric() || "-_. ".contains(character));
+    let shown = if is_word { format!(" `{name}`") } else { String::new() };
     match nearest.filter(|(likeness, _)| *likeness > 0.7) {
-        Some((_, nearest)) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
-        None => format!("unknown {kind} `{name}`; expected {valid}"),
+        Some((_, nearest)) => format!("unknown {kind}{shown}; did you mean `{nearest}`?"),
+        None => format!("unknown {kind}{shown}; expected {valid}"),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use toml::Value;
-use toml::de::{DeTable, Deserializer};
+use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::error::Problem;
 use super::{ConfigError, Kind, OptionInfo, catalogue, prepare};
@@ -35,15 +35,21 @@ pub(super) fn read<File: DeserializeOwned, T>(
     }
     let parse = || {
         let mut table = DeTable::parse(&text)?;
-        // So that no secret need stand in a command line, which other users can read.
-        for section in ["kafka", "schema_registry"] {
-            if let Some(section) = table.get_mut().get_mut(section) {
-                prepare::substitute_in(section, &|name| std::env::var(name).ok())?;
-            }
-        }
+        fill_in_secrets(table.get_mut())?;
         check(File::deserialize(Deserializer::from(table))?)
     };
     parse().map_err(|problem: Problem| problem.blame(&text, |line| Some(&lines.get(line)?.label)))
+}
+
+/// So that no secret need stand in a command line, which other users can read. Any other `${` is text.
+fn fill_in_secrets(table: &mut DeTable<'_>) -> Result<(), Problem> {
+    table.iter_mut().try_for_each(|(name, value)| match (&**name.get_ref(), value.get_mut()) {
+        ("kafka" | "schema_registry" | "auth" | "tls" | "properties" | "aws", _) => {
+            prepare::substitute_in(value, &|name| std::env::var(name).ok())
+        }
+        ("pipelines" | "job" | "source" | "sink", DeValue::Table(inner)) => fill_in_secrets(inner),
+        _ => Ok(()),
+    })
 }
 
 /// One line of the file.

@@ -108,7 +108,7 @@ impl TryFrom<String> for QueueUrl {
         let rest = url.strip_prefix("https://").or(url.strip_prefix("http://"));
         let valid = rest
             .and_then(|rest| rest.split_once('/'))
-            .is_some_and(|(host, path)| !host.is_empty() && !path.is_empty());
+            .is_some_and(|(host, path)| !host.is_empty() && !host.contains('@') && !path.is_empty());
         valid
             .then_some(Self(url))
             .ok_or("expected the queue's URL, such as \"https://sqs.REGION.amazonaws.com/ACCOUNT/NAME\"")

@@ -21,6 +21,11 @@ fn wrong_settings_are_refused_without_showing_a_secret() {
             kafka("auth = { type = \"plain\", password = \"${file:/no/such/file}\" }"),
             "cannot read /no/such/file",
         ),
+        (kafka("login = \"me:8675309\""), "| login\n"),
+        (kafka("auth = {\ntype = \"plain\",\npw = \"8675309\",\n}"), "unknown key `pw`"),
+        (kafka("auth = \"me:8675309\""), "unknown value; expected one of"),
+        (kafka("[schema_registry]\nlogin = me:8675309"), "must be quoted"),
+        (job.file().text().replace("http://", "http://me:8675309@"), "expected the queue's URL"),
         (kafka("auth = \"mtls\""), "`mtls` needs"),
         (kafka("tls = { key = \"8675309\" }"), "go together"),
         (kafka("tls.key = \"\"\"\n-----BEGIN X\n8675309\\q\n\"\"\""), "line"),
@@ -60,4 +65,20 @@ fn a_sink_with_its_own_brokers_takes_none_of_the_shared_credentials() {
     let own = shared.sink(&format!("brokers = {:?}", job.brokers));
 
     expect_findings(&check(&job, &own.text(), &[], &[]), 0, &[&["ok", "cluster"]]);
+}
+
+#[test]
+fn a_job_takes_the_secret_of_its_own_keys_from_the_environment() {
+    let job = Job::new();
+    job.bucket.put("log", "${LINE}\n");
+    let mut command = Worker::command(&job.aws());
+    command.args([
+        "cat",
+        &job.url("log"),
+        "--exclude=${UNSET}",
+        "--set=source.aws.access_key=${AWS_ACCESS_KEY_ID}",
+    ]);
+    command.arg("--set=source.aws.secret_key=${AWS_SECRET_ACCESS_KEY}");
+
+    assert_eq!(Outcome::of(&mut command).expect(0, &[]), ["${LINE}"]);
 }
