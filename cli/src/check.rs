@@ -51,8 +51,7 @@ fn line(Observation { verdict, subject, detail, fix }: &Observation) -> String {
 
 fn permissions(check: &Check<'_>) -> String {
     let mut text = String::new();
-    for (role, policy) in check.policies() {
-        let whose = role.as_deref().unwrap_or("the worker");
+    for (whose, policy) in check.policies() {
         let _ =
             writeln!(text, "\nThe least IAM policy for {whose} (fill in any word in capitals):\n{policy:#}");
     }

@@ -10,9 +10,12 @@ use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 /// Client errors that are about our credentials, clock or pace, not about what was asked for.
 const PASSING_CODES: &[&str] = &[
     "ExpiredToken",
+    "ExpiredTokenException",
     "InvalidAccessKeyId",
     "InvalidClientTokenId",
+    "InvalidSignatureException",
     "InvalidToken",
+    "InvalidTokenId",
     "KMS.ThrottlingException",
     "RequestThrottled",
     "RequestTimeTooSkewed",
@@ -20,6 +23,7 @@ const PASSING_CODES: &[&str] = &[
     "SignatureDoesNotMatch",
     "ThrottlingException",
     "TokenRefreshRequired",
+    "UnrecognizedClientException",
 ];
 
 /// A failed call. It keeps nothing of the request and, of the reply, only what is safe to log:

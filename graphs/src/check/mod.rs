@@ -44,9 +44,9 @@ impl<'a> Check<'a> {
         join_all(pipelines).await
     }
 
-    /// The least IAM policy for each identity: the process's own, under no name, and each role's, under
-    /// its ARN. Words in capitals stand for what the file does not say.
-    pub fn policies(&self) -> Vec<(Option<String>, serde_json::Value)> {
+    /// The least IAM policy for each identity: the worker, each role, and each `aws` that has keys.
+    /// Words in capitals stand for what the file does not say.
+    pub fn policies(&self) -> Vec<(String, serde_json::Value)> {
         policy::policies(&self.all())
     }
 

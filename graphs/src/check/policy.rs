@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use sluicebox_aws::{Access, Role};
+use sluicebox_aws::Access;
 use sluicebox_kafka::Operation;
 
 use super::needs::{KafkaNeed, Kind, Lists, Need, ObjectsNeed, QueueNeed, Usage, is_literal, literal_start};
@@ -11,14 +11,14 @@ use crate::config::{ArchivePlan, Place};
 
 type Actions = BTreeSet<&'static str>;
 
-/// For each role, or none, the actions on each resource.
+/// For each identity, the actions on each resource.
 struct Grants {
     partition: &'static str,
-    by_role: BTreeMap<Option<String>, BTreeMap<String, Actions>>,
+    by_identity: BTreeMap<String, BTreeMap<String, Actions>>,
 }
 
-pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(Option<String>, Value)> {
-    let mut grants = Grants { partition: partition(needs), by_role: BTreeMap::new() };
+pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(String, Value)> {
+    let mut grants = Grants { partition: partition(needs), by_identity: BTreeMap::new() };
     for need in needs {
         match need {
             Need::Queue(queue) => grants.queue(queue),
@@ -28,7 +28,7 @@ pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(Option<String>, Value)> {
             Need::Registry(..) | Need::Scratch(_) => {}
         }
     }
-    grants.by_role.into_iter().map(|(role, resources)| (role, document(resources))).collect()
+    grants.by_identity.into_iter().map(|(identity, resources)| (identity, document(resources))).collect()
 }
 
 /// One statement for all the resources that have the same actions.
@@ -57,17 +57,20 @@ fn partition(needs: &[&Need<'_>]) -> &'static str {
 
 impl Grants {
     /// `resource` is an ARN, or what follows the partition in one.
-    fn allow(&mut self, role: Option<&Role>, resource: &str, actions: &[&'static str]) {
+    fn allow(&mut self, access: Option<&Access>, resource: &str, actions: &[&'static str]) {
         let arn = if resource.starts_with("arn:") {
             resource.into()
         } else {
             format!("arn:{}:{resource}", self.partition)
         };
-        let resources = self.by_role.entry(role.map(|role| role.arn.clone())).or_default();
-        resources.entry(arn).or_default().extend(actions);
-        if let Some(role) = role {
-            self.allow(None, &role.arn, &["sts:AssumeRole"]);
-        }
+        let mut grant = |identity: String, arn: String, actions: &[&'static str]| {
+            self.by_identity.entry(identity).or_default().entry(arn).or_default().extend(actions);
+        };
+        let Some(role) = access.and_then(|access| access.role.as_ref()) else {
+            return grant(signer(access), arn, actions);
+        };
+        grant(signer(access), role.arn.clone(), &["sts:AssumeRole"]);
+        grant(role.arn.clone(), arn, actions);
     }
 
     fn queue(&mut self, QueueNeed { access, url, .. }: &QueueNeed<'_>) {
@@ -81,7 +84,7 @@ impl Grants {
             "sqs:ChangeMessageVisibility",
             "sqs:GetQueueAttributes",
         ];
-        self.allow(role(*access), &format!("sqs:{region}:{account}:{name}"), &actions);
+        self.allow(*access, &format!("sqs:{region}:{account}:{name}"), &actions);
     }
 
     fn objects(&mut self, &ObjectsNeed { access, bucket, prefix, usage }: &ObjectsNeed<'_>) {
@@ -94,7 +97,7 @@ impl Grants {
         match usage {
             Usage::Read { lists, deletes, moves } => {
                 if lists == Lists::Versions {
-                    self.allow(role(access), &format!("s3:::{bucket}"), &["s3:ListBucketVersions"]);
+                    self.allow(access, &format!("s3:::{bucket}"), &["s3:ListBucketVersions"]);
                 }
                 actions.push("s3:GetObjectVersion");
                 actions.extend(deletes.then_some("s3:DeleteObject"));
@@ -113,7 +116,7 @@ impl Grants {
         let (access, (bucket, prefix)) = (plan.role.as_deref(), location.parts());
         self.prefix(access, bucket, prefix, &["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"]);
         let probes = format!("s3:::{bucket}/{}_sluicebox/*.probe", escaped(prefix));
-        self.allow(role(access), &probes, &["s3:DeleteObject"]);
+        self.allow(access, &probes, &["s3:DeleteObject"]);
         let key = match plan.kms_key.as_deref() {
             None => return,
             // A policy cannot name a key by its alias.
@@ -121,20 +124,21 @@ impl Grants {
             Some(arn) if arn.starts_with("arn:") => arn.into(),
             Some(id) => format!("kms:*:*:key/{id}"),
         };
-        self.allow(role(access), &key, &["kms:GenerateDataKey", "kms:Decrypt"]);
+        self.allow(access, &key, &["kms:GenerateDataKey", "kms:Decrypt"]);
     }
 
     /// Listing is not confined to the prefix, or else a missing object would look forbidden.
     fn prefix(&mut self, access: Option<&Access>, bucket: &str, prefix: &str, actions: &[&'static str]) {
-        self.allow(role(access), &format!("s3:::{bucket}"), &["s3:ListBucket"]);
-        self.allow(role(access), &format!("s3:::{bucket}/{}*", escaped(prefix)), actions);
+        self.allow(access, &format!("s3:::{bucket}"), &["s3:ListBucket"]);
+        self.allow(access, &format!("s3:::{bucket}/{}*", escaped(prefix)), actions);
     }
 
     fn cluster(&mut self, KafkaNeed { msk, resources, .. }: &KafkaNeed) {
         let Some(msk) = msk else { return };
-        let (role, region) = (msk.role.as_ref(), msk.region.as_deref().unwrap_or("REGION"));
+        let access = Access { role: msk.role.clone(), ..Access::default() };
+        let (access, region) = (Some(&access), msk.region.as_deref().unwrap_or("REGION"));
         let arn = |kind: &str| format!("kafka:{region}:ACCOUNT:{kind}/CLUSTER/*");
-        self.allow(role, &arn("cluster"), &["kafka-cluster:Connect"]);
+        self.allow(access, &arn("cluster"), &["kafka-cluster:Connect"]);
         for resource in resources {
             let (kind, describe) = match resource.kind {
                 Kind::Topic | Kind::UnkeyedTopic | Kind::TopicPattern => {
@@ -155,16 +159,21 @@ impl Grants {
             });
             let (name, is_start) = resource.granted_name();
             let named = format!("{}/{}{}", arn(kind), escaped(name), if is_start { "*" } else { "" });
-            self.allow(role, &named, &Vec::from_iter(actions.chain([describe])));
+            self.allow(access, &named, &Vec::from_iter(actions.chain([describe])));
             if resource.operations.contains(&Operation::Write) {
-                self.allow(role, &arn("cluster"), &["kafka-cluster:WriteDataIdempotently"]);
+                self.allow(access, &arn("cluster"), &["kafka-cluster:WriteDataIdempotently"]);
             }
         }
     }
 }
 
-fn role(access: Option<&Access>) -> Option<&Role> {
-    access?.role.as_ref()
+/// Whose credentials are used, or assume the role.
+fn signer(access: Option<&Access>) -> String {
+    let Some(keys) = access.and_then(|access| access.connection.keys.as_ref()) else {
+        return "the worker".into();
+    };
+    let end = keys.id.floor_char_boundary(keys.id.len().saturating_sub(4));
+    format!("the access key that ends in {:?}", &keys.id[end..])
 }
 
 /// So that a policy takes every character as itself.

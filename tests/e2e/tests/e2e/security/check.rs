@@ -136,3 +136,27 @@ fn the_permissions_name_each_identity_s_own_resources() {
     );
     assert!(job.sts.requests(|_| true).is_empty() && job.sqs.requests(|_| true).is_empty());
 }
+
+#[test]
+fn credentials_that_a_queue_does_not_know_are_not_taken_for_a_missing_queue() {
+    let job = Job::new();
+    job.sqs.add(Rule::new(Fault::sqs_error(403, "UnrecognizedClientException")));
+
+    expect_findings(
+        &check(&job, &job.file().text(), &[], &[]),
+        1,
+        &[&["FAILED", "queue", "the credentials"]],
+    );
+}
+
+#[test]
+fn a_sink_with_its_own_keys_has_its_own_policy() {
+    let job = Job::new();
+    let text = both_ways(&job, &job.file(), "aws = { access_key = \"AKIA1234\", secret_key = \"8675309\" }");
+
+    let outcome = check(&job, &text, &["--offline"], &[]);
+
+    let writes = |whom| policy(&outcome, whom).to_string().contains("s3:PutObject");
+    assert!(writes("the access key that ends in \"1234\"") && !writes("the worker"), "{}", outcome.stdout);
+    assert!(!outcome.stdout.contains("8675309"));
+}
