@@ -51,7 +51,7 @@ impl Metrics<'_> {
             .pipelines(&[], |it| Some(it.oldest_objects.first().map_or(0.0, |oldest| oldest.seconds)));
         self.metric("sluicebox_queue_age_seconds", "Time since the oldest message held was sent.")
             .pipelines(&[], |it| it.queue_age_seconds);
-        self.metric("sluicebox_backlog_objects", "Objects in the work topic that are not started.")
+        self.metric("sluicebox_backlog_objects", "Objects that the whole fleet has not started.")
             .pipelines(&[], |it| it.backlog);
         self.metric("sluicebox_lag_records", "Offsets not yet read.").partitions(|it| it.lag);
         self.metric("sluicebox_uncommitted_records", "Offsets read but not yet in a visible file.")

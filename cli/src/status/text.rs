@@ -13,7 +13,7 @@ pub(super) fn describe(status: &Status) -> String {
     for pipeline in &status.pipelines {
         lines.push(String::new());
         overview(pipeline, &mut lines);
-        if let Some(activity) = &pipeline.activity {
+        if let Some(activity) = pipeline.activity.as_ref().filter(|it| !it.outer.stages.is_empty()) {
             lines.push(row("  STAGE", "IN", "OUT", ""));
             stages(&activity.outer, activity, "  ", &mut lines);
         }

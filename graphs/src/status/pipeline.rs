@@ -45,13 +45,23 @@ impl Watched {
     }
 
     pub(super) fn note_progress(&self) {
-        // Taking a message gets nothing done.
-        let (totals, has_work) = (Totals { messages: 0, ..self.counters.totals() }, self.has_work());
+        let (totals, has_work, only_announces) =
+            (self.counters.totals(), self.has_work(), self.only_announces());
         let (mut progress, now) = (self.progress.lock(), Instant::now());
+        if !only_announces {
+            // Taking a message gets nothing done.
+            progress.totals.messages = totals.messages;
+        }
         if progress.totals != totals {
             *progress = Progress { totals, moved: Some(now), stuck: None };
         }
         progress.stuck = has_work.then_some(progress.stuck.unwrap_or(now));
+    }
+
+    /// Under exactly-once, a worker may pass every message on to others.
+    fn only_announces(&self) -> bool {
+        let work = &self.counters.work;
+        work.owner.get().is_some() && work.objects_in_flight() == 0 && self.health.impact().is_none()
     }
 
     fn has_work(&self) -> bool {

@@ -41,7 +41,7 @@ pub(super) fn meaning(stage: &str) -> Meaning {
     let (awaited, role, services, elements, content): (_, _, &[&str], _, _) = match stage {
         "sqs" => ("messages from the queue", Input, &["sqs", "sqs heartbeats"], "messages", None),
         "announce" => ("the fleet to start more work, or Kafka", Other, &[], "objects", None),
-        "tasks" => ("objects to be announced", Input, &["ledger"], "objects", None),
+        "tasks" => ("new objects", Input, &["ledger"], "objects", None),
         "admit" => ("memory for more objects", Other, &[], "objects", None),
         "copy" => ("the objects in flight", RunsInner, &[], "objects", None),
         "acknowledge" => ("SQS to delete messages", Other, &["sqs acknowledgements"], "messages", None),
