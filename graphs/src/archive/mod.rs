@@ -159,7 +159,7 @@ async fn destination_at(place: &Place, plan: &ArchivePlan, health: &Health, atte
                 Encryption::KmsDsse => sluicebox_s3::Encryption::KmsDsse,
             });
             let (kms_key, storage_class) = (plan.kms_key.clone(), plan.storage_class.clone());
-            let aws = Aws::load_anywhere(plan.role.as_deref()).await;
+            let aws = Aws::load_anywhere(plan.access.as_deref()).await;
             Arc::new(S3Store::new(
                 &aws,
                 location.clone(),

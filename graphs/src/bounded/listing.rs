@@ -61,9 +61,9 @@ impl Listing {
     ) -> Result<(Stores, Self), RunError> {
         match from {
             Objects::S3(prefix) => {
-                let aws = Aws::load_anywhere(plan.role.as_deref()).await;
+                let aws = Aws::load_anywhere(plan.access.as_deref()).await;
                 let stores = copy::stores(plan, &aws, setting).await?;
-                let listing = Self::S3(stores[&plan.role].clone(), prefix.clone());
+                let listing = Self::S3(stores[&plan.access].clone(), prefix.clone());
                 Ok((stores, listing))
             }
             Objects::Local(path) => Ok((Stores::new(), Self::local(path, from.is_stream(), plan)?)),

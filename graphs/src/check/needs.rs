@@ -102,7 +102,7 @@ pub(super) fn of(pipeline: &Pipeline) -> Vec<Need<'_>> {
 
 fn of_ingest(IngestPlan { queue, shape, plan }: &IngestPlan) -> Vec<Need<'_>> {
     let redrives = plan.kafka.as_ref().is_some_and(|kafka| kafka.dead_letter_topic.is_none());
-    let mut needs = vec![Need::Queue(QueueNeed { access: plan.role.as_deref(), url: queue, redrives })];
+    let mut needs = vec![Need::Queue(QueueNeed { access: plan.access.as_deref(), url: queue, redrives })];
     let only =
         shape.as_ref().filter(|shape| shape.bucket.is_none()).and_then(|it| it.default_bucket.as_deref());
     needs.extend(objects(
@@ -119,8 +119,8 @@ fn of_poll(PollPlan { prefix, all_changes, plan, .. }: &PollPlan) -> Vec<Need<'_
     let lists = if *all_changes { Lists::Versions } else { Lists::Keys };
     // The source lists as its own role, whatever its routes read as.
     let usage = Usage::Read { lists, deletes: false, moves: false };
-    let listing = ObjectsNeed { access: plan.role.as_deref(), bucket: bucket[0], prefix: start, usage };
-    let is_apart = plan.routes.iter().all(|route| route.role != plan.role);
+    let listing = ObjectsNeed { access: plan.access.as_deref(), bucket: bucket[0], prefix: start, usage };
+    let is_apart = plan.routes.iter().all(|route| route.access != plan.access);
     let mut needs = Vec::from_iter(is_apart.then_some(Need::Objects(listing)));
     needs.extend(objects(plan, |_| (bucket.clone(), start), lists));
     needs.extend(plan.kafka.iter().flat_map(|kafka| into_kafka(plan, kafka)));
@@ -137,7 +137,7 @@ fn objects<'a>(
     let usage = Usage::Read { lists, deletes: plan.s3.after != After::Keep, moves: move_to.is_some() };
     let mut needs = Vec::new();
     for route in &plan.routes {
-        let (access, (buckets, prefix)) = (route.role.as_deref(), places(route));
+        let (access, (buckets, prefix)) = (route.access.as_deref(), places(route));
         let read = buckets.into_iter().map(|bucket| ObjectsNeed { access, bucket, prefix, usage });
         let moved = move_to.map(|(bucket, prefix)| ObjectsNeed {
             access,
@@ -225,7 +225,7 @@ fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
     }
     resources.extend(plan.take_over.iter().map(|it| Resource::new(Kind::Group, &it.group, [Describe])));
     let index = plan.take_over.iter().filter_map(|it| it.index.as_ref()).map(|(bucket, prefix)| {
-        let (access, bucket) = (plan.role.as_deref(), Some(bucket.parts().0));
+        let (access, bucket) = (plan.access.as_deref(), Some(bucket.parts().0));
         Need::Objects(ObjectsNeed {
             access,
             bucket,

@@ -20,7 +20,7 @@ const PROBE_FOLDER: &str = "_sluicebox/check/";
 pub(super) async fn files(plan: &ArchivePlan) -> Vec<Observation> {
     let health = Health::new("");
     let destination = destination(plan, &health, true).await;
-    let (url, access) = (destination.store().url(""), plan.role.as_deref());
+    let (url, access) = (destination.store().url(""), plan.access.as_deref());
     let in_bucket = matches!(plan.place, Place::Bucket(_));
     if in_bucket && let Err(observation) = sign_in(&url, &Aws::load_anywhere(access).await, access).await {
         return vec![observation];

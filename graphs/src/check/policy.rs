@@ -113,7 +113,7 @@ impl Grants {
 
     fn files(&mut self, plan: &ArchivePlan) {
         let Place::Bucket(location) = &plan.place else { return };
-        let (access, (bucket, prefix)) = (plan.role.as_deref(), location.parts());
+        let (access, (bucket, prefix)) = (plan.access.as_deref(), location.parts());
         self.prefix(access, bucket, prefix, &["s3:GetObject", "s3:PutObject", "s3:AbortMultipartUpload"]);
         let probes = format!("s3:::{bucket}/{}_sluicebox/*.probe", escaped(prefix));
         self.allow(access, &probes, &["s3:DeleteObject"]);

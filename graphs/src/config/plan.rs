@@ -19,7 +19,7 @@ use super::values::{At, List, Parsed};
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub(crate) name: String,
-    pub(crate) role: Option<Arc<Access>>,
+    pub(crate) access: Option<Arc<Access>>,
     pub(crate) s3: ReadOptions,
     pub(crate) selection: Selection,
     /// Never empty.
@@ -54,7 +54,7 @@ pub(crate) struct RoutePlan {
     pub(crate) bucket: Option<GlobMatcher>,
     pub(crate) key: Option<GlobMatcher>,
     pub(crate) prefix: String,
-    pub(crate) role: Option<Arc<Access>>,
+    pub(crate) access: Option<Arc<Access>>,
     pub(crate) topic: String,
     pub(crate) read: ReadSettings,
     /// Present if the rows are envelopes.
@@ -106,7 +106,7 @@ impl Tables {
             source.access_denied_after.as_ref().map_or(s3.access_denied_after, |after| after.0);
         Ok(Plan {
             name: name.to_owned(),
-            role: self.access()?,
+            access: self.access()?,
             s3,
             selection: Selection {
                 include: patterns(&source.include)?,
@@ -159,7 +159,7 @@ impl Tables {
             bucket: route.bucket.as_ref().map(matcher),
             key: route.key.as_ref().map(matcher),
             prefix: route.prefix.clone().unwrap_or_default(),
-            role: access_options!(route, route.role.as_ref()).over(self.access()?.as_deref())?,
+            access: access_options!(route, route.role.as_ref()).over(self.access()?.as_deref())?,
             topic: route.topic.as_ref().unwrap_or(&self.sink.topic).0.clone(),
             read: reading.settings()?,
             max_record_size: reading.max_record_size.map(|size| size.0),

@@ -98,17 +98,17 @@ pub(crate) enum Routed {
     Nowhere(Rejection),
 }
 
-/// One client for each role that reads.
+/// One client for each way in which objects are accessed.
 pub(crate) type Stores = HashMap<Option<Arc<Access>>, S3>;
 
 /// Connects as the source's role, which is `aws`, and as each route's.
 pub(crate) async fn stores(plan: &Plan, aws: &Aws, setting: &Setting) -> Result<Stores, RunError> {
     let connect = |aws: &Aws| S3::new(aws, plan.s3.clone(), &setting.budget, &setting.health);
-    let mut stores = Stores::from([(plan.role.clone(), connect(aws))]);
-    for RoutePlan { role, .. } in &plan.routes {
-        if !stores.contains_key(role) {
+    let mut stores = Stores::from([(plan.access.clone(), connect(aws))]);
+    for RoutePlan { access, .. } in &plan.routes {
+        if !stores.contains_key(access) {
             let region = aws.sdk.region().map(AsRef::as_ref);
-            stores.insert(role.clone(), connect(&Aws::load(region, role.as_deref()).await?));
+            stores.insert(access.clone(), connect(&Aws::load(region, access.as_deref()).await?));
         }
     }
     Ok(stores)
@@ -154,7 +154,7 @@ impl Copier {
             });
             let keep_original = avro.is_some_and(|avro| avro.schema.is_none());
             let read = Arc::new(ReadSettings { max_record_size, keep_original, ..route.read.clone() });
-            let s3 = stores.get(&route.role).cloned();
+            let s3 = stores.get(&route.access).cloned();
             routes.push(Arc::new(Route { plan: route.clone(), read, s3, encoding, output }));
         }
         let mut topic = None;

@@ -31,7 +31,7 @@ impl Ingest {
         IngestPlan { queue, shape, plan }: &IngestPlan,
         setting: &Setting,
     ) -> Result<Self, RunError> {
-        let aws = Aws::load(sluicebox_sqs::region_of(queue), plan.role.as_deref()).await?;
+        let aws = Aws::load(sluicebox_sqs::region_of(queue), plan.access.as_deref()).await?;
         let stores = copy::stores(plan, &aws, setting).await?;
         let copier = Arc::new(Copier::connect(plan, &stores, false, setting).await?);
         let mut owner = None;

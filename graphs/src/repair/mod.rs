@@ -110,7 +110,7 @@ impl Maintenance {
     async fn list(&self, Stored { prefix, since, until }: Stored) -> Source<Notified> {
         let folder = ObjectId { bucket: prefix.bucket().into(), ..ObjectId::default() };
         let route = self.plan.routes.iter().find(|route| route.takes(&folder, prefix.start_of_keys()));
-        let aws = Aws::load_anywhere(route.map_or(&self.plan.role, |route| &route.role).as_deref()).await;
+        let aws = Aws::load_anywhere(route.map_or(&self.plan.access, |route| &route.access).as_deref()).await;
         let s3 = S3::new(&aws, self.reading(), &self.setting.budget, &self.setting.health);
         s3.list(&prefix).filter(move |object| {
             object

@@ -45,7 +45,7 @@ impl Maintenance {
     /// The queue, and how many messages wait in it.
     pub(super) async fn open_queue(&self) -> Result<(Queue, u64), RunError> {
         let url = self.queue.as_ref().ok_or_else(|| RunError::Input("the pipeline has no queue".into()))?;
-        let aws = Aws::load(sluicebox_sqs::region_of(url), self.plan.role.as_deref()).await?;
+        let aws = Aws::load(sluicebox_sqs::region_of(url), self.plan.access.as_deref()).await?;
         let queue = Queue::new(&aws, url, &self.setting.health);
         let depth = self.setting.first_contact(queue.depth()).await?.map_err(refused)?;
         Ok((queue, depth))

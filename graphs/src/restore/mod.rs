@@ -63,7 +63,7 @@ impl Restore {
     pub(crate) async fn connect(plan: &RestorePlan, setting: &Setting) -> Result<Arc<Self>, RunError> {
         let (stores, listing) = Listing::connect(&plan.from, &plan.objects, setting).await?;
         let aws = match plan.from {
-            Objects::S3(_) => Some(Aws::load_anywhere(plan.objects.role.as_deref()).await),
+            Objects::S3(_) => Some(Aws::load_anywhere(plan.objects.access.as_deref()).await),
             Objects::Local(_) => None,
         };
         let admin = Administrator::new(&plan.kafka.cluster, &setting.health)?;

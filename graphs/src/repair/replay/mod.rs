@@ -142,7 +142,7 @@ impl Maintenance {
 
     async fn connect(&self, options: FleetOptions) -> Result<(Fleet, Arc<Copier>), RunError> {
         let (plan, setting) = (Plan { s3: self.reading(), ..self.plan.clone() }, &self.setting);
-        let stores = copy::stores(&plan, &Aws::load_anywhere(plan.role.as_deref()).await, setting).await?;
+        let stores = copy::stores(&plan, &Aws::load_anywhere(plan.access.as_deref()).await, setting).await?;
         let copier = Copier::connect(&plan, &stores, false, setting).await?;
         Ok((
             Fleet::open(&self.kafka.cluster, options, copier.topics(), &setting.health).await?,
