@@ -2,15 +2,14 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use futures::stream::{self, Stream, TryStreamExt};
 use sluicebox_aws::Failure;
 use sluicebox_engine::Source;
 use sluicebox_record::{Backoff, ObjectId};
 
-use crate::clients::Route;
-use crate::notification::{form_decode, is_name};
+use crate::notification::is_name;
+use crate::scan::{OBJECTS, Row};
 use crate::{InvalidLocation, Notified, S3};
 
 /// Before the store has answered once, the address or the credentials are more likely wrong than down.
@@ -70,7 +69,8 @@ pub enum ListError {
 
 struct Page {
     objects: Vec<Notified>,
-    next: Option<String>,
+    /// Empty on the last.
+    next: Vec<(&'static str, String)>,
 }
 
 impl S3 {
@@ -78,8 +78,17 @@ impl S3 {
     /// else those whose keys start with it. Once the store has answered, outages are waited out. The
     /// stream fails with a [`ListError`].
     pub fn list(&self, prefix: &Prefix) -> Source<Notified> {
+        self.objects(prefix, prefix.is_folder())
+    }
+
+    /// Like [`list`](Self::list), but always emits every object whose key starts with `prefix`.
+    pub fn list_all(&self, prefix: &Prefix) -> Source<Notified> {
+        self.objects(prefix, true)
+    }
+
+    fn objects(&self, prefix: &Prefix, is_literal: bool) -> Source<Notified> {
         let (s3, prefix) = (self.clone(), prefix.clone());
-        Source::from_stream_with(move || stream::once(s3.pages(prefix)).try_flatten())
+        Source::from_stream_with(move || stream::once(s3.pages(prefix, is_literal)).try_flatten())
             .map_concat(|objects| objects)
             .named("s3 list")
     }
@@ -87,25 +96,23 @@ impl S3 {
     async fn pages(
         self,
         prefix: Prefix,
+        is_literal: bool,
     ) -> Result<impl Stream<Item = Result<Vec<Notified>, ListError>>, ListError> {
-        let (prefix, first) = self.first_page(prefix).await?;
+        let (prefix, first) = self.first_page(prefix, is_literal).await?;
         Ok(stream::try_unfold(Some(first), move |page| {
             let (s3, prefix) = (self.clone(), prefix.clone());
             async move {
                 let Some(Page { objects, next }) = page else { return Ok(None) };
-                let next = match next {
-                    Some(token) => Some(s3.page(&prefix, Some(token)).await?),
-                    None => None,
-                };
+                let next = if next.is_empty() { None } else { Some(s3.page(&prefix, &next).await?) };
                 Ok(Some((objects, next)))
             }
         }))
     }
 
-    async fn first_page(&self, prefix: Prefix) -> Result<(Prefix, Page), ListError> {
-        let only = |object| Page { objects: vec![object], next: None };
-        let mut page = match self.page(&prefix, None).await {
-            page if prefix.is_folder() => return Ok((prefix, page?)),
+    async fn first_page(&self, prefix: Prefix, is_literal: bool) -> Result<(Prefix, Page), ListError> {
+        let only = |object| Page { objects: vec![object], next: Vec::new() };
+        let mut page = match self.page(&prefix, &[]).await {
+            page if is_literal => return Ok((prefix, page?)),
             // Reading one object takes no permission to list.
             Err(ListError::Failed(_, failure)) if failure.code == "AccessDenied" => {
                 let id = ObjectId {
@@ -121,26 +128,22 @@ impl S3 {
             return Ok((prefix, only(page.objects.swap_remove(at))));
         }
         let folder = Prefix { key: format!("{}/", prefix.key), ..prefix.clone() };
-        match self.page(&folder, None).await? {
-            inside if !inside.objects.is_empty() || inside.next.is_some() => Ok((folder, inside)),
-            _ if page.objects.is_empty() && page.next.is_none() => Err(ListError::Nothing(prefix)),
+        match self.page(&folder, &[]).await? {
+            inside if !inside.objects.is_empty() || !inside.next.is_empty() => Ok((folder, inside)),
+            _ if page.objects.is_empty() && page.next.is_empty() => Err(ListError::Nothing(prefix)),
             _ => Ok((prefix, page)),
         }
     }
 
-    async fn page(&self, prefix: &Prefix, token: Option<String>) -> Result<Page, ListError> {
-        let (mut backoff, mut attempts, token) = (Backoff::default(), 0, &token);
-        let list = |route: Arc<Route>| async move {
-            let request = route.client.list_objects_v2().bucket(&prefix.bucket).prefix(&prefix.key);
-            // XML cannot carry every character of a key.
-            let request = request.encoding_type("url".into()).set_continuation_token(token.clone());
-            Ok(request.send().await?)
-        };
+    /// The first page, or the one that the last one's `next` asks for.
+    async fn page(&self, prefix: &Prefix, next: &[(&'static str, String)]) -> Result<Page, ListError> {
+        let (mut backoff, mut attempts, mut parameters) = (Backoff::default(), 0, vec![OBJECTS]);
+        parameters.extend(next.iter().map(|(name, value)| (*name, value.as_str())));
         let reply = loop {
             attempts += 1;
-            match self.0.clients.request(&prefix.bucket, None, list).await {
+            match self.0.clients.list(prefix, &parameters).await {
                 Ok(reply) => break reply,
-                Err(failure) if failure.is_outage() && (token.is_some() || attempts < FIRST_ATTEMPTS) => {
+                Err(failure) if failure.is_outage() && (!next.is_empty() || attempts < FIRST_ATTEMPTS) => {
                     self.0.standing.listing_failed(prefix, &failure, attempts);
                     backoff.wait().await;
                 }
@@ -148,17 +151,14 @@ impl S3 {
             }
         };
         self.0.standing.listed();
-        let encoded = reply.encoding_type.is_some();
-        let objects = reply.contents.into_iter().flatten().filter_map(|object| {
-            let key = object.key.map(|key| encoded.then(|| form_decode(&key)).flatten().unwrap_or(key))?;
-            let size = object.size.and_then(|size| u64::try_from(size).ok());
-            let etag = object.e_tag.map(|etag| etag.trim_matches('"').to_owned());
-            let is_folder = key.ends_with('/') && size == Some(0);
-            let id = ObjectId { bucket: prefix.bucket.clone(), key, version: None, etag };
-            let modified =
-                object.last_modified.and_then(|time| jiff::Timestamp::from_second(time.secs()).ok());
-            (!is_folder).then(|| Notified { id, size, modified, ..Notified::default() })
+        let rows = reply.rows.into_iter().filter(|row| !row.key.ends_with('/') || row.version.size > 0);
+        let objects = rows.map(|Row { key, version, .. }| Notified {
+            id: ObjectId { bucket: prefix.bucket.clone(), key, version: None, etag: version.etag },
+            size: Some(version.size),
+            // To the second, as a download gives it.
+            modified: jiff::Timestamp::from_second(version.modified.div_euclid(1000)).ok(),
+            ..Notified::default()
         });
-        Ok(Page { objects: objects.collect(), next: reply.next_continuation_token })
+        Ok(Page { objects: objects.collect(), next: reply.next })
     }
 }

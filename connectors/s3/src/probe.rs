@@ -5,12 +5,12 @@ use std::sync::Arc;
 use sluicebox_aws::{Aws, Failure};
 use sluicebox_record::ObjectId;
 
-use crate::Location;
 use crate::clients::{Clients, Route};
-use crate::notification::form_decode;
+use crate::scan::{OBJECTS, Page, VERSIONS};
+use crate::{Location, Prefix};
 
 /// Enough to get past the markers of folders.
-const LISTED: i32 = 20;
+const LISTED: &str = "20";
 
 /// Tries what reading a bucket takes. It changes nothing.
 pub struct BucketProbe {
@@ -26,23 +26,17 @@ impl BucketProbe {
 
     /// Lists the start of `prefix`, and gives the keys of the objects that are not empty.
     pub async fn list(&self, prefix: &str) -> Result<Vec<String>, Failure> {
-        let list = |route: Arc<Route>| async move {
-            let request = route.client.list_objects_v2().bucket(&self.bucket).prefix(prefix);
-            Ok(request.max_keys(LISTED).encoding_type("url".into()).send().await?)
-        };
-        let page = self.clients.request(&self.bucket, None, list).await?;
-        let keys = page.contents().iter().filter(|object| object.size > Some(0)).filter_map(|it| it.key());
-        let decoded = |key: &str| page.encoding_type().and_then(|_| form_decode(key)).unwrap_or(key.into());
-        Ok(keys.map(decoded).collect())
+        let rows = self.page(prefix, [OBJECTS, ("max-keys", LISTED)]).await?.rows;
+        Ok(rows.into_iter().filter(|row| row.version.size > 0).map(|row| row.key).collect())
     }
 
     /// Lists the first version under `prefix`.
     pub async fn list_versions(&self, prefix: &str) -> Result<(), Failure> {
-        let list = |route: Arc<Route>| async move {
-            let request = route.client.list_object_versions().bucket(&self.bucket).prefix(prefix);
-            Ok(request.max_keys(1).encoding_type("url".into()).send().await?)
-        };
-        self.clients.request(&self.bucket, None, list).await.map(drop)
+        self.page(prefix, [VERSIONS, ("max-keys", "1")]).await.map(drop)
+    }
+
+    async fn page(&self, prefix: &str, parameters: [(&str, &str); 2]) -> Result<Page, Failure> {
+        self.clients.list(&Prefix { bucket: self.bucket.clone(), key: prefix.to_owned() }, &parameters).await
     }
 
     /// Reads an object's first byte, and again by its version if it has one.

@@ -6,16 +6,19 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use percent_encoding::utf8_percent_encode;
-use reply::{Page, Row};
+pub(crate) use reply::{Page, Row};
 use sluicebox_aws::Failure;
 use sluicebox_record::{Backoff, ServiceHealth};
 
-use crate::clients::{RESERVED, Route};
+use crate::clients::{Clients, RESERVED, Route};
 use crate::retry::HICCUPS;
 use crate::{Prefix, S3};
 
 /// How many levels are searched for one that has several folders.
 const DEPTH: usize = 4;
+/// The parameters that choose ListObjectsV2 and ListObjectVersions.
+pub(crate) const OBJECTS: (&str, &str) = ("list-type", "2");
+pub(crate) const VERSIONS: (&str, &str) = ("versions", "");
 
 /// One writing or deletion of a key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,13 +91,16 @@ impl S3 {
         for _ in 0..DEPTH {
             let [only] = &folders[..] else { break };
             let inside = Prefix { key: only.clone(), ..prefix.clone() };
-            let page = self.ask(&inside, &[("list-type", "2"), ("delimiter", "/")]).await;
+            let page = self.0.clients.list(&inside, &[OBJECTS, ("delimiter", "/")]).await;
             folders = page.unwrap_or_default().folders;
         }
         folders
     }
+}
 
-    async fn ask(&self, prefix: &Prefix, parameters: &[(&str, &str)]) -> Result<Page, Failure> {
+impl Clients {
+    /// Asks once for one page of a listing.
+    pub(crate) async fn list(&self, prefix: &Prefix, parameters: &[(&str, &str)]) -> Result<Page, Failure> {
         // XML cannot carry every character of a key.
         let common = [("encoding-type", "url"), ("prefix", prefix.key.as_str())];
         let pairs = parameters.iter().chain(&common);
@@ -105,7 +111,7 @@ impl S3 {
             let request = http::Request::get(format!("{}?{query}", endpoint.url));
             route.direct.send(endpoint, request, Vec::new()).await?.into_bytes().await
         };
-        let body = self.0.clients.request(&prefix.bucket, None, list).await?;
+        let body = self.request(&prefix.bucket, None, list).await?;
         let page = str::from_utf8(&body).ok().and_then(reply::parse);
         page.ok_or_else(|| Failure::described("the reply is no whole listing"))
     }
@@ -149,13 +155,13 @@ impl Scan {
 
     async fn try_page(&mut self) -> Result<Vec<History>, Failure> {
         let (kind, marker) = match self.with_versions {
-            true => (("versions", ""), "key-marker"),
-            false => (("list-type", "2"), "start-after"),
+            true => (VERSIONS, "key-marker"),
+            false => (OBJECTS, "start-after"),
         };
         let start = self.rest.after.as_deref().filter(|_| self.next.is_empty()).map(|key| (marker, key));
         let next = self.next.iter().map(|(name, value)| (*name, value.as_str()));
         let parameters = Vec::from_iter([kind].into_iter().chain(start).chain(next));
-        let Page { mut rows, next, .. } = self.s3.ask(&self.prefix, &parameters).await?;
+        let Page { mut rows, next, .. } = self.s3.0.clients.list(&self.prefix, &parameters).await?;
         // Some stores give all versions first, and then all delete markers.
         if self.with_versions && !rows.is_sorted_by_key(|row| (&row.key, !row.is_latest)) {
             rows.sort_by_cached_key(|row| (row.key.clone(), !row.is_latest, Reverse(row.version.modified)));

@@ -9,18 +9,18 @@ use super::Version;
 use crate::notification::form_decode;
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Page {
-    pub(super) rows: Vec<Row>,
-    pub(super) folders: Vec<String>,
+pub(crate) struct Page {
+    pub(crate) rows: Vec<Row>,
+    pub(crate) folders: Vec<String>,
     /// The parameters that ask for the next page. Empty on the last.
-    pub(super) next: Vec<(&'static str, String)>,
+    pub(crate) next: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Row {
-    pub(super) key: String,
-    pub(super) is_latest: bool,
-    pub(super) version: Version,
+pub(crate) struct Row {
+    pub(crate) key: String,
+    pub(crate) is_latest: bool,
+    pub(crate) version: Version,
 }
 
 /// Gives nothing unless `xml` is a whole listing: what a damaged one leaves out would count as deleted.
