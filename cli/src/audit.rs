@@ -2,7 +2,7 @@
 
 use clap::Args;
 use indicatif::ProgressBar;
-use sluicebox_graphs::{Audited, Finding, State};
+use sluicebox_graphs::{Audited, Finding, Fix, State};
 
 use crate::maintenance::{Lines, Objects, Pipeline, summarise};
 use crate::progress::plural;
@@ -26,13 +26,23 @@ pub(crate) struct Arguments {
     /// Hand the missing and the stopped objects to the running workers
     #[arg(long)]
     fix: bool,
+    /// With --fix: also the unknown ones, which something else may have delivered
+    #[arg(long, requires = "fix")]
+    allow_duplicates: bool,
 }
 
-pub(crate) fn audit(Arguments { pipeline, objects, fix }: &Arguments) -> Result<(), Failure> {
+pub(crate) fn audit(
+    Arguments { pipeline, objects, fix, allow_duplicates }: &Arguments,
+) -> Result<(), Failure> {
+    let fix = match (fix, allow_duplicates) {
+        (false, _) => Fix::Nothing,
+        (true, false) => Fix::Undelivered,
+        (true, true) => Fix::UnknownToo,
+    };
     let (stored, pipeline, mut lines) =
         (objects.stored()?, pipeline.open(&ProgressBar::hidden())?, Lines::default());
     let audited = runtime::block_on(async {
-        Ok(pipeline.audit(&stored, *fix, |finding| lines.print(line(&finding))).await?)
+        Ok(pipeline.audit(&stored, fix, |finding| lines.print(line(&finding))).await?)
     })?;
     report(&audited);
     lines.finish()?;
@@ -47,35 +57,32 @@ fn line(Finding { object, state }: &Finding) -> String {
         }
         State::Stopped(cause, records) => ("stopped", format!("{cause} after {}", plural(records, "record"))),
         State::DeadLetters(letters) => ("dead-letters", plural(letters, "dead letter")),
-        State::Unknown => ("unknown", "the ledger may have forgotten it".into()),
+        State::Older => ("unknown", "it is older than the ledger".into()),
+        State::Forgotten => ("unknown", "the ledger may have forgotten it".into()),
     };
     format!("{state}\t{object}\t{detail}")
 }
 
 fn report(audited: &Audited) {
-    let &Audited { missing, older_than_ledger, unknown, waiting, created, .. } = audited;
+    let &Audited { missing, older, forgotten, waiting, created, .. } = audited;
     let counts = [
         (missing, "missing"),
         (audited.half_done, "half done"),
         (audited.with_letters, "with dead letters"),
-        (unknown, "unknown"),
+        (older + forgotten, "unknown"),
         (audited.excluded, "excluded"),
         (audited.queued, "queued now"),
     ];
     summarise(format!("{} delivered", plural(audited.delivered, "object")), &counts);
     let note = |text: String| summarise(format!("note: {text}"), &[]);
-    if missing > 0 && waiting > 0 {
+    if missing + older > 0 && waiting > 0 {
         note(format!("work is still queued (about {waiting}), so what is missing may be on its way"));
     }
-    if older_than_ledger > 0 {
+    let reach = audited.expired_before.filter(|_| forgotten > 0).or((older > 0).then_some(created));
+    if let Some(limit) = reach {
         note(format!(
-            "the ledger began at {created:.0}, after {older_than_ledger} of the missing were written; \
-             it cannot tell whether something else delivered those"
-        ));
-    }
-    if let Some(limit) = audited.expired_before.filter(|_| unknown > 0) {
-        note(format!(
-            "the ledger reaches back only to {limit:.0}; `backfill --allow-duplicates` queues what is older"
+            "the ledger reaches back only to {limit:.0}, so it cannot tell whether what is older was \
+             delivered; `--fix --allow-duplicates` queues that"
         ));
     }
 }

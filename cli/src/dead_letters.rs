@@ -47,7 +47,7 @@ pub(crate) enum Action {
 pub(crate) struct Scope {
     #[command(flatten)]
     pipeline: Pipeline,
-    /// Only letters of this key or s3:// URL; with / at its end, of this folder
+    /// Only letters of this object or folder: a key or an s3:// URL
     #[arg(long)]
     object: Option<String>,
     /// Only letters with one of these causes

@@ -34,8 +34,8 @@ pub use contact::first_contact;
 pub use counters::{Counter, Counters};
 pub use error::RunError;
 pub use repair::{
-    Audited, Backfill, Backfilled, Finding, Letter, LetterCount, LetterFilter, Maintenance, Replayed, State,
-    Stored,
+    Audited, Backfill, Backfilled, Finding, Fix, Letter, LetterCount, LetterFilter, Maintenance, Replayed,
+    State, Stored,
 };
 pub use sluicebox_archive::{Gap, Moved, Problem, Repair, Standing};
 pub use status::{Monitor, report};

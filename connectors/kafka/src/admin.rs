@@ -66,6 +66,12 @@ impl Admin {
         Ok(topic.partitions().iter().map(|partition| (partition.id(), partition.leader() >= 0)).collect())
     }
 
+    pub(crate) fn names(&self, start: &str) -> Answer<Vec<String>> {
+        let metadata = self.probe.client().fetch_metadata(None, REQUEST_TIMEOUT).map_err(code)?;
+        let names = metadata.topics().iter().map(|topic| topic.name());
+        Ok(names.filter(|name| name.starts_with(start)).map(str::to_owned).collect())
+    }
+
     /// The partitions that have a leader; at least one.
     pub(crate) fn partitions(&self, topic: &str) -> Answer<Vec<i32>> {
         let led: Vec<_> =

@@ -60,6 +60,11 @@ impl Administrator {
         self.ask("describe", topic, describe).await
     }
 
+    /// The names that start with `start`, of the topics that we may describe.
+    pub async fn names(&self, start: &str) -> Vec<String> {
+        self.ask("list", start, Admin::names).await
+    }
+
     /// Creates `topic` unless it exists, and describes it as it then is.
     pub async fn create(
         &self,

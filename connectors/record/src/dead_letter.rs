@@ -41,6 +41,8 @@ struct Stored<'a> {
     whole_object: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     rows: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rest_of: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     resumable: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +67,7 @@ struct Read {
     #[serde(default)]
     whole_object: bool,
     rows: Option<u32>,
+    rest_of: Option<String>,
     #[serde(default)]
     resumable: bool,
     #[serde(default)]
@@ -125,7 +128,9 @@ impl DeadLetter {
         let read = serde_json::from_slice::<Read>(json).ok().filter(|it| it.version == FORMAT_VERSION)?;
         let Read { pipeline, time, object, position, whole_object, rows, resumable, replays, size, .. } =
             read;
-        let (member, bare) = (read.member.map(Into::into), Rejection::new(read.cause, read.message));
+        let ends_archive = read.rest_of.and_then(|path| path.len().try_into().ok());
+        let bare = Rejection { ends_archive, ..Rejection::new(read.cause, read.message) };
+        let member = read.member.map(Into::into);
         let rejection = Rejection { member, position, whole_object, rows, resumable, replays, size, ..bare };
         Some(Self { pipeline, time, object, rejection })
     }
@@ -171,6 +176,7 @@ impl DeadLetter {
             position,
             whole_object,
             rows: self.rejection.rows,
+            rest_of: self.rejection.ended_archive(),
             resumable: self.rejection.resumable,
             replays: Some(self.rejection.replays).filter(|&replays| replays > 0),
             size,
@@ -194,7 +200,11 @@ impl fmt::Display for DeadLetter {
         if let Some(Position { line, offset }) = position {
             write!(formatter, ", line {line} (byte {offset})")?;
         }
-        write!(formatter, ": {message} [{cause}]")
+        write!(formatter, ": {message}")?;
+        if self.rejection.ends_archive.is_some() && !self.rejection.whole_object {
+            formatter.write_str("; no later member of the archive is read")?;
+        }
+        write!(formatter, " [{cause}]")
     }
 }
 
@@ -236,7 +246,14 @@ mod tests {
                 Some(object.clone()),
                 Rejection { whole_object: true, ..refused.clone().inside(&"a.csv".into()) },
             ),
-            letter(Some(object), Rejection { resumable: true, replays: 2, ..refused.for_rows(9) }),
+            letter(
+                Some(object.clone()),
+                Rejection { resumable: true, replays: 2, ..refused.clone().for_rows(9) },
+            ),
+            letter(
+                Some(object),
+                Rejection { ends_archive: Some(0), ..refused.inside(&"a".into()) }.inside(&"b.tgz".into()),
+            ),
         ];
         let golden = include_str!("../golden/dead-letter-v1.jsonl");
         for (line, letter) in golden.lines().zip(&letters) {

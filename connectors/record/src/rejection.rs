@@ -99,6 +99,9 @@ pub struct Rejection {
     pub whole_object: bool,
     /// How many rows from `position` on it stands for, if reading goes on after them.
     pub rows: Option<u32>,
+    /// Present if it stands for the later members of an archive too: how many bytes of `member` name that
+    /// archive. See [`ended_archive`](Self::ended_archive).
+    pub ends_archive: Option<u16>,
     /// Whether a ledger knows where reading stopped, so that naming the object again goes on from there.
     pub resumable: bool,
     /// Zero in a first reading, and higher each time that a replay fails.
@@ -121,6 +124,7 @@ impl Rejection {
             position: None,
             whole_object: false,
             rows: None,
+            ends_archive: None,
             resumable: false,
             replays: 0,
             size: None,
@@ -141,7 +145,14 @@ impl Rejection {
 
     /// Notes that the input is inside `member`, around any member that it names already.
     pub fn inside(self, member: &Arc<str>) -> Self {
-        Self { member: Some(nest(member, self.member.as_deref())), ..self }
+        let outer = u16::try_from(member.len()).unwrap_or(u16::MAX);
+        let ends_archive = self.ends_archive.map(|inner| outer.saturating_add(inner + u16::from(inner > 0)));
+        Self { member: Some(nest(member, self.member.as_deref())), ends_archive, ..self }
+    }
+
+    /// The path of the archive whose later members it stands for too. The object's own is empty.
+    pub fn ended_archive(&self) -> Option<&str> {
+        self.member.as_ref()?.get(..self.ends_archive?.into())
     }
 
     /// Adds the rejected bytes and their size.

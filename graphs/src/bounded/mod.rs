@@ -146,6 +146,9 @@ impl Job {
                     listing.measure(plan, &setting.total, &self.control);
                 }
                 if let Some((kafka, fleet)) = plan.kafka.as_ref().zip(plan.fleet.as_ref()) {
+                    if let Some(kin) = &self.config.kin {
+                        resumable::refuse_second_job(kafka, fleet, kin, setting).await?;
+                    }
                     return Resumable::connect(kafka, fleet, copier, listing, setting)
                         .await
                         .map(Work::Resumable);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use sluicebox_engine::{Keep, Sink, Source};
-use sluicebox_kafka::{Fleet, FleetError, FleetOptions, Work};
+use sluicebox_kafka::{Administrator, Fleet, FleetError, FleetOptions, Work};
 use sluicebox_s3::Notified;
 
 use super::{Found, Job, Listing, failure, work_through};
@@ -37,7 +37,7 @@ impl Resumable {
     pub(super) async fn run(self, job: &Job, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let (fleet, mut stop) = (&self.owner.fleet, std::pin::pin!(stop));
         let ledger = tokio::select! {
-            ledger = Ledger::read(fleet, false) => ledger?,
+            ledger = Ledger::read(fleet, None) => ledger?,
             () = &mut stop => return Err(RunError::Interrupted),
         };
         let had_letters = Arc::new(AtomicBool::new(false));
@@ -69,7 +69,8 @@ impl Resumable {
             match fate {
                 // Its task is given out again anyway.
                 Fate::Unfinished { .. } => {}
-                Fate::Done { .. } => {
+                // Without a listing, only a request shows whether it has changed.
+                Fate::Done { .. } if object.id.etag.is_some() => {
                     done_before.add(1);
                     copier.counters.bytes_read.add(object.size.unwrap_or(0));
                 }
@@ -81,7 +82,7 @@ impl Resumable {
 
     /// The job's outcome is that of all its runs.
     async fn count_earlier_letters(&self, job: &Job) -> Result<(), RunError> {
-        let ledger = Arc::new(Ledger::read(&self.owner.fleet, false).await?);
+        let ledger = Arc::new(Ledger::read(&self.owner.fleet, None).await?);
         let letters = self.listing.source().try_map(move |found| {
             look_up(&ledger, found).map(|(_, fate)| match fate {
                 Fate::Done { letters } | Fate::Stopped { letters, .. } => letters,
@@ -94,6 +95,24 @@ impl Resumable {
         counter.add(all.saturating_sub(counter.get()));
         Ok(())
     }
+}
+
+/// Fails if `fleet` is new, and the same objects have been copied into the topic with other choices.
+pub(super) async fn refuse_second_job(
+    kafka: &KafkaTarget,
+    fleet: &FleetOptions,
+    kin: &str,
+    setting: &Setting,
+) -> Result<(), RunError> {
+    let topics = Administrator::new(&kafka.cluster, &setting.health)?.names(kin).await;
+    let earlier = topics.iter().filter_map(|topic| topic.strip_suffix(".ledger")).min();
+    let Some(earlier) = earlier.filter(|_| !topics.contains(&fleet.ledger_topic())) else { return Ok(()) };
+    Err(RunError::Input(format!(
+        "FROM has been copied into this topic with another `include`, `exclude`, `routes` or `where`. Add \
+         `--set ledger.name={earlier}` to copy only the objects that it has not read, or `--set \
+         ledger.name={}` to start afresh, which may repeat records",
+        fleet.name
+    )))
 }
 
 fn look_up(ledger: &Ledger, found: Found) -> Result<(Notified, Fate), FleetError> {

@@ -15,7 +15,7 @@ use super::plan::Tables;
 use super::restore::OWN_NAMES;
 use super::{ArchivePlan, Argument, ConfigError, ConsumePlan, Plan, Process, RestorePlan, flags};
 
-/// The options that choose which records a copy is of. With another value, it is another job.
+/// The options that choose which records a copy is of. With another value, it has another ledger.
 const CHOICES: &[&str] = &["include", "exclude", "routes", "where"];
 
 /// Where a bounded job finds its objects.
@@ -42,6 +42,8 @@ pub struct JobConfig {
     pub(crate) task: Task,
     /// Whether printed records show their key, headers and position.
     pub(crate) envelope: bool,
+    /// What a copy's ledger's name starts with whatever its `CHOICES` are, unless the user has named it.
+    pub(crate) kin: Option<String>,
 }
 
 impl JobConfig {
@@ -93,7 +95,8 @@ impl JobConfig {
     }
 
     fn objects(name: &'static str, from: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
-        Self::read(
+        let mut kin = None;
+        let job = Self::read(
             name,
             arguments,
             ["sqs", "kafka"],
@@ -118,6 +121,9 @@ impl JobConfig {
                 let tables = Tables { source, sink, pipeline };
                 let mut plan = tables.plan(name, kafka)?;
                 plan.fleet = tables.fleet_of_one(&mut from, &plan, arguments, shared)?;
+                let is_named = tables.pipeline.ledger.as_ref().is_some_and(|ledger| ledger.name.is_some());
+                let parts = plan.fleet.as_ref().filter(|_| !is_named).and_then(|it| it.name.rsplit_once('-'));
+                kin = parts.map(|(start, _)| format!("{start}-"));
                 if plan.s3.after != After::Keep && !(into_kafka && matches!(from, Objects::S3(_))) {
                     return Err(Problem::whole(
                         "`after` removes only objects in S3 that were copied into Kafka",
@@ -126,7 +132,8 @@ impl JobConfig {
                 plan.s3.listed = true;
                 shared.copy_or_restore(from, plan, &tables)
             },
-        )
+        );
+        Ok(Self { kin, ..job? })
     }
 
     fn read<Source: serde::de::DeserializeOwned, Sink: serde::de::DeserializeOwned>(
@@ -140,7 +147,13 @@ impl JobConfig {
             let options =
                 file.pipelines.remove("job").ok_or_else(|| Problem::whole("the job has no options"))?;
             let (source, sink, pipeline) = options.split();
-            Ok(Self { process, name, task: task(source, sink, pipeline, &shared)?, envelope: false })
+            Ok(Self {
+                process,
+                name,
+                task: task(source, sink, pipeline, &shared)?,
+                envelope: false,
+                kin: None,
+            })
         })
     }
 }
@@ -159,29 +172,29 @@ impl Tables {
         }
         let refuse = |why| Err(Problem::whole(format!("{why}, so it cannot be delivered exactly once")));
         let is_stream = from.is_stream();
-        let mut identity = match from {
+        let place = match from {
             _ if plan.kafka.is_none() => return refuse("what is printed has no ledger"),
             _ if plan.routes.iter().any(|route| route.envelope.is_some()) => {
                 return refuse("a backup is restored without a ledger");
             }
             _ if is_stream => return refuse("a pipe cannot be read again"),
-            Objects::S3(prefix) => vec![prefix.to_string()],
+            Objects::S3(prefix) => prefix.to_string(),
             Objects::Local(path) => {
                 *path = path
                     .canonicalize()
                     .map_err(|error| Problem::whole(format!("{}: {error}", path.display())))?;
-                vec![path.to_string_lossy().into_owned()]
+                path.to_string_lossy().into_owned()
             }
         };
-        // A folder is the same with or without its slash.
-        identity[0] = identity[0].trim_end_matches('/').to_owned();
-        identity.extend(arguments.iter().filter_map(|Argument { name, value, .. }| {
-            let name = name.trim_start_matches("source.");
+        let mut choices = Vec::from_iter(arguments.iter().filter_map(|Argument { name, value, .. }| {
+            let name = name.trim_start_matches("pipeline.").trim_start_matches("source.");
             CHOICES.contains(&name.split('.').next()?).then(|| format!("{name}={value}"))
         }));
-        identity[1..].sort();
-        let mut fleet =
-            self.ledger(&format!("cp-{:08x}", crc32fast::hash(identity.join("\0").as_bytes())), shared)?;
+        choices.sort();
+        // A folder is the same with or without its slash.
+        let [place, choices] =
+            [place.trim_end_matches('/'), &choices.join("\0")].map(|text| crc32fast::hash(text.as_bytes()));
+        let mut fleet = self.ledger(&format!("cp-{place:08x}-{choices:08x}"), shared)?;
         let chosen = self.pipeline.ledger.as_deref();
         fleet.create_with = chosen.and_then(|it| it.partitions).or(Some(NonZeroU16::MIN));
         // It may be run again at any time.

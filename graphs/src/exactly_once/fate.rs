@@ -12,8 +12,8 @@ use super::stored::{self, Order, Progress, Standing};
 /// The ledger as it was at one time.
 pub(crate) struct Ledger {
     snapshot: Snapshot,
-    /// Whether the subjects are folders.
-    by_folder: bool,
+    /// Whether the subjects are folders. Absent unless the bucket is polled.
+    by_folder: Option<bool>,
     /// By bucket and key.
     unfinished: HashMap<(String, String), Vec<Begun>>,
 }
@@ -42,7 +42,7 @@ pub(crate) enum Fate {
 }
 
 impl Ledger {
-    pub(crate) async fn read(fleet: &Fleet, by_folder: bool) -> Result<Self, FleetError> {
+    pub(crate) async fn read(fleet: &Fleet, by_folder: Option<bool>) -> Result<Self, FleetError> {
         let (mut snapshot, mut unfinished) = (fleet.snapshot().await?, HashMap::<_, Vec<_>>::new());
         for task in std::mem::take(&mut snapshot.unfinished) {
             let Some(object) = Order::read(&task.work) else { continue };
@@ -63,6 +63,11 @@ impl Ledger {
         self.snapshot.expired_before
     }
 
+    /// An entry of a subject that is no object.
+    pub(crate) fn entry(&self, subject: &str, name: &str) -> Result<Option<String>, FleetError> {
+        self.snapshot.entry(subject, name)
+    }
+
     /// Of an object in a listing, which does not give its version.
     pub(crate) fn of_listed(
         &self,
@@ -70,25 +75,34 @@ impl Ledger {
         modified: Option<Timestamp>,
     ) -> Result<Fate, FleetError> {
         let second = modified.map(|time| format!("@{}", time.as_second()));
-        self.fate(object, modified, |writing| {
-            !writing.starts_with('@') || second.as_ref().is_none_or(|it| it == writing)
-        })
+        let agrees =
+            |writing: &str| !writing.starts_with('@') || second.as_ref().is_none_or(|it| it == writing);
+        let fate = self.fate(object, self.by_folder.unwrap_or(false), modified, agrees)?;
+        let Some(by_folder) = self.by_folder.filter(|_| matches!(fate, Fate::Absent | Fate::Forgotten))
+        else {
+            return Ok(fate);
+        };
+        // It may have been delivered before `order` was changed.
+        let earlier = self.fate(object, !by_folder, modified, agrees)?;
+        Ok(if matches!(earlier, Fate::Done { .. }) { earlier } else { fate })
     }
 
     /// Of the object in a letter that was written at `time`.
     pub(crate) fn of_letter(&self, object: &ObjectId, time: Timestamp) -> Result<Fate, FleetError> {
-        self.fate(object, Some(time), |writing| object.version.as_ref().is_none_or(|it| it == writing))
+        let agrees = |writing: &str| object.version.as_ref().is_none_or(|it| it == writing);
+        self.fate(object, self.by_folder.unwrap_or(false), Some(time), agrees)
     }
 
     /// Any entry is younger than `time`. `agrees` is given what follows the ETag in an entry's name.
     fn fate(
         &self,
         object: &ObjectId,
+        by_folder: bool,
         time: Option<Timestamp>,
         agrees: impl Fn(&str) -> bool,
     ) -> Result<Fate, FleetError> {
         let work = stored::work_for(Notified { id: object.clone(), ..Notified::default() });
-        let work = self.by_folder.then(|| stored::in_folder(&work)).flatten().unwrap_or(work);
+        let work = by_folder.then(|| stored::in_folder(&work)).flatten().unwrap_or(work);
         let (subject, scope) = (&work.subject, stored::scope(&work));
         let prefix = object.etag.as_ref().map_or_else(|| scope.clone(), |etag| format!("{scope}{etag} "));
         let (mut done, mut stopped, mut after) = (None, None, None);

@@ -97,14 +97,10 @@ impl Owner {
     }
 }
 
-impl Polled {
-    fn operation(&self) -> Operation {
-        self.change.map_or(Operation::Snapshot, |change| change.operation)
-    }
-
+impl Operation {
     /// Adds the headers that say what has happened to the object.
-    pub(super) fn stamp(&self, elements: Vec<Decoded>, description: &Description) -> Vec<Decoded> {
-        let mut headers = vec![(OPERATION.to_vec(), self.operation().name())];
+    pub(crate) fn stamp(self, elements: Vec<Decoded>, description: &Description) -> Vec<Decoded> {
+        let mut headers = vec![(OPERATION.to_vec(), self.name())];
         headers.extend(description.content_type.as_deref().map(|value| (CONTENT_TYPE.to_vec(), value)));
         let metadata = description.metadata.iter();
         headers.extend(metadata.map(|(name, value)| (format!("{METADATA}{name}").into(), value.as_str())));
@@ -120,6 +116,12 @@ impl Polled {
             batch.with_labels(labels.finish())
         };
         elements.into_iter().map(|element| element.map(stamp)).collect()
+    }
+}
+
+impl Polled {
+    pub(super) fn operation(&self) -> Operation {
+        self.change.map_or(Operation::Snapshot, |change| change.operation)
     }
 
     /// Whether an empty object is a record, since a consumer would otherwise keep its earlier value.

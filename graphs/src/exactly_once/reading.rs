@@ -143,7 +143,7 @@ impl Reading {
         let (mut delivered, mut skipped) = (0, 0);
         let mut prepared = route.prepare(decoded, &object).await;
         if let Some((polled, description)) = self.polled.as_ref().zip(self.origin.description()) {
-            prepared = polled.stamp(prepared, &description);
+            prepared = polled.operation().stamp(prepared, &description);
         }
         for element in prepared.into_iter().flat_map(|element| task.screen(topic, element)) {
             left += count(&element);

@@ -68,7 +68,7 @@ impl Lister {
     pub(super) async fn run(self: &Arc<Self>, task: &Task) -> Result<(), Stopped> {
         let (PollPlan { prefix, since, interval, plan, .. }, _listing) = (&*self.plan, Listing(&self.health));
         tracing::info!(pipeline = plan.name, %prefix, "this worker polls the bucket");
-        let (folders, snapshot) = (self.s3.folders(prefix).await, stored::snapshot_name(prefix));
+        let (folders, snapshot) = (self.s3.folders(prefix).await, stored::snapshot_name(&self.plan));
         let apart = folders.len().div_ceil(FIRST_RANGES).max(1);
         let mut cuts = Vec::from_iter(folders.into_iter().step_by(apart).skip(1));
         loop {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use lister::Lister;
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink};
 use sluicebox_kafka::{Stopped, Task};
+pub(crate) use stored::{Listed, last_listed};
 use tokio_util::sync::CancellationToken;
 
 use crate::RunError;

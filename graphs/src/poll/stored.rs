@@ -5,14 +5,17 @@
 //! | `k`, a key | The last that was [`Seen`] of it |
 //! | `?`, a key | An owner's [`Doubt`], until the next listing begins |
 //! | `s`, a prefix | Nothing. Its first listing is complete |
+//! | `v`, a prefix | The same, for a listing of all changes |
 
 use std::vec;
 
 use serde::{Deserialize, Serialize};
-use sluicebox_kafka::{Step, Stopped, Task, Work};
+use sluicebox_kafka::{FleetError, Step, Stopped, Task, Work};
+use sluicebox_record::ObjectId;
 use sluicebox_s3::{KeyRange, Prefix, Version};
 
-use crate::exactly_once::{Doubt, Operation, json};
+use crate::config::PollPlan;
+use crate::exactly_once::{Change, Doubt, Ledger, Operation, json};
 
 const KEYS: &str = "k";
 const DOUBTS: &str = "?";
@@ -59,8 +62,30 @@ pub(super) fn note(key: &str, seen: Option<&Seen>) -> Step {
     step
 }
 
-pub(super) fn snapshot_name(prefix: &Prefix) -> String {
-    format!("s{}", prefix.start_of_keys())
+/// The first listing of all changes is a snapshot too, or it would take the past of deleted keys for news.
+pub(super) fn snapshot_name(plan: &PollPlan) -> String {
+    format!("{}{}", if plan.all_changes { 'v' } else { 's' }, plan.prefix.start_of_keys())
+}
+
+/// What the lister has last made of an object's key.
+pub(crate) enum Listed {
+    /// It has queued this version.
+    As(Change),
+    /// It has seen another version since, or a delete marker.
+    Superseded,
+    /// It has not queued the key, or has seen it go.
+    Not,
+}
+
+pub(crate) fn last_listed(ledger: &Ledger, plan: &PollPlan, object: &ObjectId) -> Result<Listed, FleetError> {
+    let entry = ledger.entry(&plan.subject(), &format!("{KEYS}{}", object.key))?;
+    let Some(Seen { version, etag, modified, operation, .. }) = entry.as_deref().and_then(read) else {
+        return Ok(Listed::Not);
+    };
+    if etag != object.etag || version.zip(object.version.as_ref()).is_some_and(|(seen, id)| seen != *id) {
+        return Ok(Listed::Superseded);
+    }
+    Ok(operation.map_or(Listed::Not, |operation| Listed::As(Change { operation, modified, again: false })))
 }
 
 /// The one step of a doubt's task. That runs beside the lister, so it leaves the key's own entry alone.
@@ -137,11 +162,10 @@ impl<'a> Entries<'a> {
 
 #[cfg(test)]
 mod tests {
-    use sluicebox_record::ObjectId;
     use sluicebox_s3::Notified;
 
     use super::*;
-    use crate::exactly_once::{Change, in_folder, work_for_change};
+    use crate::exactly_once::{in_folder, work_for_change};
 
     #[test]
     fn version_1_matches_its_golden_file() {

@@ -28,8 +28,31 @@ pub enum State {
     Stopped(Cause, u64),
     /// So many of its dead letters have not been replayed.
     DeadLetters(u64),
-    /// The ledger may have forgotten it.
-    Unknown,
+    /// It has no entry, and was written before the ledger began. Something else may have delivered it.
+    Older,
+    /// It has no entry, and the ledger may have forgotten it.
+    Forgotten,
+}
+
+/// Which objects an audit queues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fix {
+    /// None.
+    Nothing,
+    /// Those that are missing or stopped.
+    Undelivered,
+    /// Also those that the ledger cannot know about, which may then be delivered twice.
+    UnknownToo,
+}
+
+impl Fix {
+    fn queues(self, state: State) -> bool {
+        match state {
+            State::Missing | State::Stopped(..) => self != Self::Nothing,
+            State::Older | State::Forgotten => self == Self::UnknownToo,
+            State::Unfinished(_) | State::DeadLetters(_) => false,
+        }
+    }
 }
 
 /// What an audit has found. The counts are of objects.
@@ -42,14 +65,14 @@ pub struct Audited {
     pub excluded: u64,
     /// [`State::Missing`].
     pub missing: u64,
-    /// Those of the missing that were written before the ledger was `created`.
-    pub older_than_ledger: u64,
     /// [`State::Unfinished`] or [`State::Stopped`].
     pub half_done: u64,
     /// [`State::DeadLetters`].
     pub with_letters: u64,
-    /// [`State::Unknown`].
-    pub unknown: u64,
+    /// [`State::Older`].
+    pub older: u64,
+    /// [`State::Forgotten`].
+    pub forgotten: u64,
     /// Handed to the workers.
     pub queued: u64,
     /// About how much waited in the queue and the work topic as the audit began.
@@ -61,12 +84,12 @@ pub struct Audited {
 }
 
 impl Maintenance {
-    /// Tells `found` of each object that is not wholly delivered, in key order. With `fix`, those that are
-    /// missing or stopped are queued. Objects written after the audit began are left out.
+    /// Tells `found` of each object that is not wholly delivered, in key order, and queues those that `fix`
+    /// says. Objects written after the audit began are left out.
     pub async fn audit(
         &self,
         stored: &Stored,
-        fix: bool,
+        fix: Fix,
         mut found: impl FnMut(Finding),
     ) -> Result<Audited, RunError> {
         let Some(fleet) = self.fleet().await? else {
@@ -84,15 +107,18 @@ impl Maintenance {
         let mut tally = Audited { waiting, created, expired_before, ..Audited::default() };
         let until = Some(stored.until.map_or(began, |until| until.min(began)));
         let mut objects = self.stream(self.list(Stored { until, ..stored.clone() }).await);
-        let (mut workers, mut batch) = (self.workers(Some(&fleet)).await?, Vec::new());
+        let (mut workers, mut batch) = (self.workers(Some((&fleet, &ledger))).await?, Vec::new());
         while let Some(object) = objects.try_next().await? {
             if !self.plan.reads(&object.id) || self.poll.as_ref().is_some_and(|poll| !poll.finds(&object)) {
                 tally.excluded += 1;
                 continue;
             }
+            // Polling delivers what is older too.
+            let is_older = self.poll.is_none() && object.modified.is_none_or(|time| time < created);
             let state = match ledger.of_listed(&object.id, object.modified)? {
+                Fate::Absent if is_older => Some(State::Older),
                 Fate::Absent => Some(State::Missing),
-                Fate::Forgotten => Some(State::Unknown),
+                Fate::Forgotten => Some(State::Forgotten),
                 Fate::Unfinished { delivered } => Some(State::Unfinished(delivered)),
                 Fate::Stopped { cause, delivered, .. } => Some(State::Stopped(cause, delivered)),
                 Fate::Done { letters: 0 } => None,
@@ -100,10 +126,10 @@ impl Maintenance {
                     .filter(|&left| left > 0)
                     .map(State::DeadLetters),
             };
-            tally.count(state, object.modified);
+            tally.count(state);
             let Some(state) = state else { continue };
             found(Finding { object: object.id.clone(), state });
-            if fix && matches!(state, State::Missing | State::Stopped(..)) {
+            if fix.queues(state) {
                 tally.queued += 1;
                 batch.push(object);
                 workers.hand_if_full(&mut batch).await?;
@@ -126,18 +152,17 @@ impl Maintenance {
 impl Audited {
     /// Whether every object that the pipeline takes is wholly delivered.
     pub fn is_clean(&self) -> bool {
-        self.missing + self.half_done + self.with_letters + self.unknown == 0
+        self.missing + self.half_done + self.with_letters + self.older + self.forgotten == 0
     }
 
-    fn count(&mut self, state: Option<State>, modified: Option<Timestamp>) {
-        let is_older = state == Some(State::Missing) && modified.is_some_and(|time| time < self.created);
-        self.older_than_ledger += u64::from(is_older);
+    fn count(&mut self, state: Option<State>) {
         *match state {
             None => &mut self.delivered,
             Some(State::Missing) => &mut self.missing,
             Some(State::Unfinished(_) | State::Stopped(..)) => &mut self.half_done,
             Some(State::DeadLetters(_)) => &mut self.with_letters,
-            Some(State::Unknown) => &mut self.unknown,
+            Some(State::Older) => &mut self.older,
+            Some(State::Forgotten) => &mut self.forgotten,
         } += 1;
     }
 }

@@ -59,15 +59,19 @@ impl Maintenance {
         mut queued: impl FnMut(&Notified),
     ) -> Result<(), RunError> {
         let (queue, fleet) = (self.queue.as_deref().unwrap_or_default(), self.fleet().await?);
-        let mut workers = self.workers(fleet.as_ref()).await?;
+        let ledger = match &fleet {
+            Some(fleet) => Some(Arc::new(self.ledger(fleet).await?)),
+            None => None,
+        };
+        let mut workers = self.workers(fleet.as_ref().zip(ledger.as_deref())).await?;
         let Stored { prefix, since, until } = &backfill.stored;
         let [since, until] = [since, until].map(|time| time.map(|it| it.to_string()).unwrap_or_default());
         let bookmark = fleet
             .is_none()
             .then(|| Bookmark::new(&backfill.state, format!("{queue} {prefix} {since}..{until}")));
         let mut objects = self.taken(backfill, tally).await;
-        if let Some(fleet) = &fleet {
-            objects = not_in(self.ledger(fleet).await?, objects, backfill.allow_duplicates, tally.clone());
+        if let Some(ledger) = ledger.clone() {
+            objects = not_in(ledger, objects, backfill.allow_duplicates, tally.clone());
         }
         if let Some(last) = bookmark.as_ref().and_then(Bookmark::read) {
             let tally = tally.clone();
@@ -108,12 +112,11 @@ impl Maintenance {
 }
 
 fn not_in(
-    ledger: Ledger,
+    ledger: Arc<Ledger>,
     objects: Source<Notified>,
     allow_duplicates: bool,
     tally: Arc<Backfilled>,
 ) -> Source<Notified> {
-    let ledger = Arc::new(ledger);
     objects.try_map_concat(move |object| {
         match ledger.of_listed(&object.id, object.modified)? {
             Fate::Done { .. } | Fate::Unfinished { .. } => tally.known.add(1),

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use futures::TryStreamExt;
+use jiff::Timestamp;
 use sluicebox_engine::Source;
 use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions, Fleet, Topics};
 use sluicebox_record::{Cause, Consumed, DeadLetter, MIB, ObjectId, Pool};
@@ -9,14 +10,15 @@ use sluicebox_record::{Cause, Consumed, DeadLetter, MIB, ObjectId, Pool};
 use super::Maintenance;
 use super::replay::{Part, Replays};
 use crate::RunError;
-use crate::exactly_once::{Fate, Ledger};
+use crate::exactly_once::{Fate, Ledger, Operation};
+use crate::poll::{Listed, last_listed};
 
 const FETCHED: usize = 8 * MIB;
 
 /// Which letters are meant. By default, all.
 #[derive(Clone, Debug, Default)]
 pub struct LetterFilter {
-    /// A key or an `s3://` URL; with `/` at its end, a folder.
+    /// The key or the `s3://` URL of an object or a folder.
     pub object: Option<String>,
     /// Any of these, unless there are none.
     pub causes: Vec<Cause>,
@@ -33,7 +35,7 @@ pub struct Letter {
 
 pub(super) enum Remedy {
     /// Reading this part of the object again.
-    Read(ObjectId, Part),
+    Read(ObjectId, Part, Option<Operation>),
     /// The workers go on where the ledger says.
     Resume(ObjectId),
     /// None, for this reason.
@@ -59,7 +61,7 @@ pub(super) struct Letters<'a> {
     partitions: Vec<Assignment>,
     replays: Replays,
     pub(super) fleet: Option<Fleet>,
-    ledger: Option<Ledger>,
+    pub(super) ledger: Option<Ledger>,
 }
 
 impl LetterFilter {
@@ -67,7 +69,8 @@ impl LetterFilter {
         let is_named = |wanted: &String| {
             let Some(ObjectId { bucket, key, .. }) = object else { return false };
             let name = if wanted.starts_with("s3://") { &format!("s3://{bucket}/{key}") } else { key };
-            name == wanted || (wanted.ends_with('/') && name.starts_with(wanted))
+            let rest = name.strip_prefix(wanted.as_str());
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || wanted.ends_with('/'))
         };
         self.object.as_ref().is_none_or(is_named)
             && (self.causes.is_empty() || self.causes.contains(&rejection.cause))
@@ -167,10 +170,26 @@ impl Letters<'_> {
             },
             (None, Err(why)) => Remedy::None(why),
             (None, Ok(part)) if self.replays.has(&object, &part, rejection.replays)? => return Ok(None),
-            (None, Ok(part)) => Remedy::Read(object.clone(), part),
+            (None, Ok(part)) => self.reading(&object, part, *time)?,
         };
         let is_read = self.maintenance.plan.reads(&object);
         Ok(Some(if is_read { remedy } else { Remedy::None("no route takes the object, or it is excluded") }))
+    }
+
+    fn reading(&self, object: &ObjectId, part: Part, time: Timestamp) -> Result<Remedy, RunError> {
+        let poll = self.maintenance.poll.as_ref().filter(|poll| poll.all_changes);
+        let Some((poll, ledger)) = poll.zip(self.ledger.as_ref()) else {
+            return Ok(Remedy::Read(object.clone(), part, None));
+        };
+        let operation = match last_listed(ledger, poll, object)? {
+            Listed::As(change) => change.operation,
+            // A backfill has named it.
+            Listed::Not if !matches!(ledger.of_letter(object, time)?, Fate::Absent | Fate::Forgotten) => {
+                Operation::Snapshot
+            }
+            _ => return Ok(Remedy::None("the object has changed since, and changes to a key stay in order")),
+        };
+        Ok(Remedy::Read(object.clone(), part, Some(operation)))
     }
 }
 

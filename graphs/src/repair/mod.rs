@@ -10,17 +10,17 @@ mod workers;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use audit::{Audited, Finding, State};
+pub use audit::{Audited, Finding, Fix, State};
 pub use backfill::{Backfill, Backfilled};
 use futures::{Stream, TryStreamExt};
 use jiff::Timestamp;
 pub use letters::{Letter, LetterCount, LetterFilter};
 pub use replay::Replayed;
-use sluicebox_aws::Aws;
+use sluicebox_aws::{Aws, Failure};
 use sluicebox_engine::{Materializer, Sink, Source};
 use sluicebox_kafka::{Fleet, FleetError, FleetOptions};
 use sluicebox_record::ObjectId;
-use sluicebox_s3::{After, Notified, Prefix, ReadOptions, S3};
+use sluicebox_s3::{After, ListError, Notified, Prefix, ReadOptions, S3};
 
 use crate::bounded::failure;
 use crate::config::{KafkaTarget, Pipeline, Plan, PollPlan};
@@ -103,7 +103,7 @@ impl Maintenance {
     }
 
     async fn ledger(&self, fleet: &Fleet) -> Result<Ledger, FleetError> {
-        Ledger::read(fleet, self.poll.as_ref().is_some_and(|poll| poll.by_folder)).await
+        Ledger::read(fleet, self.poll.as_ref().map(|poll| poll.by_folder)).await
     }
 
     /// The objects of the time that is asked for, in key order, whether or not the pipeline takes them.
@@ -112,10 +112,14 @@ impl Maintenance {
         let route = self.plan.routes.iter().find(|route| route.takes(&folder, prefix.start_of_keys()));
         let aws = Aws::load_anywhere(route.map_or(&self.plan.access, |route| &route.access).as_deref()).await;
         let s3 = S3::new(&aws, self.reading(), &self.setting.budget, &self.setting.health);
-        s3.list(&prefix).filter(move |object| {
-            object
-                .modified
-                .is_none_or(|time| since.is_none_or(|it| time >= it) && until.is_none_or(|it| time < it))
+        // It means what it would as the source's `url`.
+        let objects = if self.poll.is_some() { s3.list_all(&prefix) } else { s3.list(&prefix) };
+        objects.try_map_concat(move |object| {
+            // Where listing is forbidden, the prefix is taken for a key that may not exist.
+            let refused = || ListError::Failed(prefix.clone(), Failure::described("allow s3:ListBucket"));
+            let time = object.modified.ok_or_else(refused)?;
+            let is_asked = since.is_none_or(|it| time >= it) && until.is_none_or(|it| time < it);
+            Ok::<_, ListError>(is_asked.then_some(object))
         })
     }
 

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use sluicebox_aws::{Aws, Failure};
-use sluicebox_kafka::Fleet;
+use sluicebox_kafka::{Fleet, FleetError, Work};
 use sluicebox_s3::Notified;
 use sluicebox_sqs::Queue;
 
 use super::Maintenance;
 use crate::RunError;
-use crate::exactly_once::work_for;
+use crate::config::PollPlan;
+use crate::exactly_once::{Ledger, work_for, work_for_change};
+use crate::poll::{Listed, last_listed};
 
 /// The most objects that are handed over at once.
 pub(super) const BATCH: usize = 50;
@@ -20,8 +22,10 @@ const RECENT: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(15);
 
-pub(super) struct Workers {
+pub(super) struct Workers<'a> {
     inlet: Inlet,
+    /// Present if the bucket is polled.
+    polled: Option<(&'a PollPlan, &'a Ledger)>,
     /// How many would be waiting if none had been started since the last look.
     expected: u64,
     started: VecDeque<(Instant, u64)>,
@@ -33,13 +37,17 @@ enum Inlet {
 }
 
 impl Maintenance {
-    /// Those that share `fleet`, or else the queue.
-    pub(super) async fn workers(&self, fleet: Option<&Fleet>) -> Result<Workers, RunError> {
+    /// Those that share `fleet` and its ledger, or else the queue.
+    pub(super) async fn workers<'a>(
+        &'a self,
+        fleet: Option<(&Fleet, &'a Ledger)>,
+    ) -> Result<Workers<'a>, RunError> {
         let inlet = match fleet {
-            Some(fleet) => Inlet::WorkTopic(fleet.clone()),
+            Some((fleet, _)) => Inlet::WorkTopic(fleet.clone()),
             None => Inlet::Queue(self.open_queue().await?.0),
         };
-        Ok(Workers { inlet, expected: 0, started: VecDeque::new() })
+        let polled = self.poll.as_ref().zip(fleet.map(|(_, ledger)| ledger));
+        Ok(Workers { inlet, polled, expected: 0, started: VecDeque::new() })
     }
 
     /// The queue, and how many messages wait in it.
@@ -52,7 +60,7 @@ impl Maintenance {
     }
 }
 
-impl Workers {
+impl Workers<'_> {
     /// Returns once `objects` are queued.
     pub(super) async fn hand(&mut self, objects: Vec<Notified>) -> Result<(), RunError> {
         if objects.is_empty() {
@@ -64,10 +72,19 @@ impl Workers {
                 queue.send(&Vec::from_iter(objects.iter().map(Notified::event))).await.map_err(refused)
             }
             Inlet::WorkTopic(fleet) => {
-                let outcome = fleet.submit(&Vec::from_iter(objects.into_iter().map(work_for))).await;
-                outcome.map_err(|error| RunError::Refused(error.to_string()))
+                let work: Result<Vec<_>, _> = objects.into_iter().map(|object| self.work(object)).collect();
+                fleet.submit(&work?).await.map_err(|error| RunError::Refused(error.to_string()))
             }
         }
+    }
+
+    /// An object that the lister has queued keeps its operation.
+    fn work(&self, object: Notified) -> Result<Work, FleetError> {
+        let listed = self.polled.map(|(plan, ledger)| last_listed(ledger, plan, &object.id)).transpose()?;
+        Ok(match listed {
+            Some(Listed::As(change)) => work_for_change(object, change),
+            _ => work_for(object),
+        })
     }
 
     /// Hands over `objects` once they make a batch.

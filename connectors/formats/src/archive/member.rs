@@ -84,8 +84,13 @@ impl Member {
         self.hungry && self.unread > 0
     }
 
+    /// The archive's last element, when it fails inside this member.
+    pub(super) fn end_archive(&mut self, rejection: Rejection) -> Decoded {
+        self.reject(rejection).map_err(|rejection| Rejection { ends_archive: Some(0), ..rejection })
+    }
+
     /// The member's last element.
-    pub(super) fn reject(&mut self, rejection: Rejection) -> Decoded {
+    fn reject(&mut self, rejection: Rejection) -> Decoded {
         let element = self.reader.reject(rejection).unwrap_or_else(Err);
         self.mark(element)
     }

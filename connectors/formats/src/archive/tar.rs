@@ -185,7 +185,7 @@ impl Reader for Tar {
 
     fn reject(&mut self, rejection: Rejection) -> Result<Decoded, Rejection> {
         Ok(match &mut self.state {
-            State::Member(member) => member.reject(rejection),
+            State::Member(member) => member.end_archive(rejection),
             _ => Err(rejection.at(self.position)),
         })
     }

@@ -130,7 +130,7 @@ impl Reader for Zip {
     fn reject(&mut self, rejection: Rejection) -> Result<Decoded, Rejection> {
         let offset = self.entries.front().map_or(0, |entry| entry.start);
         Ok(match &mut self.state {
-            State::Member(member) => member.reject(rejection),
+            State::Member(member) => member.end_archive(rejection),
             _ => Err(rejection.at(Position { line: self.started + 1, offset })),
         })
     }

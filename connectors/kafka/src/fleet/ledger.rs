@@ -143,6 +143,11 @@ impl Fleet {
 }
 
 impl Snapshot {
+    /// Like [`Task::entry`](super::Task::entry), for any subject.
+    pub fn entry(&self, subject: &str, name: &str) -> Result<Option<String>, FleetError> {
+        Ok(Entries(&self.caches[self.shared.partition_of(subject) as usize], &[]).get(subject, name)?)
+    }
+
     /// Like [`Task::entries`](super::Task::entries), for any subject.
     pub fn entries(
         &self,

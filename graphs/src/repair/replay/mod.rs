@@ -24,6 +24,7 @@ use super::{Letter, LetterFilter, Maintenance};
 use crate::bounded::work_through;
 use crate::config::Plan;
 use crate::copy::{self, Copier};
+use crate::exactly_once::Operation;
 use crate::{Counter, RunError};
 
 /// Letters are gathered by object up to this many bytes, and worked off before more are read.
@@ -64,9 +65,7 @@ impl Replays {
     }
 
     fn entry(&self, object: &ObjectId, name: &str) -> Result<Option<String>, FleetError> {
-        let Some(snapshot) = &self.0 else { return Ok(None) };
-        let first = snapshot.entries(&stored::subject(object), name, None)?.into_iter().next();
-        Ok(first.filter(|(found, _)| found == name).map(|(_, text)| text))
+        self.0.as_ref().map_or(Ok(None), |snapshot| snapshot.entry(&stored::subject(object), name))
     }
 }
 
@@ -93,8 +92,8 @@ impl Maintenance {
         let feed = async {
             let mut round = Round::default();
             let gather = async |letter: Letter| {
-                if let Remedy::Read(object, part) = letter.remedy
-                    && round.add(object, part, letter.letter.rejection.replays) >= ROUND
+                if let Remedy::Read(object, part, operation) = letter.remedy
+                    && round.add(object, operation, part, letter.letter.rejection.replays) >= ROUND
                 {
                     std::mem::take(&mut round).submit(&fleet).await?;
                     fleet.settled().await;
@@ -115,7 +114,7 @@ impl Maintenance {
         tally: &Replayed,
     ) -> Result<Option<FleetOptions>, RunError> {
         let (mut workers, mut batch, mut needs_reading) = (None, Vec::new(), false);
-        if let Some(fleet) = &letters.fleet {
+        if let Some(fleet) = letters.fleet.as_ref().zip(letters.ledger.as_ref()) {
             workers = Some(self.workers(Some(fleet)).await?);
         }
         let visit = async |Letter { letter, remedy, .. }| {
@@ -175,16 +174,22 @@ impl Maintenance {
 /// Parts by object, each with the highest `replays` of its letters.
 #[derive(Default)]
 struct Round {
-    objects: BTreeMap<String, (ObjectId, BTreeMap<Part, u32>)>,
+    objects: BTreeMap<String, Wanted>,
     bytes: usize,
+}
+
+struct Wanted {
+    object: ObjectId,
+    operation: Option<Operation>,
+    parts: BTreeMap<Part, u32>,
 }
 
 impl Round {
     /// Gives the round's size.
-    fn add(&mut self, object: ObjectId, part: Part, replays: u32) -> usize {
-        let (_, parts) = self.objects.entry(stored::json(&object)).or_insert_with_key(|name| {
+    fn add(&mut self, object: ObjectId, operation: Option<Operation>, part: Part, replays: u32) -> usize {
+        let Wanted { parts, .. } = self.objects.entry(stored::json(&object)).or_insert_with_key(|name| {
             self.bytes += 2 * name.len();
-            (object, BTreeMap::new())
+            Wanted { object, operation, parts: BTreeMap::new() }
         });
         self.bytes += size_of::<Part>() + part.0.0.as_ref().map_or(0, String::len);
         let highest = parts.entry(part).or_default();
@@ -197,7 +202,7 @@ impl Round {
             fleet.submit(work).await.map_err(|error| RunError::Refused(error.to_string()))
         };
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for work in self.objects.into_values().flat_map(|(object, parts)| orders(&object, parts)) {
+        for work in self.objects.into_values().flat_map(orders) {
             bytes += work.order.len();
             batch.push(work);
             if bytes >= ORDER {
@@ -209,7 +214,7 @@ impl Round {
     }
 }
 
-fn orders(object: &ObjectId, parts: BTreeMap<Part, u32>) -> Vec<Work> {
+fn orders(Wanted { object, operation, parts }: Wanted) -> Vec<Work> {
     let (mut orders, mut bytes, mut stretches) = (vec![Vec::new()], 0, 0);
     for part in parts {
         if bytes >= ORDER || stretches >= STRETCHES {
@@ -220,5 +225,5 @@ fn orders(object: &ObjectId, parts: BTreeMap<Part, u32>) -> Vec<Work> {
         stretches += usize::from(part.0.1 != Extent::Record);
         orders.last_mut().expect("it starts with one").push(part);
     }
-    orders.into_iter().map(|parts| Order { object: object.clone(), parts }.work()).collect()
+    orders.into_iter().map(|parts| Order { object: object.clone(), parts, operation }.work()).collect()
 }

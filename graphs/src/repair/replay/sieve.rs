@@ -69,14 +69,14 @@ impl Sieve {
 
     /// Whether `fault` is no part of any stretch's input, so that reading cannot go on.
     pub(super) fn is_halted_by(&self, fault: &Rejection) -> bool {
-        // A new letter for it would stand for more than those rows.
-        let outgrows = |stretch: &Stretch| {
-            let Part(Place(_, first, _), Extent::Rows(rows)) = stretch.part else { return false };
-            let inside = fault.position.is_some_and(|at| (first..first + u64::from(rows)).contains(&at.line));
-            inside && stretch.part.0.0.as_deref() == fault.member.as_deref()
-        };
+        let is_lasting = !fault.is_record() && fault.rows.is_none();
+        let any = |test: fn(&Stretch, &Rejection) -> bool| self.stretches.iter().any(|it| test(it, fault));
+        // A new letter must stand for no more than the old ones.
+        let ends_too_much =
+            fault.ends_archive.is_some() && any(Stretch::is_around) && !any(Stretch::is_around_archive);
         is_interruption(fault)
-            || (!fault.is_record() && fault.rows.is_none() && self.stretches.iter().any(outgrows))
+            || ends_too_much
+            || (is_lasting && (any(Stretch::has_among_rows) || any(Stretch::is_cut_off_by)))
     }
 
     /// What is wanted of `frame`.
@@ -148,6 +148,29 @@ impl Stretch {
         self.is_reached && self.part.1 == Extent::Rest
     }
 
+    fn is_around(&self, fault: &Rejection) -> bool {
+        (self.is_reached || self.next.0.as_deref() == fault.member.as_deref())
+            && is_within(fault.member.as_deref(), self.part.bound())
+    }
+
+    fn is_around_archive(&self, fault: &Rejection) -> bool {
+        let archive = fault.ended_archive().filter(|path| !path.is_empty());
+        self.is_around(fault) && is_within(archive, self.part.bound())
+    }
+
+    fn has_among_rows(&self, fault: &Rejection) -> bool {
+        let Part(Place(member, first, _), Extent::Rows(rows)) = &self.part else { return false };
+        let inside = fault.position.is_some_and(|at| (*first..first + u64::from(*rows)).contains(&at.line));
+        inside && member.as_deref() == fault.member.as_deref()
+    }
+
+    /// Whether `fault` ends its member before its start, so that the next member would seem to come after it.
+    fn is_cut_off_by(&self, fault: &Rejection) -> bool {
+        let Place(Some(member), line, offset) = &self.next else { return false };
+        let is_earlier = fault.position.is_some_and(|at| (at.line, at.offset) < (*line, *offset));
+        !self.is_reached && is_earlier && fault.member.as_deref() == Some(member.as_str())
+    }
+
     /// Members have no order but that in which they come.
     fn reaches(&mut self, place: &Place) -> bool {
         if !self.is_reached {
@@ -155,7 +178,7 @@ impl Stretch {
             let is_first = (*line, *offset) == (Place::START.1, Place::START.2);
             self.is_reached = match place.0 == *member {
                 true => (place.1, place.2) >= (*line, *offset),
-                false => self.is_near || (is_first && is_within(place, member)),
+                false => self.is_near || (is_first && is_within(place.0.as_deref(), member.as_deref())),
             };
             self.is_near |= place.0 == *member;
         }
@@ -168,15 +191,15 @@ impl Stretch {
             Extent::Rows(rows) => {
                 place.0 == *member && (place.1 < first + u64::from(rows) || (!is_record && place.1 == *first))
             }
-            Extent::Member => is_within(place, member),
+            Extent::Member | Extent::Archive(_) => is_within(place.0.as_deref(), self.part.bound()),
             Extent::Rest | Extent::Record => true,
         }
     }
 }
 
-/// Whether `place` is in `member`, or in a member of that.
-fn is_within(place: &Place, member: &Option<String>) -> bool {
+/// Whether `path` is `member`, or a member of that. No path stands for the object.
+fn is_within(path: Option<&str>, member: Option<&str>) -> bool {
     let Some(member) = member else { return true };
-    let rest = place.0.as_ref().and_then(|path| path.strip_prefix(member.as_str()));
+    let rest = path.and_then(|path| path.strip_prefix(member));
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use sluicebox_kafka::Work;
 use sluicebox_record::{Cause, ObjectId, Position, Rejection};
 
+use crate::exactly_once::Operation;
+pub(super) use crate::exactly_once::json;
+
 /// A place in an object: the archive member, the line and the offset.
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(super) struct Place(pub(super) Option<String>, pub(super) u64, pub(super) u64);
@@ -23,6 +26,8 @@ pub(super) enum Extent {
     Rows(u32),
     /// To the end of the archive member.
     Member,
+    /// To the end of an archive in the archive, whose path is so many bytes of the member's.
+    Archive(u16),
     /// To the end of the object.
     Rest,
 }
@@ -46,6 +51,9 @@ pub(super) struct Tried {
 pub(super) struct Order {
     pub(super) object: ObjectId,
     pub(super) parts: Vec<(Part, u32)>,
+    /// What the object's records say has happened to it, if the source reports changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) operation: Option<Operation>,
 }
 
 impl Place {
@@ -64,14 +72,26 @@ impl Part {
             (None, _) => return Ok(Self::WHOLE),
             (Some(position), _) => position,
         };
-        let extent = match rejection.rows {
+        let extent = match (rejection.ends_archive, rejection.rows) {
             _ if rejection.is_record() => Extent::Record,
             _ if rejection.cause == Cause::TooManyBadRecords || is_interruption(rejection) => Extent::Rest,
-            Some(rows) => Extent::Rows(rows),
-            None if rejection.member.is_some() => Extent::Member,
-            None => Extent::Rest,
+            (Some(0), _) => Extent::Rest,
+            (Some(length), _) => Extent::Archive(length),
+            (None, Some(rows)) => Extent::Rows(rows),
+            (None, None) if rejection.member.is_some() => Extent::Member,
+            (None, None) => Extent::Rest,
         };
         Ok(Self(Place(rejection.member.as_deref().map(str::to_owned), line, offset), extent))
+    }
+
+    /// The path of the member that it does not go beyond. Absent if it may reach the end of the object.
+    pub(super) fn bound(&self) -> Option<&str> {
+        let member = self.0.0.as_deref()?;
+        match self.1 {
+            Extent::Archive(length) => member.get(..length.into()),
+            Extent::Rest => None,
+            Extent::Record | Extent::Rows(_) | Extent::Member => Some(member),
+        }
     }
 
     pub(super) fn name(&self, ObjectId { etag, version, .. }: &ObjectId) -> String {
@@ -115,8 +135,4 @@ pub(super) fn balance_name(object: &ObjectId) -> String {
 
 pub(super) fn read_balance(entry: Option<String>) -> i64 {
     entry.and_then(|text| text.parse().ok()).unwrap_or(0)
-}
-
-pub(super) fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("strings and numbers always serialize")
 }

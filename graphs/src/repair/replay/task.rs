@@ -13,6 +13,7 @@ use super::Replayed;
 use super::sieve::Sieve;
 use super::stored::{self, Order, Tried};
 use crate::copy::{BadRecords, Copier, JOBS, Origin, Route, Routed, Store};
+use crate::exactly_once::Operation;
 
 struct Replay {
     task: Task,
@@ -22,6 +23,7 @@ struct Replay {
     origin: Arc<Origin>,
     /// As its letters name it.
     object: ObjectId,
+    operation: Option<Operation>,
     /// Higher than that of any of those letters.
     replays: u32,
     sieve: Sieve,
@@ -50,7 +52,7 @@ impl Replay {
         copier: Arc<Copier>,
         tally: Arc<Replayed>,
     ) -> Result<Option<Box<Self>>, Stopped> {
-        if let Ok(Order { object, parts }) = serde_json::from_str(&task.work().order)
+        if let Ok(Order { object, parts, operation }) = serde_json::from_str(&task.work().order)
             && let Routed::To(route) = copier.route(&object, &object.key)
         {
             let (mut sieve, mut replays) = (Sieve::default(), 0);
@@ -65,8 +67,19 @@ impl Replay {
                 let download = route.admit(Notified { id: object.clone(), ..Notified::default() }).await;
                 let origin = Origin::new(Store::S3(download), None, &copier.counters);
                 let (bad, is_halted) = (BadRecords::new(route.max_bad_records(), 0), false);
-                let replay =
-                    Self { task, copier, tally, route, origin, object, replays, sieve, bad, is_halted };
+                let replay = Self {
+                    task,
+                    copier,
+                    tally,
+                    route,
+                    origin,
+                    object,
+                    operation,
+                    replays,
+                    sieve,
+                    bad,
+                    is_halted,
+                };
                 return Ok(Some(replay.into()));
             }
         }
@@ -125,7 +138,10 @@ impl Replay {
         let Some(wanted) = self.sieve.sift(frame) else { return Ok(self.sieve.left() > 0) };
         let (mut step, mut rejections, mut delivered, topic) =
             (Step::default(), Vec::new(), 0, self.route.topic());
-        let prepared = self.route.prepare(wanted, &self.origin.object()).await;
+        let mut prepared = self.route.prepare(wanted, &self.origin.object()).await;
+        if let Some((operation, description)) = self.operation.zip(self.origin.description()) {
+            prepared = operation.stamp(prepared, &description);
+        }
         for element in prepared.into_iter().flat_map(|element| self.task.screen(topic, element)) {
             match if self.sieve.wants_rest() { self.bad.pass(element) } else { Some(element) } {
                 Some(Ok(batch)) => {

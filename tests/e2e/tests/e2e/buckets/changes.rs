@@ -21,14 +21,18 @@ fn expect_changes(job: &Polled, mut worker: Worker, expected: &[&str]) {
     job.wait_for_records(&mut worker, expected.len());
     job.settle(&mut worker);
     worker.stop();
+    assert_eq!(changes(job), expected);
+    job.expect_dead_letters(&[]);
+}
+
+fn changes(job: &Polled) -> Vec<String> {
     let mut records = job.topic.records();
     records.sort_by(|a, b| a.key.cmp(&b.key));
     let found = records.iter().map(|record| {
         let parts = [record.key.as_deref(), header(record, "sluicebox.operation"), record.value.as_deref()];
         parts.map(|part| part.unwrap_or("null")).join(" ")
     });
-    assert_eq!(Vec::from_iter(found), expected);
-    job.expect_dead_letters(&[]);
+    found.collect()
 }
 
 /// Makes `changes` while no listing gets an answer.
@@ -163,4 +167,48 @@ fn a_listing_that_fails_or_is_damaged_deletes_nothing() {
     job.put_named(["in/b"]);
 
     expect_changes(&job, worker, &["in/a snapshot in/a", "in/b create in/b"]);
+}
+
+#[test]
+fn turning_it_on_does_not_bring_back_the_past_of_a_deleted_key() {
+    let job = Polled::new();
+    job.bucket.keep_versions();
+    job.put_named(["in/gone"]);
+    job.bucket.delete("in/gone");
+    job.start_listing(&job.file()).stop();
+
+    let mut worker = job.start(&all_changes(&job));
+    job.settle(&mut worker);
+    job.put_named(["in/a"]);
+
+    expect_changes(&job, worker, &["in/a create in/a"]);
+}
+
+#[test]
+fn a_replay_has_the_headers_and_never_undoes_a_later_change() {
+    let job = Polled::new();
+    job.bucket.keep_versions();
+    let (long, file) = ("x".repeat(200), all_changes(&job));
+    let mut worker = job.start_listing(&file.clone().source("max_record_size = '100B'"));
+    let archived = job.afflict("in/cold", Fault::s3_error(403, "InvalidObjectState"));
+    job.put_named(["in/a", "in/cold"]);
+    for key in ["in/a", "in/b", "in/c"] {
+        job.bucket.put_with(key, long.clone(), |put| put.metadata("colour", "teal"));
+    }
+    job.put_named(["in/b"]);
+    job.bucket.delete("in/c");
+    job.wait_for_records(&mut worker, 3);
+    worker.wait_until("the letters are there", || job.dead_letter_topic.values().len() == 4);
+    archived.lift();
+
+    job.call("dead-letters replay", &file, None)
+        .expect(3, &["1 record delivered", "2 left", "changed since"]);
+
+    job.wait_for_records(&mut worker, 5);
+    worker.stop();
+    let replayed = format!("in/a update {long}");
+    let expected =
+        ["in/a create in/a", &replayed, "in/b update in/b", "in/c delete null", "in/cold create in/cold"];
+    assert_eq!(changes(&job), expected);
+    assert!(job.topic.records().iter().any(|it| header(it, "sluicebox.metadata.colour") == Some("teal")));
 }

@@ -7,9 +7,9 @@ mod polling;
 use std::ops::Deref;
 
 use sluicebox_harness::proxy::Request;
-use sluicebox_harness::{PipelineFile, Services, Topic, Worker};
+use sluicebox_harness::{PipelineFile, Scratch, Services, Topic, Worker};
 
-use crate::support::Job;
+use crate::support::{Job, Outcome};
 
 /// A job that polls `in/` of its bucket.
 struct Polled {
@@ -40,6 +40,14 @@ impl Polled {
             .source(&format!("type = \"s3\"\nurl = \"s3://{}/in/\"", self.bucket.name))
             .source(r#"poll_interval = "200ms""#)
             .sink(&format!("type = \"kafka\"\ntopic = {:?}", self.topic.name))
+    }
+
+    /// Runs the command `words` on `file` and then `url`, if there is one.
+    fn call(&self, words: &str, file: &PipelineFile, url: Option<&str>) -> Outcome {
+        let folder = Scratch::new("buckets");
+        let path = folder.path().join("pipeline.toml");
+        std::fs::write(&path, file.text()).unwrap();
+        Outcome::of(Worker::command(&self.aws()).args(words.split(' ')).arg(path).args(url))
     }
 
     /// Stores objects that each hold their own key.

@@ -2,10 +2,9 @@
 
 use jiff::{Timestamp, ToSpan};
 use sluicebox_harness::proxy::{Fault, Rule};
-use sluicebox_harness::{PipelineFile, Scratch, Worker, wait_until};
+use sluicebox_harness::{PipelineFile, Worker, wait_until};
 
 use super::Polled;
-use crate::support::Outcome;
 
 #[test]
 fn late_keys_overwrites_and_slow_uploads_are_found_and_a_restart_repeats_nothing() {
@@ -98,16 +97,12 @@ fn a_folder_is_delivered_in_key_order_and_holds_up_no_other() {
 
 #[test]
 fn audit_and_backfill_go_by_the_same_ledger() {
-    for order in ["any", "folder"] {
-        let (job, folder) = (Polled::new(), Scratch::new("buckets"));
+    for (order, other) in [("any", "folder"), ("folder", "any")] {
+        let job = Polled::new();
         job.put_named(["in/a", "in/b b", "in/c"]);
         let file = job.file().source(&format!("order = {order:?}"));
         let cutover = file.clone().source(r#"start_after = "in/a""#);
-        let call = |command: &str, file: &PipelineFile| {
-            let (path, url) = (folder.path().join("pipeline.toml"), format!("s3://{}/", job.bucket.name));
-            std::fs::write(&path, file.text()).unwrap();
-            Outcome::of(Worker::command(&job.aws()).arg(command).arg(path).arg(url))
-        };
+        let call = |command: &str, file: &PipelineFile| job.call(command, file, Some(&job.url("")));
         let mut worker = job.start(&cutover);
         job.wait_for_records(&mut worker, 2);
 
@@ -116,8 +111,12 @@ fn audit_and_backfill_go_by_the_same_ledger() {
         job.wait_for_records(&mut worker, 3);
         worker.stop();
 
-        call("audit", &file).expect(0, &["3 objects delivered"]);
+        for file in [&file, &job.file().source(&format!("order = {other:?}"))] {
+            call("audit", file).expect(0, &["3 objects delivered"]);
+        }
         job.expect_in_the_end(job.start(&file), &["in/a", "in/b b", "in/c"]);
+        job.put_named(["in/b"]);
+        job.call("audit", &file, Some(&job.url("in/b"))).expect(3, &["1 object delivered", "1 missing"]);
     }
 }
 

@@ -1,8 +1,10 @@
 use std::time::Duration;
 
+use jiff::Timestamp;
 use rdkafka::ClientConfig;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use sluicebox_harness::proxy::Fault;
+use sluicebox_harness::Worker;
+use sluicebox_harness::proxy::{Fault, Rule};
 
 use super::Site;
 use crate::support::Outcome;
@@ -14,12 +16,18 @@ fn findings(outcome: &Outcome, hints: &[&str]) -> Vec<String> {
     lines.map(|cells| format!("{} {}", cells[0], cells[1].rsplit('/').next().unwrap())).collect()
 }
 
+/// An object's time has no fraction, so one from the ledger's first second counts as older.
+fn wait_for_the_next_second(worker: &mut Worker) {
+    let now = Timestamp::now().as_second();
+    worker.wait_until("this second is over", || Timestamp::now().as_second() > now);
+}
+
 #[test]
 fn it_tells_each_state_and_queues_what_is_missing() {
     let site = Site::new();
     let file = site.exactly_once().source("exclude = ['*.tmp']");
     site.drop_log("whole", 10);
-    site.put_log("unannounced", 10);
+    site.put_log("old", 10);
     site.bucket.put("other.tmp", "not this\n");
     site.drop_object("bad.csv", "a,b\n1\n");
     let archived = site.afflict("cold", Fault::s3_error(403, "InvalidObjectState"));
@@ -31,13 +39,19 @@ fn it_tells_each_state_and_queues_what_is_missing() {
     site.wait_for(&mut worker, 11, 2);
     worker.wait_until("the short object is committed", || site.tally().arrived_from(0) == 10);
 
+    wait_for_the_next_second(&mut worker);
+    site.put_log("unannounced", 10);
+
     let found = findings(&site.call(&file, "audit FILE URL"), &["1 object delivered", "1 excluded"]);
-    assert_eq!(found, ["dead-letters bad.csv", "stopped cold", "unfinished long", "missing unannounced"]);
+    let expected =
+        ["dead-letters bad.csv", "stopped cold", "unfinished long", "unknown old", "missing unannounced"];
+    assert_eq!(found, expected);
 
     archived.lift();
     stall.lift();
-    site.call(&file, "audit FILE URL --fix").expect(3, &["2 queued now"]);
+    site.call(&file, "audit FILE URL --fix").expect(3, &["2 queued now", "--allow-duplicates"]);
     site.wait_for(&mut worker, 3030, 2);
+    site.call(&file, "audit FILE URL --fix --allow-duplicates").expect(3, &["1 queued now"]);
     worker.wait_until("only the bad row is left", || {
         site.call(&file, "audit FILE URL").stdout.lines().count() == 1
     });
@@ -55,9 +69,13 @@ fn it_says_what_it_cannot_know() {
     site.drop_log("first", 1);
     let mut worker = site.start(&file);
     site.wait_for(&mut worker, 1, 0);
+    wait_for_the_next_second(&mut worker);
     worker.stop();
     site.drop_log("waiting", 1);
     assert_eq!(findings(&site.call(&file, "audit FILE URL"), &["still queued"]), ["missing waiting"]);
+    let forbidden = site.s3.add(Rule::new(Fault::s3_error(403, "AccessDenied")));
+    site.call(&file, "backfill FILE URLwait").expect(1, &["s3:ListBucket"]);
+    forbidden.lift();
 
     // The ledger's note that entries have expired, here up to the year 2100.
     let producer: BaseProducer =

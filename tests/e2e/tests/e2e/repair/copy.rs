@@ -57,3 +57,20 @@ fn a_file_is_copied_again_only_once_it_has_changed() {
     assert_eq!(site.dead_letters().len(), 1);
     cp("-").expect(2, &["a pipe cannot be read again"]);
 }
+
+#[test]
+fn other_choices_are_refused_until_a_ledger_is_named() {
+    let site = Site::new();
+    for key in ["in/a", "in/b"] {
+        site.put_log(key, 10);
+    }
+    let cp = |flags: &[&str]| site.cp(&site.url("in/"), &[&ONCE, flags].concat());
+    cp(&["--include", "in/a"]).expect(0, &["10 records delivered"]);
+
+    let refusal = cp(&[]);
+    refusal.expect(2, &["another `include`", "start afresh"]);
+    let earlier = refusal.stderr.split("`--set ").nth(1).unwrap().split('`').next().unwrap();
+
+    cp(&["--set", earlier]).expect(0, &["10 records delivered", "1 object done by an earlier run"]);
+    site.expect_clean_delivery();
+}

@@ -4,13 +4,23 @@ use sluicebox_harness::proxy::Fault;
 use sluicebox_harness::wait_until;
 
 use super::Site;
-use crate::support::codecs::{gzip, zstd_with_window};
+use crate::support::codecs::{gzip, zstd, zstd_with_window};
 
 const STRICT: &str = "max_record_size = '100B'";
 const REPLAY_LEDGER: &str = "dead-letter.ingest.replay.ledger";
 
 fn text(lines: &[&str]) -> String {
     lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for &(path, body) in members {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(body.len() as u64);
+        archive.append_data(&mut header, path, body).unwrap();
+    }
+    archive.into_inner().unwrap()
 }
 
 #[test]
@@ -33,7 +43,7 @@ fn records_are_sent_once_with_the_present_settings() {
 
     // What fails again is a letter again, and takes the place of the two old ones.
     site.call(&strict, "dead-letters replay FILE --object in/a").expect(3, &["1 failed again"]);
-    site.call(&strict, "dead-letters list FILE --object URLin/").expect(0, &["2 dead letters; 2 replayed"]);
+    site.call(&strict, "dead-letters list FILE --object URLin").expect(0, &["2 dead letters; 2 replayed"]);
 
     let refusal = site.afflict("in/ab", Fault::s3_error(403, "InvalidObjectState"));
     let replay = "dead-letters replay FILE --cause record-too-large";
@@ -79,15 +89,8 @@ fn under_exactly_once_a_stopped_object_goes_to_the_workers() {
 #[test]
 fn a_member_a_block_and_the_rest_of_an_object_are_sent_without_their_neighbours() {
     let site = Site::new();
-    let mut archive = tar::Builder::new(Vec::new());
-    for (path, body) in
-        [("a", b"1\n".to_vec()), ("b", zstd_with_window(b"2\n3\n", 26)), ("c", b"4\n".to_vec())]
-    {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(body.len() as u64);
-        archive.append_data(&mut header, path, &body[..]).unwrap();
-    }
-    site.drop_object("members.tar", archive.into_inner().unwrap());
+    let members: [(_, &[u8]); 3] = [("a", b"1\n"), ("b", &zstd_with_window(b"2\n3\n", 26)), ("c", b"4\n")];
+    site.drop_object("members.tar", tar(&members));
     // The second of three blocks is large, in a field that is dropped.
     let schema =
         r#"{"type":"record","name":"r","fields":[{"name":"n","type":"int"},{"name":"pad","type":"string"}]}"#;
@@ -128,6 +131,30 @@ fn a_member_a_block_and_the_rest_of_an_object_are_sent_without_their_neighbours(
     assert!(
         site.call(&fixed, "dead-letters list FILE").expect(0, &["1 dead letter"])[0].ends_with("[malformed]")
     );
+}
+
+#[test]
+fn a_fault_around_an_archive_stands_for_its_later_members() {
+    let site = Site::new();
+    let lines = |name: &str| Vec::from_iter((0..200).map(|number| format!("{name} {number}")));
+    // Its second frame starts inside the first member, and needs more memory.
+    let packed = |first: &str, second: &str| {
+        let plain = tar(&[("a", lines(first).join("\n").as_bytes()), ("b", second.as_bytes())]);
+        [zstd(&plain[..1200]), zstd_with_window(&plain[1200..], 26)].concat()
+    };
+    site.drop_object("outer.tar.zst", packed("outer", "1"));
+    site.drop_object("nested.tar", tar(&[("in.tar.zst", &packed("inner", "2")), ("z", b"3")]));
+    let small = site.at_least_once().top("memory = '64MiB'");
+    site.run_with(&small);
+    site.expect_dead_letters(&[("nested.tar", "needs-memory"), ("outer.tar.zst", "needs-memory")]);
+
+    // A member that now fails sooner has not been read up to its letter.
+    let unreadable = site.at_least_once().source("format = 'avro'");
+    site.call(&unreadable, "dead-letters replay FILE").expect(3, &["0 dead letters replayed", "2 left"]);
+    site.call(&small, "dead-letters replay FILE").expect(3, &["2 failed again", "no later member"]);
+    site.call(&site.at_least_once(), "dead-letters replay FILE").expect(0, &["2 dead letters replayed"]);
+
+    site.expect_records([lines("outer"), lines("inner"), ["1", "2", "3"].map(String::from).into()].concat());
 }
 
 #[test]
