@@ -1,11 +1,10 @@
 //! The commands. The flags that stand for options come from `flags`.
 
-use std::path::PathBuf;
-
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use sluicebox_graphs::Argument;
 
+use crate::file::PipelineFile;
 use crate::flags::Flags;
 
 const STATUS: &str = "Exit status: 0 all delivered, or a clean stop; 1 failed; 2 wrong usage or configuration; \
@@ -13,6 +12,7 @@ const STATUS: &str = "Exit status: 0 all delivered, or a clean stop; 1 failed; 2
 
 const RUN_EXAMPLES: &str = "Examples:
   sluicebox run pipeline.toml
+  sluicebox run s3-sink.properties --worker connect.properties
   SLUICEBOX_LOG=debug sluicebox run pipeline.toml";
 
 const CP_EXAMPLES: &str = "Examples:
@@ -50,15 +50,12 @@ struct Arguments {
 pub(crate) enum Command {
     /// Run the pipelines of a file until SIGTERM or Ctrl-C, then drain them
     #[command(after_help = RUN_EXAMPLES)]
-    Run {
-        /// The pipeline file, in TOML
-        file: PathBuf,
-    },
+    Run(PipelineFile),
     /// Probe all that a file's pipelines use, consuming nothing, and print the permissions that they need
     #[command(after_help = crate::check::EXAMPLES)]
     Check {
-        /// The pipeline file, in TOML
-        file: PathBuf,
+        #[command(flatten)]
+        file: PipelineFile,
         /// Only validate the file and print the permissions
         #[arg(long)]
         offline: bool,
@@ -112,6 +109,11 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: crate::offsets::Action,
     },
+    /// Print the TOML that a file of the Lenses S3 connector stands for
+    #[command(
+        after_help = "Example:\n  sluicebox convert s3-sink.json --worker connect.properties > pipeline.toml"
+    )]
+    Convert(PipelineFile),
     /// Print the JSON Schema of the pipeline file, for editors
     Schema,
     /// Print a shell's completions

@@ -1,11 +1,10 @@
 //! `sluicebox check`.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use sluicebox_graphs::{Check, Observation, Verdict};
 
-use crate::run::read_config;
+use crate::file::PipelineFile;
 use crate::{Failure, print, runtime};
 
 pub(crate) const EXAMPLES: &str = "Examples:
@@ -14,10 +13,10 @@ pub(crate) const EXAMPLES: &str = "Examples:
 
 Exit status: 0 no probe failed; 1 a probe failed; 2 the file is wrong.";
 
-pub(crate) fn check(file: &Path, offline: bool) -> Result<(), Failure> {
-    let config = read_config(file)?;
+pub(crate) fn check(file: &PipelineFile, offline: bool) -> Result<(), Failure> {
+    let config = file.config()?;
     let check = Check::new(&config);
-    print(format!("{} is valid.\n{}", file.display(), permissions(&check)).as_bytes())?;
+    print(format!("{} is valid.\n{}", file.path.display(), permissions(&check)).as_bytes())?;
     if offline {
         return Ok(());
     }
@@ -33,7 +32,11 @@ pub(crate) fn check(file: &Path, offline: bool) -> Result<(), Failure> {
             .map(|verdict| all().filter(|observation| observation.verdict == verdict).count());
     let _ = writeln!(text, "\n{good} ok, {warnings} to look at, {failed} failed, {skipped} not probed.");
     print(text.as_bytes())?;
-    if failed > 0 { Err(Failure::Other(format!("{} is not ready to run", file.display()))) } else { Ok(()) }
+    if failed > 0 {
+        Err(Failure::Other(format!("{} is not ready to run", file.path.display())))
+    } else {
+        Ok(())
+    }
 }
 
 fn line(Observation { verdict, subject, detail, fix }: &Observation) -> String {

@@ -4,7 +4,9 @@ mod arguments;
 mod audit;
 mod backfill;
 mod check;
+mod convert;
 mod dead_letters;
+mod file;
 mod flags;
 mod http;
 mod job;
@@ -68,7 +70,7 @@ fn main() -> ExitCode {
 
 fn execute() -> Result<(), Failure> {
     match arguments::parse() {
-        (Command::Run { file }, _) => run::run(&file),
+        (Command::Run(file), _) => run::run(&file),
         (Command::Cp { from, to, quiet }, options) => {
             job::copy(JobConfig::copy(&from, &to, &options)?, quiet)
         }
@@ -81,6 +83,7 @@ fn execute() -> Result<(), Failure> {
         (Command::Status { url }, _) => status::status(url.as_deref()),
         (Command::Check { file, offline }, _) => check::check(&file, offline),
         (Command::Offsets { action }, _) => offsets::offsets(&action),
+        (Command::Convert(file), _) => convert::convert(&file),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
         (Command::Completions { shell }, _) => {
             let mut script = Vec::new();

@@ -2,19 +2,19 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar};
 use jiff::Timestamp;
 use sluicebox_graphs::{Maintenance, Stored};
 
-use crate::{Failure, logs, memory, run};
+use crate::file::PipelineFile;
+use crate::{Failure, logs, memory};
 
 #[derive(Args)]
 pub(crate) struct Pipeline {
-    /// The pipeline file
-    file: PathBuf,
+    #[command(flatten)]
+    file: PipelineFile,
     /// The pipeline, if the file has several into Kafka
     #[arg(long)]
     pipeline: Option<String>,
@@ -35,7 +35,7 @@ pub(crate) struct Objects {
 impl Pipeline {
     /// Warnings go above `bar`.
     pub(crate) fn open(&self, bar: &ProgressBar) -> Result<Maintenance, Failure> {
-        let config = run::read_config(&self.file)?;
+        let config = self.file.config()?;
         logs::for_person(bar.clone())?;
         Ok(Maintenance::new(&config, self.pipeline.as_deref(), memory::settle(&config.process))?)
     }

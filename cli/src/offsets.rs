@@ -1,7 +1,6 @@
 //! `sluicebox offsets`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use sluicebox_graphs::{
@@ -9,7 +8,8 @@ use sluicebox_graphs::{
 };
 use sluicebox_record::Health;
 
-use crate::{Failure, logs, run, runtime};
+use crate::file::PipelineFile;
+use crate::{Failure, logs, runtime};
 
 #[derive(Subcommand)]
 pub(crate) enum Action {
@@ -38,8 +38,8 @@ pub(crate) enum Action {
 
 #[derive(Args)]
 pub(crate) struct Scope {
-    /// The pipeline file
-    file: PathBuf,
+    #[command(flatten)]
+    file: PipelineFile,
     /// The pipeline, if the file has several from Kafka
     #[arg(long)]
     pipeline: Option<String>,
@@ -63,7 +63,7 @@ impl From<OffsetsError> for Failure {
 
 pub(crate) fn offsets(action: &Action) -> Result<(), Failure> {
     let (Action::Show(scope) | Action::Set { scope, .. } | Action::Repair { scope, .. }) = action;
-    let config = run::read_config(&scope.file)?;
+    let config = scope.file.config()?;
     logs::for_person(indicatif::ProgressBar::hidden())?;
     let which = Partitions { topic: scope.topic.clone(), partition: scope.partition };
     runtime::block_on(async {

@@ -9,6 +9,7 @@ mod backup;
 mod bounded;
 mod check;
 mod config;
+mod connect;
 mod contact;
 mod copy;
 mod counters;
@@ -30,6 +31,7 @@ pub use check::{Check, Observation, Verdict};
 pub use config::{
     Argument, Config, ConfigError, JobConfig, Kind, OptionInfo, Process, catalogue, json_schema,
 };
+pub use connect::{Connector, ConnectorFiles, Remark, look_up, read_settings};
 pub use contact::first_contact;
 pub use counters::{Counter, Counters};
 pub use error::RunError;

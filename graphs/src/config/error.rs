@@ -41,6 +41,17 @@ struct Place {
     excerpt: Option<(String, usize)>,
 }
 
+impl ConfigError {
+    pub(crate) fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// From 1.
+    pub(crate) fn line(&self) -> Option<usize> {
+        self.place.as_ref().map(|place| place.line)
+    }
+}
+
 impl Display for ConfigError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(Place { line, column, excerpt }) = &self.place else {

@@ -64,9 +64,7 @@ fn lines(arguments: &[Argument], types: [&str; 2]) -> Result<Vec<Line>, ConfigEr
     let (catalogue, mut lines) = (catalogue(), Vec::<Line>::new());
     for Argument { label, name, value } in arguments {
         let name = &long_form(name, value);
-        let places =
-            ["", "source.", "sink."].map(|table| resolve(&format!("{table}{name}"), &catalogue, types));
-        let (path, kind) = places.iter().find(|(_, kind)| kind.is_some()).unwrap_or(&places[0]).clone();
+        let (path, kind) = find_option(name, &catalogue, types);
         if kind.is_none()
             && catalogue.iter().any(|option| option.name == path[0] && option.kind != Kind::Table)
         {
@@ -126,7 +124,17 @@ fn resolve<'a>(
     (path, kind)
 }
 
-fn typed(text: &str, kind: Option<&Kind>) -> Value {
+/// As [`resolve`], for a name that may lack its table.
+pub(crate) fn find_option<'a>(
+    name: &str,
+    catalogue: &'a [OptionInfo],
+    types: [&str; 2],
+) -> (Vec<String>, Option<&'a Kind>) {
+    let places = ["", "source.", "sink."].map(|table| resolve(&format!("{table}{name}"), catalogue, types));
+    places.iter().find(|(_, kind)| kind.is_some()).unwrap_or(&places[0]).clone()
+}
+
+pub(crate) fn typed(text: &str, kind: Option<&Kind>) -> Value {
     match (kind, text.parse::<Value>()) {
         (Some(Kind::List), Ok(list @ Value::Array(_))) => list,
         (Some(Kind::List), _) => split_list(text).into(),
@@ -151,7 +159,7 @@ fn split_list(text: &str) -> Vec<&str> {
 }
 
 /// TOML with no line break, so that an error's line tells its argument.
-fn one_line(value: &Value) -> String {
+pub(crate) fn one_line(value: &Value) -> String {
     let joined = |items: Vec<String>| items.join(", ");
     match value {
         // JSON's escapes are TOML's too, but for one character.

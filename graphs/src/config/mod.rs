@@ -26,6 +26,7 @@ pub use catalogue::{Kind, OptionInfo, catalogue, json_schema};
 pub use error::ConfigError;
 use error::Problem;
 pub use flags::Argument;
+pub(crate) use flags::{find_option, one_line, typed};
 pub use job::JobConfig;
 pub(crate) use job::{Objects, Task};
 pub(crate) use kafka::KafkaTarget;
@@ -35,6 +36,7 @@ use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOpt
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
 pub(crate) use poll::PollPlan;
+pub(crate) use prepare::read_value;
 pub(crate) use restore::RestorePlan;
 pub(crate) use security::MskAccess;
 use serde::Deserialize;

@@ -7,6 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::error::Problem;
+use crate::connect::not_found;
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -49,9 +50,7 @@ fn expand(mut text: &str, variable: Lookup<'_>) -> Result<String, String> {
             Some((path, read)) => Some(read.map_err(|error| format!("cannot read {path}: {error}"))?),
         };
         let value = value.filter(|value| !value.is_empty() || default.is_none());
-        let unset = || {
-            format!("the environment variable `{name}` is not set; set it, or write `${{{name}:-default}}`")
-        };
+        let unset = || format!("{}; set it, or write `${{{name}:-default}}`", not_found(name));
         expanded += value.as_deref().or(default).ok_or_else(unset)?;
         text = rest;
     }
@@ -59,7 +58,7 @@ fn expand(mut text: &str, variable: Lookup<'_>) -> Result<String, String> {
 }
 
 /// A file's text, less the line end that editors add.
-fn read_value(path: &str) -> io::Result<String> {
+pub(crate) fn read_value(path: &str) -> io::Result<String> {
     let mut text = String::new();
     if File::open(path)?.take(LARGEST_FILE + 1).read_to_string(&mut text)? as u64 > LARGEST_FILE {
         return Err(io::Error::other("it is larger than 1 MiB"));

@@ -12,7 +12,7 @@ mod targets;
 use anyhow::Result;
 use sluicebox_record::MIB;
 
-use crate::targets::{binary, fields, json, notifications, text, to_avro};
+use crate::targets::{binary, connectors, fields, json, notifications, text, to_avro};
 
 /// What a reader may reserve.
 const BUDGET: usize = 16 * MIB;
@@ -50,6 +50,8 @@ pub const TARGETS: &[(&str, Make)] = &[
     ("json-to-avro", to_avro::given),
     ("avro-inference", to_avro::inferred),
     ("notifications", notifications::target),
+    ("kcql", connectors::kcql),
+    ("connector-files", connectors::files),
 ];
 
 type Check = dyn Fn(&[u8]) + Send + Sync;

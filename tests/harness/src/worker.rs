@@ -60,8 +60,12 @@ impl Worker {
         let file = dir.path().join("pipeline.toml");
         std::fs::write(&file, text).expect("write a pipeline file");
         let mut command = Self::command(aws);
-        command.arg("run").arg(file).envs(environment.iter().copied());
-        let process = Process::spawn(&mut command, &dir.path().join("log"));
+        Self::spawn_in(dir, command.arg("run").arg(file).envs(environment.iter().copied()))
+    }
+
+    /// Starts `command` as a worker whose log goes in `dir`, and does not wait.
+    pub fn spawn_in(dir: Scratch, command: &mut Command) -> Self {
+        let process = Process::spawn(command, &dir.path().join("log"));
         Self { process, http: None, _dir: dir }
     }
 

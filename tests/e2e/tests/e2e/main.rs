@@ -7,6 +7,7 @@ mod buckets;
 mod cat;
 mod compression;
 mod configuration;
+mod connect;
 mod consume;
 mod cp;
 mod dead_letters;
