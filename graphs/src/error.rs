@@ -72,7 +72,7 @@ impl RunError {
                 | Topic(_)
                 | Registry(_)
                 | Input(_)
-                | Listing(ListError::Nothing(_))
+                | Listing(ListError::Nothing(_) | ListError::OnlyStart(_))
         )
     }
 }

@@ -62,6 +62,11 @@ pub enum ListError {
     /// The prefix is no folder, and no key starts with it.
     #[error("there is no object at {0}")]
     Nothing(Prefix),
+    /// The prefix is only the start of some keys, which is too loose a way to name what is to be removed.
+    #[error(
+        "there is no object or folder at {0}; with `after`, name a folder and choose keys with `include`"
+    )]
+    OnlyStart(Prefix),
     /// The store refused, or never answered.
     #[error("cannot list {0}: {1}")]
     Failed(Prefix, Failure),
@@ -131,6 +136,8 @@ impl S3 {
         match self.page(&folder, &[]).await? {
             inside if !inside.objects.is_empty() || !inside.next.is_empty() => Ok((folder, inside)),
             _ if page.objects.is_empty() && page.next.is_empty() => Err(ListError::Nothing(prefix)),
+            // Once `logs/` has been emptied, the same command must not go on to `logs-old/`.
+            _ if self.0.after != crate::After::Keep => Err(ListError::OnlyStart(prefix)),
             _ => Ok((prefix, page)),
         }
     }

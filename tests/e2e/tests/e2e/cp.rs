@@ -18,6 +18,9 @@ fn a_prefix_is_copied_summarised_and_removed() {
 
     job.expect_clean_delivery();
     assert_eq!(job.bucket.keys(), ["other"]);
+
+    job.cp(&job.url("oth"), &flags).expect(2, &["no object or folder", "`include`"]);
+    assert_eq!(job.bucket.keys(), ["other"]);
 }
 
 #[test]
