@@ -18,6 +18,8 @@ pub enum Metric {
     PerCpuSecond,
     /// Work per second on the clock.
     PerSecond,
+    /// A fleet's rate, as a share of one worker's times their number.
+    OfLinear,
     /// Median latency in seconds.
     P50,
     /// 99th percentile of latency in seconds.
@@ -31,9 +33,10 @@ pub enum Metric {
 }
 
 impl Metric {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::PerCpuSecond,
         Self::PerSecond,
+        Self::OfLinear,
         Self::P50,
         Self::P99,
         Self::PeakRss,
@@ -45,6 +48,7 @@ impl Metric {
         match self {
             Self::PerCpuSecond => "Per CPU-second",
             Self::PerSecond => "Per second",
+            Self::OfLinear => "Of linear",
             Self::P50 => "p50",
             Self::P99 => "p99",
             Self::PeakRss => "Peak RSS",
@@ -62,7 +66,7 @@ impl Metric {
             Self::PerCpuSecond | Self::PerSecond => with_commas(value),
             Self::P50 | Self::P99 => format!("{:.1} ms", value * 1e3),
             Self::PeakRss | Self::Stored => format!("{} MiB", with_commas(value / MIB)),
-            Self::Services => format!("{:.0}%", value * 1e2),
+            Self::OfLinear | Self::Services => format!("{:.0}%", value * 1e2),
         }
     }
 }

@@ -60,6 +60,7 @@ fn figure(workload: &Workload, who: Contender, sample: &Sample, metric: Metric) 
         Metric::PeakRss if who == Contender::Sluicebox => {
             format!("{shown} ({})", target::memory_verdict(value))
         }
+        Metric::OfLinear => format!("{shown} ({})", target::scaling_verdict(value)),
         _ => shown,
     })
 }

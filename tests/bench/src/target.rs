@@ -10,6 +10,7 @@ const BUSY_SERVICES: f64 = 0.5;
 /// Contenders whose outputs differ by more than this have not done the same work.
 const OUTPUT_TOLERANCE: f64 = 0.05;
 const MEMORY_LIMIT: f64 = 256.0 * MIB;
+const SHARE_OF_LINEAR: f64 = 0.9;
 
 /// What Sluicebox's figure is divided by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,6 +89,11 @@ pub fn memory_verdict(peak_rss: f64) -> String {
 pub fn output_verdict(ratio: f64) -> String {
     let outcome = outcome((ratio - 1.0).abs() <= OUTPUT_TOLERANCE);
     format!("± {}%: {outcome}", OUTPUT_TOLERANCE * 100.0)
+}
+
+/// The bound on a fleet's share of linear scaling, and the outcome.
+pub fn scaling_verdict(share: f64) -> String {
+    format!("≥ {}%: {}", SHARE_OF_LINEAR * 100.0, outcome(share >= SHARE_OF_LINEAR))
 }
 
 fn outcome(reached: bool) -> &'static str {

@@ -7,6 +7,7 @@ mod formats;
 mod huge;
 mod ingest;
 mod latency;
+mod scaling;
 mod small;
 
 use anyhow::{Result, ensure};
@@ -37,6 +38,10 @@ const ALL: &[Workload] = &[
     archive::AVRO,
     archive::PARQUET,
     archive::RESTORE,
+    scaling::ONE,
+    scaling::TWO,
+    scaling::FOUR,
+    scaling::EIGHT,
     engine::MAPS,
     engine::INLINED,
     engine::BROADCAST,

@@ -14,8 +14,10 @@ mod fault;
 mod http;
 mod request;
 mod tcp;
+mod throttle;
 
 pub use fault::{Fault, Rule, RuleHandle};
 pub use http::HttpProxy;
 pub use request::Request;
 pub use tcp::TcpProxy;
+pub use throttle::Throttle;
