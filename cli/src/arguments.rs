@@ -1,5 +1,7 @@
 //! The commands. The flags that stand for options come from `flags`.
 
+use std::path::PathBuf;
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use sluicebox_graphs::Argument;
@@ -121,6 +123,12 @@ pub(crate) enum Command {
     Completions {
         /// The shell
         shell: Shell,
+    },
+    /// Write a man page for each command into a folder
+    #[command(after_help = "Example:\n  sluicebox manual ~/.local/share/man/man1")]
+    Manual {
+        /// The folder, which is created if it is missing
+        folder: PathBuf,
     },
 }
 

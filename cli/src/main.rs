@@ -12,6 +12,7 @@ mod http;
 mod job;
 mod logs;
 mod maintenance;
+mod manual;
 mod memory;
 mod metrics;
 mod offsets;
@@ -85,6 +86,7 @@ fn execute() -> Result<(), Failure> {
         (Command::Offsets { action }, _) => offsets::offsets(&action),
         (Command::Convert(file), _) => convert::convert(&file),
         (Command::Schema, _) => print(format!("{:#}\n", sluicebox_graphs::json_schema()).as_bytes()),
+        (Command::Manual { folder }, _) => manual::write(&folder),
         (Command::Completions { shell }, _) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut arguments::command(), "sluicebox", &mut script);

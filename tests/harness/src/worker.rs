@@ -71,8 +71,7 @@ impl Worker {
 
     /// The binary with no arguments yet: `SLUICEBOX_BIN`, or else the release build.
     pub fn command(aws: &AwsEndpoints) -> Command {
-        let release = xtask::target_dir().join("release/sluicebox");
-        let mut command = Command::new(std::env::var_os("SLUICEBOX_BIN").unwrap_or(release.into()));
+        let mut command = Command::new(xtask::sluicebox());
         aws.apply_to(&mut command);
         command
     }

@@ -7,18 +7,25 @@ use std::process::Command;
 use anyhow::{Result, bail};
 use xtask::process::run;
 use xtask::services::{self, Service};
-use xtask::{python, target_dir, tools, workspace};
+use xtask::{deploy, dist, python, target_dir, tools, workspace};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
   demo [ARGS]     run the main job on embedded services
   test [ARGS]     run the tests against real services; ARGS go to `cargo test`
   bench [ARGS]    run the benchmarks against real services
+  soak [ARGS]     run both directions under random faults, for --minutes N (30)
   fuzz [TARGET] [--seconds N]
                   fuzz one parser, or each in turn, for N seconds (60)
   fuzz TARGET FILE
                   run one target on a saved input
   lint-python     check the Python files with ruff and mypy
+  lint-deploy     check the files in deploy/, each with its own linter
+  lint-licences   check the licences of the product's dependencies
+  dist            build the release tarball in target/dist
+  package [ARGS]  package the published crates; ARGS go to `cargo package`
+  check-release   package and build each crate, then install the last commit
+                  with `cargo install` and run the main job with it
   services up     start Kafka, S3 and SQS, and print their environment
   services down   stop them and delete their data";
 
@@ -36,6 +43,7 @@ fn main() -> Result<()> {
         ["test", args @ ..] => {
             build_release(&["sluicebox"])?;
             python::with_engines()?;
+            deploy::install()?;
             with_services(cargo("test").args(args))
         }
         ["demo", args @ ..] => run(build_driver("demo")?.args(args)),
@@ -43,7 +51,17 @@ fn main() -> Result<()> {
             build_release(&["engine-cases"])?;
             with_services(build_driver("bench")?.args(args))
         }
+        ["soak", args @ ..] => with_services(build_driver("soak")?.args(args)),
         ["lint-python"] => python::lint(),
+        ["lint-deploy"] => deploy::lint(),
+        ["lint-licences"] => deploy::lint_licences(),
+        ["dist"] => {
+            build_release(&["sluicebox"])?;
+            println!("{}", dist::tarball(&xtask::sluicebox(), &target_dir().join("dist"))?.display());
+            Ok(())
+        }
+        ["package", args @ ..] => dist::package(args),
+        ["check-release"] => dist::package(&[]).and_then(|()| check_install()),
         ["fuzz", args @ ..] => fuzz::main(args),
         _ => bail!(USAGE),
     }
@@ -51,16 +69,8 @@ fn main() -> Result<()> {
 
 /// Selecting the whole workspace every time keeps features, and so built dependencies, the same.
 fn cargo(subcommand: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = xtask::cargo();
     cargo.args([subcommand, "--workspace"]);
-    cargo.current_dir(workspace());
-    // Build scripts that watch these would run again whenever xtask and a shell take turns.
-    for (name, _) in std::env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(name);
-        }
-    }
     cargo
 }
 
@@ -73,6 +83,18 @@ fn build_release(binaries: &[&str]) -> Result<()> {
 fn build_driver(name: &str) -> Result<Command> {
     build_release(&["sluicebox", name])?;
     Ok(Command::new(target_dir().join("release").join(name)))
+}
+
+/// Installs the last commit as a user would, and runs the packaging tests on that binary.
+fn check_install() -> Result<()> {
+    let root = target_dir().join("installed");
+    let url = format!("file://{}", workspace().display());
+    let mut install = xtask::cargo();
+    install.args(["install", "--locked", "--force", "--git", &url, "sluicebox"]);
+    // Sharing the build folder spares most of a cold build.
+    run(install.arg("--root").arg(&root).arg("--target-dir").arg(target_dir()))?;
+    let binary = root.join("bin/sluicebox");
+    with_services(cargo("test").args(["--test", "e2e", "packaging::"]).env("SLUICEBOX_BIN", binary))
 }
 
 /// Runs a command with the services up, then stops those that were not up before.

@@ -18,6 +18,15 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// Like [`run`], and gives what the command printed on standard output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output =
+        command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;
+    ensure!(output.status.success(), "{program} ended with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
 /// Sends both outputs of a command to the end of a file.
 pub fn log_to<'a>(command: &'a mut Command, log: &Path) -> Result<&'a mut Command> {
     let file = File::options().create(true).append(true).open(log)?;

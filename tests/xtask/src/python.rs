@@ -40,7 +40,7 @@ pub fn with_engines() -> Result<Command> {
 
 /// Checks the style of every Python file, and the types of the one whose imports have them.
 pub fn lint() -> Result<()> {
-    let ruff = ["--no-cache", "--line-length", "110", "tests"];
+    let ruff = ["--no-cache", "--line-length", "110", "deploy", "tests"];
     for args in [
         [&["ruff", "check"], &ruff[..]].concat(),
         [&["ruff", "format", "--check"], &ruff[..]].concat(),

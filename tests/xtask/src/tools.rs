@@ -71,6 +71,22 @@ pub fn install_missing() -> Result<()> {
     share_certificates_with_jdk()
 }
 
+/// The folder that holds the programs of these conda-forge packages. The first call installs them.
+pub(crate) fn programs(packages: &[&str]) -> Result<PathBuf> {
+    let prefix = cache_dir().join("programs").join(packages.join("+").replace('=', ""));
+    // A prefix cannot be renamed into place, so a file says that it is whole.
+    let whole = prefix.join("whole");
+    if !whole.exists() {
+        eprintln!("installing {} from conda-forge", packages.join(", "));
+        if prefix.exists() {
+            fs::remove_dir_all(&prefix)?;
+        }
+        run(conda_installer()?.arg(&prefix).args(packages).stdout(io::stderr()))?;
+        fs::write(whole, "")?;
+    }
+    Ok(prefix.join("bin"))
+}
+
 /// conda-forge's JDK ignores `SSL_CERT_FILE`, so Maven would reject a company's own mirror.
 fn share_certificates_with_jdk() -> Result<()> {
     match env::var_os("SSL_CERT_FILE") {
@@ -91,7 +107,7 @@ fn conda_installer() -> Result<Command> {
         return Ok(micromamba);
     }
     let mut python = python::with(&[python::RATTLER])
-        .context("installing the test services needs micromamba, or Python")?;
+        .context("installing from conda-forge needs micromamba, or Python")?;
     python.args(["-c", include_str!("conda_install.py")]);
     Ok(python)
 }
