@@ -1,5 +1,6 @@
 //! Python's query engines, which read our files in tests, and its linters.
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::{fs, io};
 
@@ -17,6 +18,13 @@ const LINTERS: [&str; 3] = ["ruff==0.17.8", "mypy==2.5.0", RATTLER];
 
 /// A `python3` command that can import these packages. The first call installs them.
 pub(crate) fn with(packages: &[&str]) -> Result<Command> {
+    let mut python = Command::new("python3");
+    python.env("PYTHONPATH", install(packages)?);
+    Ok(python)
+}
+
+/// The folder that holds these packages, with their programs in `bin`.
+pub(crate) fn install(packages: &[&str]) -> Result<PathBuf> {
     let name = packages.join("+").replace(['=', '<', '>', ','], "");
     let modules = cache_dir().join("python").join(name);
     if !modules.exists() {
@@ -28,9 +36,7 @@ pub(crate) fn with(packages: &[&str]) -> Result<Command> {
         // Renamed last, so that an interrupted download is not taken for a whole one.
         fs::rename(partial, &modules)?;
     }
-    let mut python = Command::new("python3");
-    python.env("PYTHONPATH", modules);
-    Ok(python)
+    Ok(modules)
 }
 
 /// A `python3` command that can import pyarrow, DuckDB and fastavro.
