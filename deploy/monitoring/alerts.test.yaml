@@ -10,6 +10,7 @@ tests:
           - { labels: '{alertname="SluiceboxAbsent"}', value: 1 }
 
   - name: a worker that is working off a backlog, beside another program that restarts
+    interval: 1m
     input_series:
       - { series: 'sluicebox_build_info{job="j",instance="a",version="1"}', values: 1x90 }
       - { series: 'sluicebox_seconds_since_progress{job="j",instance="a",pipeline="p"}', values: 0x90 }
@@ -26,6 +27,7 @@ tests:
         exp_samples: []
 
   - name: a worker with every trouble
+    interval: 1m
     input_series:
       - { series: 'sluicebox_build_info{job="j",instance="a",version="1"}', values: 1x90 }
       - { series: 'sluicebox_seconds_since_progress{job="j",instance="a",pipeline="p"}', values: 0+60x90 }
