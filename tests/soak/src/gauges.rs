@@ -16,8 +16,9 @@ struct Gauge {
     slack: u64,
 }
 
+/// Pages of the program are left out of memory: more of them are loaded as faults reach more code.
 const GAUGES: [Gauge; 3] = [
-    Gauge { name: "RSS in KiB", read: |pid| status_field(pid, "VmRSS:"), slack: 6 << 10 },
+    Gauge { name: "private RSS in KiB", read: |pid| status_field(pid, "RssAnon:"), slack: 6 << 10 },
     Gauge { name: "file descriptors", read: open_files, slack: 8 },
     Gauge { name: "threads", read: |pid| status_field(pid, "Threads:"), slack: 2 },
 ];
