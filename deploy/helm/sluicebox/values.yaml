@@ -14,6 +14,7 @@ kafkaTopic: ""
 
 # The pipeline file, less `memory`, `drain_timeout` and `scratch_size`, which come from the values
 # below so that they agree with the pod. Replace it with `--set-file pipeline=pipeline.toml`.
+# Leave out `http` too: the probes expect the image's address.
 # It is stored in a ConfigMap: refer to secrets, and do not write them here.
 pipeline: |
   [kafka]
