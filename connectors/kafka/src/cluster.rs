@@ -45,6 +45,9 @@ const CLASSIC_GROUP_DEFAULTS: &[(&str, &str)] = &[
     ("heartbeat.interval.ms", "1000"),
 ];
 
+/// A request to join that is lost with its broker is waited for this long, where librdkafka would wait 5 minutes.
+const JOIN_PATIENCE_MS: u32 = 60_000;
+
 const CLIENT_DEFAULTS: &[(&str, &str)] = &[
     ("client.id", "sluicebox"),
     ("allow.auto.create.topics", "false"),
@@ -161,8 +164,14 @@ impl Cluster {
         let mut config = self.config(defaults.chain([("group.id", group)]));
         // librdkafka refuses a session that outlasts the time between polls.
         let millis = |name| config.get(name).and_then(|value| value.parse::<u32>().ok());
-        if let Some((session, poll)) = millis("session.timeout.ms").zip(millis("max.poll.interval.ms")) {
-            config.set("session.timeout.ms", session.min(poll).to_string());
+        match (millis("session.timeout.ms"), millis("max.poll.interval.ms")) {
+            (Some(session), Some(poll)) => {
+                _ = config.set("session.timeout.ms", session.min(poll).to_string())
+            }
+            (Some(session), None) => {
+                _ = config.set("max.poll.interval.ms", session.max(JOIN_PATIENCE_MS).to_string())
+            }
+            (None, _) => {}
         }
         config
     }

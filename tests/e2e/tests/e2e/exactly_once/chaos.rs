@@ -43,12 +43,13 @@ fn every_record_arrives_exactly_once_and_without_the_ledger_some_twice() {
         let mut wave =
             Vec::from_iter(wave.iter().map(|&(seed, is_exact)| Chaos::new(&broker, seed, is_exact)));
         let (storm, mishaps) = (Storm::default(), wave.len() * MISHAPS.len());
-        let restart_after = wave[0].random.usize(1..mishaps);
+        let restart_after = wave[0].random.usize(mishaps / 3..mishaps);
         thread::scope(|scope| {
             let runs = Vec::from_iter(wave.into_iter().map(|chaos| scope.spawn(|| chaos.passes(&storm))));
             wait_until("the time has come", || {
                 storm.mishaps.load(Relaxed) >= restart_after || runs.iter().any(|run| run.is_finished())
             });
+            storm.is_down.store(true, Relaxed);
             broker.restart();
             storm.has_restarted.store(true, Relaxed);
             failed.extend(runs.into_iter().filter_map(|run| run.join().unwrap().err()));
@@ -60,7 +61,15 @@ fn every_record_arrives_exactly_once_and_without_the_ledger_some_twice() {
 #[derive(Default)]
 struct Storm {
     mishaps: AtomicUsize,
+    is_down: AtomicBool,
     has_restarted: AtomicBool,
+}
+
+impl Storm {
+    /// Objects would only pile up meanwhile.
+    fn is_outage(&self) -> bool {
+        self.is_down.load(Relaxed) && !self.has_restarted.load(Relaxed)
+    }
 }
 
 struct Chaos {
@@ -117,12 +126,12 @@ impl Chaos {
         (0..3).for_each(|_| self.scale_up());
         for (mishap, victim) in mishaps.into_iter().zip(victims) {
             let victim = victim % self.members.len();
-            self.feed_until_reading(victim);
+            self.feed_until_reading(storm, victim);
             self.strike(mishap, victim);
             storm.mishaps.fetch_add(1, Relaxed);
         }
-        self.feed_until(|chaos| chaos.frozen.is_none() && storm.has_restarted.load(Relaxed));
-        (0..self.members.len()).for_each(|member| self.feed_until_reading(member));
+        self.feed_until(storm, |chaos| chaos.frozen.is_none() && storm.has_restarted.load(Relaxed));
+        (0..self.members.len()).for_each(|member| self.feed_until_reading(storm, member));
         self.once.queue.announce(&self.repeats);
     }
 
@@ -156,14 +165,14 @@ impl Chaos {
     }
 
     /// Goes on until a moment after `member` has begun another object.
-    fn feed_until_reading(&mut self, member: usize) {
+    fn feed_until_reading(&mut self, storm: &Storm, member: usize) {
         let requests = |chaos: &Self| chaos.members[member].s3.requests(|_| true).len();
         let before = requests(self);
-        self.feed_until(|chaos| requests(chaos) > before);
+        self.feed_until(storm, |chaos| requests(chaos) > before);
         sleep(Duration::from_millis(self.random.u64(..1000)));
     }
 
-    fn feed_until(&mut self, condition: impl Fn(&Self) -> bool) {
+    fn feed_until(&mut self, storm: &Storm, condition: impl Fn(&Self) -> bool) {
         let mut due = Instant::now();
         wait_until("the workers get that far", || {
             if let Some((mut member, _)) = self.frozen.take_if(|(_, since)| since.elapsed() >= FREEZE) {
@@ -171,7 +180,7 @@ impl Chaos {
                 self.members.push(member);
             }
             self.members.iter_mut().for_each(|it| assert_eq!(it.worker.exit_status(), None));
-            if Instant::now() >= due {
+            if Instant::now() >= due && !storm.is_outage() {
                 self.feed();
                 due = Instant::now() + Duration::from_millis(self.random.u64(200..1000));
             }
@@ -214,7 +223,12 @@ impl Chaos {
         // Nothing may be left that a reader would see only later.
         wait_until("no transaction is open", || self.once.is_settled());
         let lines = self.expected_lines();
-        Tally::new(lines.iter().copied()).read(&self.once.topic).assert_exactly_once();
+        let tally = Tally::new(lines.iter().copied()).read(&self.once.topic);
+        assert!(
+            tally.lost + tally.duplicates + tally.foreign == 0,
+            "seed {seed}, {}: {tally}",
+            self.once.topic.name
+        );
         let workers = self.members.iter().chain(&self.former).map(|it| &it.worker);
         let aborts: usize = workers.map(|worker| worker.output().matches(ABORTED).count()).sum();
         let (objects, records) = (lines.len(), lines.iter().sum::<u32>());

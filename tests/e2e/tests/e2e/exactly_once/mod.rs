@@ -18,7 +18,8 @@ use crate::support::{DeadLetter, Job, MIB};
 
 const EXACTLY_ONCE: &str = "delivery = 'exactly-once'";
 /// The shortest session that a broker allows by default.
-const IMPATIENT: &str = "'session.timeout.ms' = '6000', 'transaction.timeout.ms' = '6000'";
+const IMPATIENT: &str = "'session.timeout.ms' = '6000', 'transaction.timeout.ms' = '6000', \
+                         'max.poll.interval.ms' = '15000'";
 /// What a worker logs at each abort.
 const ABORTED: &str = "a transaction failed; resuming from the ledger";
 
