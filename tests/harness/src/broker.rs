@@ -40,6 +40,14 @@ impl PrivateBroker {
         self.process = None;
     }
 
+    /// Has the broker shut down in good order, and waits until it has.
+    pub fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            process.signal("TERM");
+            process.wait();
+        }
+    }
+
     /// Kills the broker if it is running, and starts it on the same data and ports.
     pub fn restart(&mut self) {
         self.kill();

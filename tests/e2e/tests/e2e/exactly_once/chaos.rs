@@ -50,6 +50,8 @@ fn every_record_arrives_exactly_once_and_without_the_ledger_some_twice() {
                 storm.mishaps.load(Relaxed) >= restart_after || runs.iter().any(|run| run.is_finished())
             });
             storm.is_down.store(true, Relaxed);
+            // After `kill -9`, a lone broker may end a transaction without writing its markers.
+            broker.stop();
             broker.restart();
             storm.has_restarted.store(true, Relaxed);
             failed.extend(runs.into_iter().filter_map(|run| run.join().unwrap().err()));
