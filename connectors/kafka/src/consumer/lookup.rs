@@ -1,6 +1,6 @@
 //! Asking the cluster about topics, logs and groups. Each question blocks, for a few seconds at most.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -157,7 +157,18 @@ fn offsets(client: &Client, partitions: &[TopicPartition], time: Offset) -> Answ
     if partitions.is_empty() {
         return Ok(Vec::new());
     }
-    read(&client.offsets_for_times(list(partitions, time)?, OFFSETS_TIMEOUT).map_err(code)?)
+    let answer = client.offsets_for_times(list(partitions, time)?, OFFSETS_TIMEOUT).map_err(code);
+    answer.and_then(|list| read(&list)).inspect_err(|&error| {
+        // librdkafka remembers for minutes that a partition had no leader, and does not ask again by itself.
+        if matches!(error, RDKafkaErrorCode::UnknownPartition | RDKafkaErrorCode::LeaderNotAvailable) {
+            let topics = BTreeSet::from_iter(partitions.iter().map(|partition| &*partition.topic));
+            drop(
+                topics
+                    .into_iter()
+                    .try_for_each(|topic| client.fetch_metadata(Some(topic), TIMEOUT).map(drop)),
+            );
+        }
+    })
 }
 
 fn committed(client: &Client, partitions: &[TopicPartition]) -> Answer<Vec<Option<u64>>> {

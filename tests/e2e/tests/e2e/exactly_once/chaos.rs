@@ -50,7 +50,8 @@ fn every_record_arrives_exactly_once_and_without_the_ledger_some_twice() {
                 storm.mishaps.load(Relaxed) >= restart_after || runs.iter().any(|run| run.is_finished())
             });
             storm.is_down.store(true, Relaxed);
-            // After `kill -9`, a lone broker may end a transaction without writing its markers.
+            // Not `kill -9`, which makes for a slow start. While it starts, a lone broker may end a
+            // transaction without writing its markers, and no client can make up for that.
             broker.stop();
             broker.restart();
             storm.has_restarted.store(true, Relaxed);
