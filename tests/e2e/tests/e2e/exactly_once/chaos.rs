@@ -50,10 +50,13 @@ fn every_record_arrives_exactly_once_and_without_the_ledger_some_twice() {
                 storm.mishaps.load(Relaxed) >= restart_after || runs.iter().any(|run| run.is_finished())
             });
             storm.is_down.store(true, Relaxed);
-            // Not `kill -9`, which makes for a slow start. While it starts, a lone broker may end a
-            // transaction without writing its markers, and no client can make up for that.
+            // A lone broker may omit the markers of a transaction that ends just as its partitions lose their
+            // leader, and no client can make up for that. So the workers lose it a moment before it goes.
+            broker.proxy.cut();
+            sleep(Duration::from_secs(1));
             broker.stop();
             broker.restart();
+            broker.proxy.restore();
             storm.has_restarted.store(true, Relaxed);
             failed.extend(runs.into_iter().filter_map(|run| run.join().unwrap().err()));
         });
@@ -100,10 +103,8 @@ struct Member {
 
 impl Chaos {
     fn new(broker: &PrivateBroker, seed: u64, is_exact: bool) -> Self {
-        let topic = broker.topic(2);
-        topic.configure("max.message.bytes", "20000");
-        let brokers = topic.kafka.brokers.clone();
-        let (once, has_versions) = (Once::of(Job::into_topic(topic, &brokers)), seed % 2 == 1);
+        let (once, has_versions) = (Once::of(Job::on(broker)), seed % 2 == 1);
+        once.topic.configure("max.message.bytes", "20000");
         has_versions.then(|| once.bucket.keep_versions());
         let file = if is_exact { once.file_with(6, IMPATIENT) } else { once.job.file() };
         let (members, frozen, former, objects, repeats) = Default::default();
