@@ -40,8 +40,7 @@ impl PipelineFile {
             let idle = || self.wrong("`--worker` is for a connector's file, and this is TOML");
             return if worker.is_some() { Err(idle()) } else { Ok(Contents::Toml(text)) };
         }
-        let default_name = &self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let files = ConnectorFiles { connector: &text, worker: worker.as_deref(), default_name };
+        let files = ConnectorFiles { connector: &text, worker: worker.as_deref() };
         let connector = Connector::translate(files, look_up).map_err(|error| self.wrong(error))?;
         connector.notices().iter().for_each(|notice| self.note(notice));
         Ok(Contents::Connector(connector))

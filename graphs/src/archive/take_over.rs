@@ -1,6 +1,6 @@
 //! Going on where another consumer has stopped storing the same topics.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -75,30 +75,46 @@ impl Archiver {
         let FolderEnds { known, unknown } = index.folder_ends(partition, &self.plan.output).await?;
         let (end, log) = (known.values().copied().max().unwrap_or(0), assignment.current_log().await?);
         let can_tell = self.plan.exactly_once && log.start <= offset && end <= log.end;
-        let repeated_until = if can_tell { unknown } else { unknown.max(end) };
+        let without_stored = if can_tell && end > offset {
+            self.without_stored(assignment, offset, known).await?
+        } else {
+            None
+        };
+        let repeated_until = if without_stored.is_some() { unknown } else { unknown.max(end) };
         if repeated_until > offset {
             tracing::warn!(
                 pipeline = self.plan.consume.name,
                 %partition,
                 from = offset,
                 until = repeated_until,
-                "the connector has stored some of these offsets, and they will be stored again"
+                "the connector has stored some of these offsets, and they will be stored again, since its folders \
+                 cannot be matched with those of `partition_by` and `time_zone`"
             );
         }
-        if !can_tell || end <= offset {
-            return Ok(beginning);
-        }
-        let (output, known) = (self.plan.output.clone(), Arc::new(known));
+        Ok(without_stored.unwrap_or(beginning))
+    }
+
+    /// Nothing if the log shows that the predecessor chose its folders in another way.
+    async fn without_stored(
+        &self,
+        assignment: &Assignment,
+        offset: u64,
+        ends: HashMap<String, u64>,
+    ) -> Result<Option<Beginning>, BoxError> {
+        let (output, end) = (self.plan.output.clone(), ends.values().copied().max().unwrap_or(0));
+        let ends = Arc::new(Ends { all: ends.values().copied().collect(), by_folder: ends });
+        let leave_out =
+            |beginning: Option<Beginning>, stored: Option<Vec<u64>>| Some(beginning?.without(stored?));
         let reading = assignment
             .source(offset)
             .via(self.decoding.flow())
             .map_concat(move |consumed| {
                 let stop = (consumed.next_offset >= end).then_some(None);
-                std::iter::once(Some(stored(&consumed, &output, &known))).chain(stop)
+                std::iter::once(Some(ends.stored(&consumed, &output))).chain(stop)
             })
             .take_while(Option::is_some)
             .collect(|offsets| offsets)
-            .to_mat(Sink::fold(beginning, Beginning::without), Keep::right);
+            .to_mat(Sink::fold(Some(Beginning::at(offset)), leave_out), Keep::right);
         let beginning = reading.run_scoped(&self.setting.workers).await?;
         match assignment.revocation() {
             // The reading may have stopped short, and the next owner does it again.
@@ -108,15 +124,27 @@ impl Archiver {
     }
 }
 
-/// The offsets, in order, of the records that lie before their folder's end.
-fn stored(consumed: &Consumed, output: &Output, ends: &HashMap<String, u64>) -> Vec<u64> {
-    let mut offsets = Vec::new();
-    for group in
-        consumed.records.iter().flatten().flat_map(|batch| output.rows(batch, Timestamp::now()).groups)
-    {
-        let end = ends.get(&group.folder).copied().unwrap_or(0);
-        offsets.extend(group.ends.iter().map(|row| row.offset).filter(|&offset| offset < end));
+/// The offset after the last record that the predecessor has in each folder.
+struct Ends {
+    by_folder: HashMap<String, u64>,
+    all: HashSet<u64>,
+}
+
+impl Ends {
+    /// The offsets, in order, of the records that lie before their folder's end. Nothing if the last
+    /// record of one folder is put in another here.
+    fn stored(&self, consumed: &Consumed, output: &Output) -> Option<Vec<u64>> {
+        let mut offsets = Vec::new();
+        for group in
+            consumed.records.iter().flatten().flat_map(|batch| output.rows(batch, Timestamp::now()).groups)
+        {
+            let end = self.by_folder.get(&group.folder).copied().unwrap_or(0);
+            if group.ends.iter().any(|row| row.offset + 1 != end && self.all.contains(&(row.offset + 1))) {
+                return None;
+            }
+            offsets.extend(group.ends.iter().map(|row| row.offset).filter(|&offset| offset < end));
+        }
+        offsets.sort_unstable();
+        Some(offsets)
     }
-    offsets.sort_unstable();
-    offsets
 }

@@ -19,14 +19,21 @@ pub(super) struct Entry {
     pub(super) value: String,
     /// Whether it had an escape that means nothing, such as `\d`.
     pub(super) lost_backslash: bool,
+    /// Whether its line is one word, without even an `=`.
+    pub(super) is_bare: bool,
 }
 
-/// Reads a file of settings, of up to 1 MiB. Bytes that are not UTF-8 are ISO 8859-1, as in Java.
+/// Reads a file of settings, of up to 1 MiB. Bytes that are not UTF-8 are ISO 8859-1, as in Java, unless
+/// they are marked as UTF-16, which is what PowerShell's `>` writes.
 pub fn read_settings(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MIB as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MIB {
         return Err(io::Error::other("the file is larger than 1 MiB"));
+    }
+    if let [0xff, 0xfe, rest @ ..] = &bytes[..] {
+        let units = rest.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair));
+        return String::from_utf16(&Vec::from_iter(units)).map_err(io::Error::other);
     }
     Ok(String::from_utf8(bytes)
         .unwrap_or_else(|error| error.into_bytes().into_iter().map(char::from).collect()))
@@ -55,9 +62,13 @@ fn rest(text: &str, in_worker: bool) -> Result<Vec<Entry>, Remark> {
             Value::String(text) => text,
             Value::Null => String::new(),
             Value::Bool(_) | Value::Number(_) => value.to_string(),
+            Value::Object(listed) if listed.contains_key("info") => {
+                let why = "this is a list of connectors; save one, from `GET /connectors/NAME`";
+                return Err(Remark::at(&place, None, why));
+            }
             _ => return Err(Remark::at(&place, None, "expected a string, a number or a boolean")),
         };
-        Ok(Entry { place, value, lost_backslash: false })
+        Ok(Entry { place, value, lost_backslash: false, is_bare: false })
     };
     body.into_iter().map(entry).collect()
 }
@@ -78,11 +89,12 @@ pub(super) fn properties(text: &str, in_worker: bool) -> Result<Vec<Entry>, Rema
         }
         let mut place = Place { key: String::new(), line: Some(number), in_worker };
         let (key, value) = split(&joined);
+        let is_bare = key == joined.trim_end();
         let Some(((key, _), (value, lost_backslash))) = unescape(key).zip(unescape(value)) else {
             return Err(Remark::at(&place, None, "`\\u` needs the four hexadecimal digits of a character"));
         };
         place.key = key;
-        entries.push(Entry { place, value, lost_backslash });
+        entries.push(Entry { place, value, lost_backslash, is_bare });
     }
     Ok(entries)
 }

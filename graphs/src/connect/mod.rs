@@ -36,8 +36,6 @@ pub struct ConnectorFiles<'a> {
     pub connector: &'a str,
     /// The Connect worker's, for brokers, security and converters.
     pub worker: Option<&'a str>,
-    /// The connector's name, if its file has none.
-    pub default_name: &'a str,
 }
 
 /// A connector file, translated.

@@ -20,12 +20,6 @@ impl Text {
         Self { span: 0..resolved.value.len(), whole: Rc::new((place, resolved)) }
     }
 
-    /// A value for a `key` that no file has.
-    pub(super) fn made_up(key: &str, value: &str) -> Self {
-        let place = Place { key: key.into(), ..Place::default() };
-        Self::new(place, Resolved { value: value.into(), ..Resolved::default() })
-    }
-
     /// As if `key` were set to a reference to `variable`, which has this value or lacks one for this reason.
     pub(super) fn of_variable(key: &str, variable: &str, value: Result<String, String>) -> Self {
         let (missing, value) = (value.clone().err(), value.unwrap_or_else(|_| variable.into()));

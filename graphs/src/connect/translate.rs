@@ -50,14 +50,9 @@ pub(super) fn translate(files: ConnectorFiles<'_>, lookup: Lookup<'_>) -> Result
     let mut notes = Notes::default();
     let (mut connector, worker) = load(files, lookup, &mut notes)?;
     let is_sink = is_sink(&mut connector)?;
-    let name = connector.take("name").unwrap_or_else(|| {
-        let name = Text::made_up("name", files.default_name);
-        notes.add(
-            &name,
-            format!("this is missing, so the connector's position is kept under the name `{name}`"),
-        );
-        name
-    });
+    let name = connector.take("name").ok_or_else(|| {
+        Remark::whole("`name` is missing; add the name that the connector has in Connect, since its position is kept under it")
+    })?;
     let mut translation =
         Translation { name, connector, worker, document: Document::default(), notes, lookup };
     let statements = translation.statements()?;
@@ -68,6 +63,7 @@ pub(super) fn translate(files: ConnectorFiles<'_>, lookup: Lookup<'_>) -> Result
     }
     translation.error_policy(is_sink)?;
     translation.own_options(if is_sink { ["kafka", "s3"] } else { ["s3", "kafka"] })?;
+    sink::note_unstated_zone(&mut translation);
 
     let Translation { mut connector, document, mut notes, .. } = translation;
     let mut names = BTreeSet::new();
@@ -98,9 +94,16 @@ fn load(
     });
     let providers = Providers { classes: classes.collect(), lookup };
     let (mut connector, mut worker) = (Options::default(), Options::default());
-    for files::Entry { mut place, value, lost_backslash } in entries {
+    for files::Entry { mut place, value, lost_backslash, is_bare } in entries {
+        if place.line.is_some() && !place.in_worker && kcql::is_keyword(&place.key) {
+            let why = format!(
+                "this line is KCQL, but no part of `{KCQL}`; end the line before it with `\\`, and no blank after that"
+            );
+            return Err(Remark::at(&Place { key: String::new(), ..place }, None, why));
+        }
         // Such a line may be the rest of a secret that lacks its backslash, so it is not shown.
-        if value.trim_matches(['=', ' ']).is_empty() && !place.key.contains('.') && place.line.is_some() {
+        let is_padded_word = value.trim_matches(['=', ' ']).is_empty() && !place.key.contains('.');
+        if (is_bare || is_padded_word) && place.line.is_some() {
             let place = Place { key: String::new(), ..place };
             notes.notices.push(Remark::at(&place, None, "this line sets nothing, and is ignored"));
             continue;
@@ -128,7 +131,11 @@ fn load(
 fn is_sink(connector: &mut Options) -> Result<bool, Remark> {
     const CLASSES: &str = "`io.lenses.streamreactor.connect.aws.s3.sink.S3SinkConnector` or its \
                            `source.S3SourceConnector`";
-    let missing = || Remark::whole(format!("`connector.class` is missing; expected {CLASSES}"));
+    let missing = || {
+        Remark::whole(format!(
+            "`connector.class` is missing; expected properties or JSON (not YAML) with {CLASSES}"
+        ))
+    };
     let class = connector.take("connector.class").ok_or_else(missing)?;
     let is_of_lenses = class.plain()?.starts_with("io.lenses.") || !class.raw().contains('.');
     match class.class()? {

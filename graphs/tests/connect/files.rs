@@ -37,6 +37,8 @@ fn a_file_is_recognised_by_its_name_or_else_its_keys() {
 fn a_wrong_file_is_refused_with_its_key() {
     File::of("{\"config\": ").refused(&["not JSON", "line 1"]);
     File::of(r#"{"topics": ["a"]}"#).refused(&["`topics`: expected a string"]);
+    File::of(r#"{"s": {"info": {}}}"#).refused(&["a list of connectors"]);
+    File::of(SINK).with("connect.s3.kcql=\"INSERT INTO b SELECT * FROM t\"").refused(&["without quotes"]);
     File::of("a=b\nc=\\u12").refused(&["line 2", "four hexadecimal"]);
     File::of("name=a").refused(&["`connector.class` is missing"]);
     File::of(SINK).refused(&["`connect.s3.kcql` is missing"]);
@@ -63,8 +65,33 @@ fn keys_that_do_nothing_are_named() {
         .accepted()
         .has(r"source.regex = 'd\d'")
         .notes(&["drops a single backslash"]);
-    let nameless = File::of(&sink("").0.replace("name=s\n", "")).accepted();
-    nameless.has("sink.take_over.group = 'connect-stem'").notes(&["under the name `stem`"]);
+    sink("").with("hunter2.rest.of.a.token").accepted().notes(&["line 5: this line sets nothing"]);
+}
+
+#[test]
+fn a_connector_without_its_name_would_not_find_its_position() {
+    for file in [sink(""), source("")] {
+        File::of(&file.0.replace("name=s\n", "")).refused(&["`name` is missing"]);
+        File::of(&file.0.replace("name=s\n", "name=\n")).refused(&["`name` is missing"]);
+    }
+}
+
+#[test]
+fn a_statement_that_has_lost_its_backslash_is_refused() {
+    for rest in
+        ["STOREAS AVRO", "  partitionby a", "PROPERTIES('flush.count'=1)", "NOPARTITION", "INSERT INTO u"]
+    {
+        sink("").with(rest).refused(&["line 5: this line is KCQL"]);
+    }
+    sink("").with("batch.size=1").accepted().notes(&["`batch.size`"]);
+}
+
+#[test]
+fn a_file_saved_in_utf_16_is_read() {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("wide.properties");
+    let bytes = Vec::from_iter("\u{feff}a=é😀\r\n".encode_utf16().flat_map(u16::to_le_bytes));
+    std::fs::write(&path, bytes).unwrap();
+    assert_eq!(sluicebox_graphs::read_settings(&path).unwrap(), "a=é😀\r\n");
 }
 
 #[test]

@@ -63,10 +63,7 @@ impl File {
     }
 
     fn translate(&self) -> Result<Connector, Remark> {
-        Connector::translate(
-            ConnectorFiles { connector: &self.0, worker: Some(&self.1), default_name: "stem" },
-            variable,
-        )
+        Connector::translate(ConnectorFiles { connector: &self.0, worker: Some(&self.1) }, variable)
     }
 
     #[track_caller]

@@ -104,8 +104,30 @@ fn terms_keep_their_labels() {
             "sink.partition_by = ['{translated}']\nsink.hive = true\nsink.missing = '[missing]'"
         ));
     }
+    sink("PARTITIONBY a WITHPARTITIONER=KeysAndValues").accepted().has("sink.hive = true").notes(&[]);
     sink("PARTITIONBY a WITHPARTITIONER=Values").accepted().has("sink.hive = false");
     sink("PARTITIONBY a PROPERTIES('partition.include.keys'=false)").accepted().has("sink.hive = false");
+}
+
+#[test]
+fn a_date_asks_for_its_zone() {
+    let dated = || sink("PARTITIONBY _date.uuuu");
+    dated().accepted().has("no sink.time_zone").notes(&["`sluicebox.sink.time_zone`"]);
+    dated().with("sluicebox.sink.time_zone=UTC").accepted().has("sink.time_zone = 'UTC'").notes(&[]);
+}
+
+#[test]
+fn each_format_is_spelled_as_lenses_spells_it() {
+    for (format, expected) in [
+        ("TEXT", "sink.extension = '.text'\nsink.line_breaks = 'escape'\nno sink.tombstones"),
+        ("CSV", "sink.quote = 'all'\nsink.header = false"),
+        ("CSV_WITHHEADERS", "sink.quote = 'all'\nsink.header = true"),
+        ("BYTES", "sink.extension = '.bytes'\nsink.tombstones = 'keep'"),
+        ("PARQUET", "sink.format = 'parquet'\nno sink.envelope"),
+    ] {
+        sink(&format!("STOREAS {format}")).accepted().has(expected).notes(&[]);
+    }
+    sink("").with("connect.s3.http.retry.interval=50").accepted().notes(&["no effect"]);
 }
 
 #[test]

@@ -60,6 +60,9 @@ fn objects_are_deleted_or_moved_afterwards() {
         .accepted()
         .has("source.after = 'move'\nsource.move_to = 's3://old/done/'\nsource.move_strip = 'raw/'");
     action("move, 'post.process.action.bucket'=old").refused(&["`post.process.action.prefix`"]);
+    action("delete, 'post.process.action.watermark.process.late.arrival'=true")
+        .accepted()
+        .notes(&["no effect"]);
     action("archive").accepted().has("no source.after").notes(&["ignored, as by Lenses"]);
 }
 
@@ -76,6 +79,11 @@ fn connector_keys_choose_objects_and_partitions() {
     with("~partition.search.recurse.levels=2\n~partition.search.interval=5\nconnect.s3.ordering.type=LastModified")
         .accepted()
         .notes(&["no effect"]);
+    with("~partition.search.continuous=false\nconnect.s3.compression.codec=GZIP")
+        .accepted()
+        .has("no source.compression")
+        .notes(&["no effect"]);
+    with("~write.watermark.header=true").refused(&["provenance"]);
     with("topic.creation.default.partitions=3").accepted().has("sink.create_topic = true");
     with("sluicebox.since=2027-01-02\nsluicebox.start_after=raw/a")
         .accepted()

@@ -40,6 +40,21 @@ fn timestamp_converter_takes_each_option() {
 }
 
 #[test]
+fn each_precision_and_window_has_its_unit() {
+    for (precision, unit, window) in [("microseconds", "minutes", "60m"), ("nanoseconds", "seconds", "60s")] {
+        expect_header(
+            "TimestampConverter",
+            &format!(
+                "target.type=unix unix.precision={precision} rolling.window.type={unit} rolling.window.size=60"
+            ),
+            &format!(
+                "time = 'value', format = 'epoch', unit = '{precision}', time_zone = 'UTC', window = '{window}'"
+            ),
+        );
+    }
+}
+
+#[test]
 fn the_wall_clock_has_three_single_headers() {
     let utc = "time = 'wallclock', time_zone = 'UTC'";
     expect_header("InsertWallclock", "", &format!("{utc}, format = 'iso-local'"));

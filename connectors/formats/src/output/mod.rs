@@ -126,7 +126,8 @@ impl Output {
     }
 
     /// The folder of the records that have these values, each under the name of its term. There is none
-    /// if the names are other ones, or if a record may get another folder when it is read again.
+    /// if the names are other ones, if a record may get another folder when it is read again, or if a
+    /// folder has a time whose zone is not stated.
     pub fn folder_of(&self, values: &[(String, String)]) -> Option<String> {
         self.0.folders.spell(values)
     }

@@ -22,6 +22,12 @@ const CLAUSES: [&str; 10] = [
     "PROPERTIES",
 ];
 
+/// Whether the `key` of a line of properties is rather the start of a statement or a clause.
+pub(super) fn is_keyword(key: &str) -> bool {
+    let word = key.split('(').next().unwrap_or(key);
+    CLAUSES.iter().chain(&["INSERT", "SELECT", "FROM"]).any(|keyword| keyword.eq_ignore_ascii_case(word))
+}
+
 /// `INSERT INTO target SELECT * FROM source`, and its clauses.
 pub(super) struct Statement {
     pub(super) target: Text,

@@ -40,6 +40,9 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn statement(&mut self) -> Result<Statement, Remark> {
+        if self.peek().kind == Kind::Quoted {
+            return Err(self.expected("`INSERT`, without quotes around the statement"));
+        }
         self.expect("INSERT")?;
         self.expect("INTO")?;
         let target = self.name("the bucket or topic to write to")?;

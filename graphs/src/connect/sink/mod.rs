@@ -83,6 +83,24 @@ pub(super) fn translate(translation: &mut Translation<'_>, statements: Vec<State
     Ok(())
 }
 
+/// Lenses writes `_date` in its JVM's zone, which no file tells.
+pub(super) fn note_unstated_zone(Translation { document, notes, .. }: &mut Translation<'_>) {
+    let mut zoneless =
+        document.pipelines.iter().map(|it| &it.sink).filter(|it| it.get("time_zone").is_none());
+    let dated = zoneless.find(|sink| names(sink, "partition_by", "=time:java:"));
+    if let Some(clause) = dated.and_then(|sink| sink.origin("partition_by")) {
+        notes.add(
+            clause,
+            "`_date` is in UTC here, and in the JVM's zone in Lenses; set `sluicebox.sink.time_zone` to that \
+             zone, even if it is UTC, or the cutover may store some records again",
+        );
+    }
+}
+
+fn names(table: &Table, option: &str, text: &str) -> bool {
+    table.get(option).is_some_and(|it| it.to_string().contains(text))
+}
+
 /// Their converters matter only if something looks at them.
 fn keys_and_headers(translation: &mut Translation<'_>, pipelines: &mut [Pipeline]) -> Result<(), Remark> {
     let key = if pipelines.iter().any(|pipeline| uses(&pipeline.sink, "key")) {
@@ -107,8 +125,6 @@ fn keys_and_headers(translation: &mut Translation<'_>, pipelines: &mut [Pipeline
 
 /// Whether a sink may look at the `key` or a `header`.
 fn uses(sink: &Table, part: &str) -> bool {
-    let names =
-        |table: &Table, option, text: &str| table.get(option).is_some_and(|it| it.to_string().contains(text));
     sink.get("envelope").is_some()
         || names(sink, "partition_by", &format!("={part}"))
         || sink

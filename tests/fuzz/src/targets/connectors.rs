@@ -28,7 +28,8 @@ pub fn kcql() -> Result<Target> {
     Ok(Target::new(STATEMENTS, |input| {
         let kcql = String::from_utf8_lossy(input);
         for class in ["S3Sink", "S3Source"] {
-            let file = json!({"connector.class": class, "topics": "t,u", "connect.s3.kcql": kcql});
+            let file =
+                json!({"name": "a", "connector.class": class, "topics": "t,u", "connect.s3.kcql": kcql});
             let column = check(&file.to_string());
             assert!(column.is_none_or(|column| (1..=kcql.chars().count() + 1).contains(&column)));
         }
@@ -45,7 +46,7 @@ pub fn files() -> Result<Target> {
 
 /// Whatever is translated is TOML. Gives the column of an error.
 fn check(connector: &str) -> Option<usize> {
-    let files = ConnectorFiles { connector, worker: None, default_name: "fuzz" };
+    let files = ConnectorFiles { connector, worker: None };
     match Connector::translate(files, |name| (!name.contains("UNSET")).then(|| "é:${v}".into())) {
         Ok(translated) => {
             let toml = translated.toml();

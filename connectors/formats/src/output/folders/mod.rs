@@ -30,7 +30,8 @@ pub(super) struct Folders {
     parts: Vec<Part>,
     zone: TimeZone,
     style: Style,
-    follows_wall_clock: bool,
+    /// Whether another writer with these terms is sure to have chosen the same folder for a record.
+    is_repeatable: bool,
 }
 
 #[derive(Debug)]
@@ -72,7 +73,7 @@ impl Folders {
             parts,
             zone: calendar::zone(settings.time_zone.as_deref())?,
             style: Style { bare, verbatim, missing: settings.missing.clone() },
-            follows_wall_clock: follows_wall_clock(settings),
+            is_repeatable: !follows_wall_clock(settings) && !assumes_zone(settings),
         })
     }
 
@@ -83,7 +84,7 @@ impl Folders {
             let (_, value) = left.remove(left.iter().position(|(it, _)| Some(it.as_str()) == name)?);
             self.style.append(name, Some(value.as_bytes()), &mut path).ok()?;
         }
-        (left.is_empty() && !self.follows_wall_clock).then_some(path)
+        (left.is_empty() && self.is_repeatable).then_some(path)
     }
 
     /// A finder for one batch, which arrived at `now`.
@@ -108,6 +109,17 @@ fn follows_wall_clock(settings: &OutputSettings) -> bool {
             settings.headers.iter().any(|it| matches!(it.clock, Clock::Wall) && field.is_header(&it.name))
         }
     })
+}
+
+/// Whether a folder has a time in a zone that nobody has stated.
+fn assumes_zone(settings: &OutputSettings) -> bool {
+    settings.time_zone.is_none()
+        && settings.partition_by.iter().any(|term| match &term.subject {
+            Subject::Time(..) => true,
+            Subject::Field(field, _) => {
+                settings.headers.iter().any(|it| it.time_zone.is_none() && field.is_header(&it.name))
+            }
+        })
 }
 
 fn refuse_repeated_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), InvalidSetting> {

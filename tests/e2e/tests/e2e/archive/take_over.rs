@@ -92,6 +92,30 @@ fn a_folder_named_for_the_wall_clock_is_not_trusted_to_have_a_record() {
 }
 
 #[test]
+fn a_folder_named_for_a_time_is_trusted_only_in_a_stated_zone() {
+    for (zone, hints, first) in [(None, &["stored again"][..], 2), (Some("sink.time_zone=UTC"), &[][..], 5)] {
+        let archive = Archive::new(1);
+        archive.produce(0, 0..6);
+        archive.lock("0", 1, Value::Null);
+        archive.lock("0/date=today", 4, Value::Null);
+        let flag = archive.take_over_flag();
+        let flags = [flag.as_str(), r#"sink.partition_by=["time:java:'today'"]"#].into_iter().chain(zone);
+        archive.cp(&Vec::from_iter(flags)).expect(0, hints);
+        assert_eq!(archive.stored(), all(0..1, first..6));
+    }
+}
+
+#[test]
+fn no_folder_is_trusted_if_the_last_record_of_one_belongs_in_another() {
+    let archive = Archive::new(1);
+    archive.produce_with(0, 0..6, |n| if n < 4 { "d" } else { "e" }.into());
+    archive.lock("0", 1, Value::Null);
+    archive.lock("0/text=d", 4, Value::Null);
+    archive.cp(&[&archive.take_over_flag(), "sink.partition_by=value.text"]).expect(0, &["stored again"]);
+    assert_eq!(archive.stored(), all(0..1, 2..6));
+}
+
+#[test]
 fn nothing_starts_while_the_group_is_active() {
     let archive = Archive::new(1);
     archive.produce(0, 0..3);
