@@ -270,5 +270,5 @@ fn repeat(call: impl Fn() -> KafkaResult<()>) -> Result<(), String> {
 pub(super) async fn off_thread<T: Send + 'static>(call: impl FnOnce() -> T + Send + 'static) -> T {
     let (sender, outcome) = oneshot::channel();
     thread::spawn(move || drop(sender.send(call())));
-    outcome.await.expect("a call to librdkafka does not panic")
+    outcome.await.expect("the call does not panic")
 }

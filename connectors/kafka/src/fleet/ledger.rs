@@ -8,12 +8,16 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 
 use super::cache::{Cache, Changes};
+use super::commit::off_thread;
 use super::stored::{self, EXPIRED_BEFORE, HEADER, Header, TASKS, Taken};
 use super::{Fleet, Shared, Work};
 use crate::{ConsumeError, FleetError};
 
-/// How many bytes of changes are sorted and applied at once. Every partition may hold as many.
-const CHUNK: usize = 128 << 10;
+/// How many bytes of changes are sorted and applied at once. Keys in no order have each chunk rewrite most of
+/// the cache's pages, so chunks are large, and only one partition at a time gathers them.
+const CHUNK: usize = 4 << 20;
+/// So many records are read without waiting for a turn.
+const FEW: u64 = 1000;
 const PAGE: usize = 256;
 
 /// A partition's cache, and the offset up to which the topic has been read into it.
@@ -38,6 +42,7 @@ impl Shared {
             None => Replica { cache: Arc::new(Cache::new(&self.options.scratch)?), next: reader.log().start },
         };
         let end = reader.high_watermark().await?;
+        let _turn = if end.saturating_sub(next) > FEW { Some(self.long_reading.lock().await) } else { None };
         let (mut stretches, mut changes, mut bytes) =
             (pin!(reader.stream(next, Some(end))), Changes::new(), 0);
         let mut reached = next;
@@ -52,17 +57,15 @@ impl Shared {
                 }
             }
             if bytes >= CHUNK {
-                cache.apply(&std::mem::take(&mut changes))?;
+                apply(&cache, std::mem::take(&mut changes)).await?;
                 bytes = 0;
-                // Heartbeats share this thread.
-                tokio::task::yield_now().await;
             }
         }
         // Another reading of the partition ends this one, and half a ledger would repeat records.
         if reached < end {
             return Err(ConsumeError::Internal(reader.partition().clone()).into());
         }
-        cache.apply(&changes)?;
+        apply(&cache, changes).await?;
         Ok(Replica { cache, next: end })
     }
 
@@ -76,6 +79,15 @@ impl Shared {
         let tasks: Option<_> = rows.iter().map(|(key, value)| Taken::decode(key, value)).collect();
         tasks.ok_or_else(|| FleetError::Unreadable(self.options.ledger_topic()))
     }
+}
+
+/// Not on the caller's thread, which sends heartbeats too.
+async fn apply(cache: &Arc<Cache>, changes: Changes) -> Result<(), redb::Error> {
+    if changes.len() as u64 <= FEW {
+        return cache.apply(&changes);
+    }
+    let cache = cache.clone();
+    off_thread(move || cache.apply(&changes)).await
 }
 
 /// A cache and the changes that have not reached it, as subjects' entries.

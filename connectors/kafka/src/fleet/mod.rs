@@ -74,6 +74,8 @@ struct Shared {
     consumer: Consumer,
     /// A reader for each partition.
     ledger: Vec<Assignment>,
+    /// Held by the partition that is reading much of its ledger.
+    long_reading: tokio::sync::Mutex<()>,
     transactions: Transactions,
     pace: Pace,
     scratch_health: ServiceHealth,
@@ -101,6 +103,7 @@ impl Fleet {
             transactions: Transactions::new(cluster, &options, outputs, health)?,
             scratch_health: health.service("ledger", Impact::Report),
             pace: Pace::default(),
+            long_reading: Default::default(),
             options,
             header,
             administrator,
