@@ -4,6 +4,7 @@ use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -33,9 +34,13 @@ pub fn log_to<'a>(command: &'a mut Command, log: &Path) -> Result<&'a mut Comman
     Ok(command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file))
 }
 
-/// A loopback port that nothing listens on right now.
+/// A loopback port that nothing listens on right now. It lies below those that the system gives out, so no
+/// connection or proxy takes it before its server has started.
 pub fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let next = || 12_000 + (std::process::id() % 200 * 100 + NEXT.fetch_add(1, Relaxed)) % 20_000;
+    let mut ports = std::iter::repeat_with(|| next() as u16).take(20_000);
+    ports.find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok()).context("no port is free")
 }
 
 /// Waits until a server that is starting accepts connections on `port`.
