@@ -75,6 +75,7 @@ fn the_json_schema_is_current() {
 fn every_pipeline_file_in_the_docs_is_valid() {
     let pages =
         fs::read_dir(docs()).unwrap().map(|entry| entry.unwrap().path()).chain([docs().join("../README.md")]);
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let text = String::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
     let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let files = Vec::from_iter(blocks.filter(|block| block.contains("[kafka]")));

@@ -46,7 +46,7 @@ impl Budget {
 
 /// What is left after code, stacks, clients and the allocator's slack.
 fn for_data(memory: usize) -> usize {
-    memory - 32 * MIB - memory / 32
+    memory - (32 * MIB + memory / 32).max(42 * MIB)
 }
 
 /// Room for a window of half the memory, with its decoder's buffers.

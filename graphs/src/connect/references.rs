@@ -11,8 +11,18 @@ use crate::config::read_value;
 /// A value with more of them keeps the rest as text.
 const MOST_REFERENCES: usize = 256;
 /// A key that has one of these holds a secret.
-const SECRET: &[&str] =
-    &["password", "secret", "access.key", "access_key", "external_id", "jaas", "token", "user.info"];
+const SECRET: &[&str] = &[
+    "password",
+    "secret",
+    "access.key",
+    "access_key",
+    "external_id",
+    "jaas",
+    "token",
+    "user.info",
+    "oauthbearer.config",
+    "key.pem",
+];
 
 pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 

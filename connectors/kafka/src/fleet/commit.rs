@@ -233,11 +233,12 @@ fn commit(shared: &Shared, session: &Session, holdings: &[Arc<Holding>]) -> Resu
     if let Some(holding) = holdings.iter().find(|holding| holding.is_lost()) {
         return Err(format!("{} has passed to another worker", holding.assignment.partition()));
     }
-    let client = session.producer.transactional();
-    repeat(|| client.send_offsets_to_transaction(&offsets, &group, REQUEST_TIMEOUT))?;
-    repeat(|| client.commit_transaction(REQUEST_TIMEOUT))?;
+    ask(session, move |it| {
+        it.transactional().send_offsets_to_transaction(&offsets, &group, REQUEST_TIMEOUT)
+    })?;
+    ask(session, |it| it.transactional().commit_transaction(REQUEST_TIMEOUT))?;
     sealed.iter().for_each(|(holding, (_, changes))| holding.committed(changes));
-    client.begin_transaction().map_err(without_value)
+    session.producer.transactional().begin_transaction().map_err(without_value)
 }
 
 /// Waits until every record is acknowledged. The client's own flush sleeps in steps of 100 ms.
@@ -258,12 +259,21 @@ pub(super) fn flush(Session { producer, failures, .. }: &Session) -> Result<(), 
     }
 }
 
-fn repeat(call: impl Fn() -> KafkaResult<()>) -> Result<(), String> {
-    match call() {
-        Err(KafkaError::Transaction(error)) if error.is_retriable() => call(),
-        outcome => outcome,
-    }
-    .map_err(without_value)
+/// Makes a call, twice if need be. After a broker's restart librdkafka may wait for ever, whatever its timeout,
+/// so the call has a thread that can be left behind. The next producer fences whatever it does later.
+fn ask(
+    session: &Session,
+    call: impl Fn(&Producer) -> KafkaResult<()> + Send + 'static,
+) -> Result<(), String> {
+    let (producer, (sender, outcome)) = (session.producer.clone(), std::sync::mpsc::channel());
+    thread::spawn(move || {
+        let outcome = match call(&producer) {
+            Err(KafkaError::Transaction(error)) if error.is_retriable() => call(&producer),
+            outcome => outcome,
+        };
+        drop(sender.send(outcome.map_err(without_value)));
+    });
+    outcome.recv_timeout(2 * REQUEST_TIMEOUT).map_err(|_| "the coordinator does not answer")?
 }
 
 /// Runs a blocking call. Unlike `spawn_blocking`, it does not keep the process from ending.

@@ -71,8 +71,10 @@ fn run_on_the_least(user: &str, pipeline: &str, also_refused: &[&[&str]]) {
 
     // Nor do they reach further.
     job.bucket.put("private/log", "x");
-    let widened =
-        text.replace("in/", "private/").replace("/lake", "/pond").replace("topics = [\"", "topics = [\"x");
+    let widened = text
+        .replace("\"in/", "\"private/")
+        .replace("/lake", "/pond")
+        .replace("topics = [\"", "topics = [\"x");
     let widened = widened.replace(&format!("topic = {:?}", job.topic.name), "topic = \"other\"");
     expect_findings(
         &check(&job, &widened, &[], &environment),
