@@ -1,0 +1,1 @@
+//! Reads the shards of a Kinesis stream.
