@@ -35,7 +35,7 @@ fn main() -> ExitCode {
     let load = Load::parse();
     let (s3, sqs) = (embedded::s3::start(), embedded::sqs::start());
     let broker = MockCluster::new(1).expect("start the mock broker");
-    let aws = AwsEndpoints { s3: s3.url(), sqs: sqs.url(), sts: s3.url() };
+    let aws = AwsEndpoints { s3: s3.url(), sqs: sqs.url(), sts: s3.url(), kinesis: s3.url() };
     let services = Services::new(aws, &broker.bootstrap_servers());
     let (bucket, queue) = (services.bucket(), services.queue(30));
     let topic = services.kafka.adopt(TOPIC).kept();

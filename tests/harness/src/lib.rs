@@ -33,6 +33,7 @@ mod scratch;
 pub mod secure;
 pub mod server;
 mod services;
+mod stream;
 mod tally;
 mod worker;
 
@@ -49,6 +50,7 @@ pub use queue::{Depth, Queue};
 pub use registry::SchemaRegistry;
 pub use scratch::Scratch;
 pub use services::{AwsEndpoints, Services};
+pub use stream::Stream;
 pub use tally::Tally;
 use tokio::runtime::Runtime;
 pub use worker::{Counters, Worker};

@@ -21,6 +21,8 @@ pub struct AwsEndpoints {
     pub sqs: String,
     /// The URL of STS.
     pub sts: String,
+    /// The URL of Kinesis.
+    pub kinesis: String,
 }
 
 impl AwsEndpoints {
@@ -35,6 +37,7 @@ impl AwsEndpoints {
             ("AWS_ENDPOINT_URL_S3", self.s3.as_str()),
             ("AWS_ENDPOINT_URL_SQS", self.sqs.as_str()),
             ("AWS_ENDPOINT_URL_STS", self.sts.as_str()),
+            ("AWS_ENDPOINT_URL_KINESIS", self.kinesis.as_str()),
             ("AWS_CONFIG_FILE", "/dev/null"),
             ("AWS_SHARED_CREDENTIALS_FILE", "/dev/null"),
             ("NO_PROXY", "127.0.0.1"),
@@ -62,6 +65,7 @@ impl Services {
                 s3: variable("AWS_ENDPOINT_URL_S3"),
                 sqs: variable("AWS_ENDPOINT_URL_SQS"),
                 sts: variable("AWS_ENDPOINT_URL_STS"),
+                kinesis: variable("AWS_ENDPOINT_URL_KINESIS"),
             };
             Services::new(aws, &variable("KAFKA_BROKERS"))
         });

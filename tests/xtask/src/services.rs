@@ -37,7 +37,7 @@ pub struct Service {
 }
 
 /// Every server.
-pub static ALL: [Service; 3] = [
+pub static ALL: [Service; 4] = [
     Service {
         name: "kafka",
         variables: &["KAFKA_BROKERS"],
@@ -49,6 +49,12 @@ pub static ALL: [Service; 3] = [
         variables: &["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS"],
         scheme: "http://",
         prepare: minio,
+    },
+    Service {
+        name: "kinesalite",
+        variables: &["AWS_ENDPOINT_URL_KINESIS"],
+        scheme: "http://",
+        prepare: kinesalite,
     },
     Service {
         name: "elasticmq",
@@ -143,6 +149,14 @@ fn minio(dir: &Path, port: u16) -> Result<Command> {
             ("MINIO_CI_CD", "on"),
         ]);
     Ok(minio)
+}
+
+fn kinesalite(dir: &Path, port: u16) -> Result<Command> {
+    let script = dir.join("serve.cjs");
+    fs::write(&script, include_str!("kinesalite.js"))?;
+    let mut node = tools::node("kinesalite@3.3.3")?;
+    node.arg(script).arg(port.to_string());
+    Ok(node)
 }
 
 fn elasticmq(dir: &Path, port: u16) -> Result<Command> {

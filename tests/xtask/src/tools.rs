@@ -1,4 +1,4 @@
-//! Finds Java, Maven, MinIO and jars, and installs those that the machine lacks.
+//! Finds Java, Maven, MinIO, Node.js and their packages, and installs those that the machine lacks.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -48,11 +48,12 @@ fn jdk_major_version() -> Option<u32> {
     version("javac")?.split([' ', '.', '\n']).nth(1)?.parse().ok()
 }
 
-/// Installs from conda-forge whichever of a JDK, Maven and MinIO is missing.
+/// Installs from conda-forge whichever of a JDK, Maven, Node.js and MinIO is missing.
 pub fn install_missing() -> Result<()> {
     let wanted = [
         ("openjdk=21", jdk_major_version() >= Some(OLDEST_JAVA)),
         ("maven", version("mvn").is_some()),
+        ("nodejs=22", version("npm").is_some()),
         ("minio-server", version("minio").is_some()),
     ];
     let missing = wanted.iter().filter(|(_, present)| !present);
@@ -132,6 +133,22 @@ fn conda_installer() -> Result<Command> {
         .context("installing from conda-forge needs micromamba, or Python")?;
     python.args(["-c", include_str!("conda_install.py")]);
     Ok(python)
+}
+
+/// A `node` command that finds this npm package (`name@version`). The first call downloads it.
+pub(crate) fn node(package: &str) -> Result<Command> {
+    let prefix = cache_dir().join("npm").join(package);
+    if !prefix.exists() {
+        eprintln!("downloading {package} with npm");
+        let partial = prefix.with_added_extension("partial");
+        fs::create_dir_all(&partial)?;
+        let flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--prefix"];
+        run(command("npm").args(["install", package]).args(flags).arg(&partial).stdout(io::stderr()))?;
+        fs::rename(partial, &prefix)?;
+    }
+    let mut node = command("node");
+    node.env("NODE_PATH", prefix.join("node_modules"));
+    Ok(node)
 }
 
 /// A `java` command whose class path holds these Maven artifacts (`group:name:version`) and

@@ -63,7 +63,12 @@ impl Job {
     }
 
     pub fn aws(&self) -> AwsEndpoints {
-        AwsEndpoints { s3: self.s3.url(), sqs: self.sqs.url(), sts: self.sts.url() }
+        AwsEndpoints {
+            s3: self.s3.url(),
+            sqs: self.sqs.url(),
+            sts: self.sts.url(),
+            ..Services::from_env().aws.clone()
+        }
     }
 
     /// Lines unlike any others of this job, which [`Job::tally`] then expects.
