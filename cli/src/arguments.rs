@@ -33,6 +33,7 @@ const CAT_EXAMPLES: &str = "Examples:
   sluicebox cat orders.csv --encoding windows-1252
   sluicebox cat s3://lb-logs/AWSLogs/ --format alb --where 'value.elb_status_code >= 500'
   sluicebox cat orders.xml --start-tag '<order>' --end-tag '</order>' --envelope
+  sluicebox cat kinesis://app-logs --format cloudwatch-logs --start 2027-01-02T14:00Z
   sluicebox cat kafka://localhost:9092/orders --start 2027-01-02 --envelope";
 
 const OFFSETS_EXAMPLES: &str = "Examples:
@@ -65,7 +66,7 @@ pub(crate) enum Command {
     /// Copy the records at FROM to TO, then exit
     #[command(after_help = format!("{CP_EXAMPLES}\n\n{STATUS}"))]
     Cp {
-        /// s3://bucket/prefix, kafka://host:port/topic, a file, a folder, or - for standard input
+        /// s3://bucket/prefix, kafka://host:port/topic, kinesis://stream, a file, a folder, or - for standard input
         #[arg(value_hint = ValueHint::AnyPath)]
         from: String,
         /// kafka://host:port/topic; or, from Kafka, s3://bucket/prefix or a folder
@@ -77,7 +78,7 @@ pub(crate) enum Command {
     /// Print the records at FROM, one a line
     #[command(after_help = format!("{CAT_EXAMPLES}\n\n{STATUS}"))]
     Cat {
-        /// s3://bucket/prefix, kafka://host:port/topic, a file, a folder, or - for standard input
+        /// s3://bucket/prefix, kafka://host:port/topic, kinesis://stream, a file, a folder, or - for standard input
         #[arg(value_hint = ValueHint::AnyPath)]
         from: String,
         /// Print each record as JSON, with its key, headers and position

@@ -56,6 +56,12 @@ impl Metrics<'_> {
         self.metric("sluicebox_lag_records", "Offsets not yet read.").partitions(|it| it.lag);
         self.metric("sluicebox_uncommitted_records", "Offsets read but not yet in a visible file.")
             .partitions(|it| it.uncommitted);
+        self.metric("sluicebox_shard_behind_seconds", "How far the reading of a shard is behind.");
+        for PipelineStatus { name, shards, .. } in &self.status.pipelines {
+            shards
+                .iter()
+                .for_each(|it| self.sample(&[("pipeline", name), ("shard", &it.shard)], it.seconds_behind));
+        }
     }
 
     fn health(&mut self) {

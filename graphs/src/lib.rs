@@ -4,6 +4,9 @@
 //! stop. A [`Job`] is the same work on a prefix or a folder, and ends. The graph from a queue is in
 //! `ingest`, and the one for each object in `copy`.
 
+// Without the feature a stream's options are still read, in order to be refused.
+#![cfg_attr(not(feature = "kinesis"), allow(dead_code, unused_imports))]
+
 mod archive;
 mod backup;
 mod bounded;
@@ -18,6 +21,8 @@ mod encode;
 mod error;
 mod exactly_once;
 mod ingest;
+#[cfg(feature = "kinesis")]
+mod kinesis;
 mod poll;
 mod repair;
 mod restore;

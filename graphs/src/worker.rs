@@ -107,6 +107,10 @@ impl Worker {
                 Pipeline::Poll(plan) => {
                     Arc::new(Poller::connect(plan, &setting).await?).graph(deadline.clone())
                 }
+                #[cfg(feature = "kinesis")]
+                Pipeline::Stream(plan) => crate::kinesis::pipeline(plan, &setting, deadline.clone()).await?,
+                #[cfg(not(feature = "kinesis"))]
+                Pipeline::Stream(_) => unreachable!("the configuration was refused"),
                 Pipeline::Archive(plan) => {
                     Arc::new(Archiver::connect(plan, &setting, self.archives).await?).graph(deadline.clone())
                 }

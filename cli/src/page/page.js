@@ -89,8 +89,12 @@ function partitionRow({ topic, partition, lag, uncommitted }) {
   ];
 }
 
+function shardRow({ shard, seconds_behind: seconds }) {
+  return [html("td", "key", shard), html("td", "figure", `${span(seconds)} behind`)];
+}
+
 function card(pipeline) {
-  const { name, condition, activity, services, partitions } = pipeline;
+  const { name, condition, activity, services, partitions, shards } = pipeline;
   const badge = html("span", `badge ${condition}`, condition);
   const mostBehind = [...partitions].sort((left, right) => right.lag - left.lag);
   return html(
@@ -99,9 +103,10 @@ function card(pipeline) {
     html("div", "title", html("h2", "", name), badge, html("p", "", activity.summary)),
     ...services.map(problem),
     tiles(pipeline),
-    html("div", "scroll", graph(activity, partitions.length > 0 ? "partition" : "object")),
+    html("div", "scroll", graph(activity, partitions.length > 0 ? "partition" : shards.length > 0 ? "shard" : "object")),
     table("Objects in flight", pipeline.objects_in_flight, pipeline.oldest_objects.map(objectRow)),
     table("Partitions", partitions.length, mostBehind.map(partitionRow)),
+    table("Shards", shards.length, shards.map(shardRow)),
   );
 }
 

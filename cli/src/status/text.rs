@@ -123,6 +123,12 @@ fn work(pipeline: &PipelineStatus, lines: &mut Vec<String>) {
         let (lag, uncommitted) = (HumanCount(it.lag), HumanCount(it.uncommitted));
         lines.push(format!("    {}-{}: lag {lag}, uncommitted {uncommitted}", it.topic, it.partition));
     }
+    if !pipeline.shards.is_empty() {
+        lines.extend([String::new(), format!("  Shards: {}", pipeline.shards.len())]);
+    }
+    for it in pipeline.shards.iter().take(MOST_ROWS) {
+        lines.push(format!("    {}: {} behind", it.shard, span(it.seconds_behind)));
+    }
 }
 
 fn logged(Logged { time, message, fields }: &Logged) -> String {

@@ -17,6 +17,7 @@ use sluicebox_engine::{Completion, Materializer, RunnableGraph, StreamError};
 use sluicebox_kafka::{ConsumeError, Fleet, FleetError};
 use sluicebox_record::{Budget, Health};
 use tokio::time::timeout;
+pub(crate) use topics::until_drained;
 
 use crate::archive::Archiver;
 use crate::config::Task;
@@ -156,6 +157,10 @@ impl Job {
                 Ok(objects::graph(copier, &listing, plan.kafka.is_none()))
             }
             Task::Archive(plan) => Arc::new(Archiver::connect(plan, setting, 1).await?).bounded().await,
+            #[cfg(feature = "kinesis")]
+            Task::Stream(plan) => crate::kinesis::job(plan, envelope, setting).await,
+            #[cfg(not(feature = "kinesis"))]
+            Task::Stream(_) => unreachable!("the configuration was refused"),
             Task::PrintTopics(plan) => topics::print(plan, envelope, setting).await,
         };
         graph.map(Work::Graph)
@@ -170,6 +175,10 @@ pub(crate) fn failure(error: StreamError) -> RunError {
 fn explain(error: StreamError) -> Result<(), RunError> {
     if let Some(listing) = error.downcast_ref::<sluicebox_s3::ListError>() {
         return Err(listing.clone().into());
+    }
+    #[cfg(feature = "kinesis")]
+    if let Some(error) = error.downcast_ref::<sluicebox_kinesis::KinesisError>() {
+        return Err(error.clone().into());
     }
     if error.downcast_ref::<FleetError>().is_some() {
         return Err(RunError::Partition(error));

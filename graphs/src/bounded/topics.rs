@@ -39,7 +39,7 @@ pub(super) async fn print(
 }
 
 /// A drain alone would let the partition in hand be printed to its end.
-fn until_drained(source: Source<()>) -> Source<()> {
+pub(crate) fn until_drained(source: Source<()>) -> Source<()> {
     source.via(Graph::create(|builder| {
         let (through, [other]) = builder.fan_in(Merge::eager());
         builder.add(&Source::never() >> other);

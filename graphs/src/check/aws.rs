@@ -11,7 +11,7 @@ use super::needs::{Lists, ObjectsNeed, QueueNeed, Usage, is_literal};
 
 /// A drain, a restart and an outage each hand a message back, and each receipt counts.
 const FEW_RECEIPTS: u64 = 5;
-const UNREACHABLE: &str = "check the endpoint, the region, the credentials and the clock";
+pub(super) const UNREACHABLE: &str = "check the endpoint, the region, the credentials and the clock";
 
 /// Whether there are credentials, which all other probes take for granted.
 pub(super) async fn sign_in(
@@ -156,7 +156,7 @@ pub(super) fn bucket_fix(action: &str, access: Option<&Access>) -> String {
 }
 
 /// One dropped connection, or one 503, says nothing about the set-up.
-async fn twice<T, Reply>(request: impl Fn() -> Reply) -> Result<T, Failure>
+pub(super) async fn twice<T, Reply>(request: impl Fn() -> Reply) -> Result<T, Failure>
 where
     Reply: Future<Output = Result<T, Failure>>,
 {

@@ -5,6 +5,8 @@
 mod acls;
 mod aws;
 mod kafka;
+#[cfg(feature = "kinesis")]
+mod kinesis;
 mod needs;
 mod observation;
 mod others;
@@ -65,6 +67,10 @@ async fn probe(need: &Need<'_>) -> Vec<Observation> {
         match need {
             Need::Queue(queue) => aws::queue(queue).await,
             Need::Objects(objects) => aws::objects(objects).await,
+            #[cfg(feature = "kinesis")]
+            Need::Stream(plan) => kinesis::stream(plan).await,
+            #[cfg(not(feature = "kinesis"))]
+            Need::Stream(_) => unreachable!("the configuration was refused"),
             Need::Files(plan) => others::files(plan).await,
             Need::Kafka(kafka) => kafka::cluster(kafka.clone()).await,
             Need::Registry(options, subjects) => others::registry(options, subjects).await,

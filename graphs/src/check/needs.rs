@@ -16,6 +16,7 @@ use crate::config::{ArchivePlan, IngestPlan, KafkaTarget, MskAccess, Pipeline, P
 pub(super) enum Need<'a> {
     Queue(QueueNeed<'a>),
     Objects(ObjectsNeed<'a>),
+    Stream(&'a crate::config::StreamPlan),
     Files(&'a ArchivePlan),
     Kafka(KafkaNeed),
     /// With the subjects that are written.
@@ -96,6 +97,10 @@ pub(super) fn of(pipeline: &Pipeline) -> Vec<Need<'_>> {
     match pipeline {
         Pipeline::Ingest(ingest) => of_ingest(ingest),
         Pipeline::Poll(poll) => of_poll(poll),
+        Pipeline::Stream(stream) => {
+            let kafka = stream.plan.kafka.iter().flat_map(|kafka| into_kafka(&stream.plan, kafka));
+            [Need::Stream(stream)].into_iter().chain(kafka).collect()
+        }
         Pipeline::Archive(archive) => of_archive(archive),
     }
 }
@@ -271,6 +276,7 @@ impl fmt::Display for Need<'_> {
         match self {
             Self::Queue(queue) => queue.fmt(formatter),
             Self::Objects(objects) => objects.fmt(formatter),
+            Self::Stream(plan) => write!(formatter, "stream {}", plan.stream),
             Self::Files(_) => formatter.write_str("the sink"),
             Self::Kafka(kafka) => kafka.fmt(formatter),
             Self::Registry(..) => formatter.write_str("schema registry"),

@@ -7,7 +7,7 @@ use sluicebox_aws::Access;
 use sluicebox_kafka::Operation;
 
 use super::needs::{KafkaNeed, Kind, Lists, Need, ObjectsNeed, QueueNeed, Usage, is_literal, literal_start};
-use crate::config::{ArchivePlan, Place};
+use crate::config::{ArchivePlan, Place, StreamPlan};
 
 type Actions = BTreeSet<&'static str>;
 
@@ -23,6 +23,7 @@ pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(String, Value)> {
         match need {
             Need::Queue(queue) => grants.queue(queue),
             Need::Objects(objects) => grants.objects(objects),
+            Need::Stream(plan) => grants.stream(plan),
             Need::Files(plan) => grants.files(plan),
             Need::Kafka(kafka) => grants.cluster(kafka),
             Need::Registry(..) | Need::Scratch(_) => {}
@@ -45,6 +46,7 @@ fn document(resources: BTreeMap<String, Actions>) -> Value {
 fn partition(needs: &[&Need<'_>]) -> &'static str {
     let named = needs.iter().find_map(|need| match need {
         Need::Queue(queue) => sluicebox_sqs::region_of(queue.url),
+        Need::Stream(plan) => plan.region.as_deref(),
         Need::Kafka(kafka) => kafka.msk.as_ref()?.region.as_deref(),
         _ => None,
     });
@@ -85,6 +87,17 @@ impl Grants {
             "sqs:GetQueueAttributes",
         ];
         self.allow(*access, &format!("sqs:{region}:{account}:{name}"), &actions);
+    }
+
+    fn stream(&mut self, StreamPlan { stream, region, plan, .. }: &StreamPlan) {
+        let actions = [
+            "kinesis:DescribeStreamSummary",
+            "kinesis:ListShards",
+            "kinesis:GetShardIterator",
+            "kinesis:GetRecords",
+        ];
+        let region = region.as_deref().unwrap_or("REGION");
+        self.allow(plan.access.as_deref(), &format!("kinesis:{region}:ACCOUNT:stream/{stream}"), &actions);
     }
 
     fn objects(&mut self, &ObjectsNeed { access, bucket, prefix, usage }: &ObjectsNeed<'_>) {

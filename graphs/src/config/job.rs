@@ -10,6 +10,7 @@ use sluicebox_s3::{After, Prefix};
 
 use super::error::Problem;
 use super::kafka::Shared;
+use super::kinesis::{Purpose, StreamPlan};
 use super::options::{File, KafkaSink, KafkaSource, ObjectSource, PipelineOptions, S3Sink};
 use super::plan::Tables;
 use super::restore::OWN_NAMES;
@@ -31,6 +32,7 @@ pub(crate) enum Task {
     Restore(Box<RestorePlan>),
     Archive(Box<ArchivePlan>),
     PrintTopics(Box<ConsumePlan>),
+    Stream(Box<StreamPlan>),
 }
 
 /// A bounded job that has been checked.
@@ -95,6 +97,9 @@ impl JobConfig {
     }
 
     fn objects(name: &'static str, from: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
+        if let Some(stream) = from.strip_prefix("kinesis://") {
+            return Self::stream(name, stream.trim_end_matches('/'), arguments);
+        }
         let mut kin = None;
         let job = Self::read(
             name,
@@ -134,6 +139,17 @@ impl JobConfig {
             },
         );
         Ok(Self { kin, ..job? })
+    }
+
+    fn stream(name: &'static str, stream: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
+        let arguments = [&[argument("FROM", "source.stream", stream)], arguments].concat();
+        let purpose = if name == "cp" { Purpose::Copy } else { Purpose::Print };
+        Self::read(name, &arguments, ["kinesis", "kafka"], |source, sink: KafkaSink, pipeline, shared| {
+            if sink.topic.0 == OWN_NAMES {
+                return Err(Problem::whole("TO must be `kafka://host:port/topic`"));
+            }
+            Ok(Task::Stream(StreamPlan::check(name, (source, sink, pipeline), purpose, shared)?.into()))
+        })
     }
 
     fn read<Source: serde::de::DeserializeOwned, Sink: serde::de::DeserializeOwned>(
@@ -239,7 +255,7 @@ impl Objects {
             }
             Some(("file", path)) => Ok(Self::Local(path.into())),
             Some((scheme, _)) if !scheme.contains('/') => Err(Problem::whole(
-                "FROM must be `s3://bucket/prefix`, `kafka://host:port/topic`, a file, a folder, or `-` for standard input",
+                "FROM must be `s3://bucket/prefix`, `kafka://host:port/topic`, `kinesis://stream`, a file, a folder, or `-` for standard input",
             )),
             _ => Ok(Self::Local(from.into())),
         }

@@ -7,6 +7,7 @@ mod flags;
 mod format;
 mod job;
 mod kafka;
+mod kinesis;
 mod ledger;
 mod options;
 mod output;
@@ -31,6 +32,7 @@ pub use job::JobConfig;
 pub(crate) use job::{Objects, Task};
 pub(crate) use kafka::KafkaTarget;
 use kafka::Shared;
+pub(crate) use kinesis::StreamPlan;
 pub(crate) use options::Encryption;
 use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOptions};
 use plan::Tables;
@@ -70,6 +72,7 @@ pub struct Process {
 pub(crate) enum Pipeline {
     Ingest(Box<IngestPlan>),
     Poll(Box<PollPlan>),
+    Stream(Box<StreamPlan>),
     Archive(Box<ArchivePlan>),
 }
 
@@ -87,6 +90,7 @@ impl Config {
             let mut table = DeTable::parse(text)?;
             prepare::substitute(table.get_mut(), &variable)?;
             prepare::expand_short_forms(table.get_mut());
+            kinesis::name_topics(table.get_mut());
             prepare::tag_by_type(table.get_mut())?;
             Self::check(File::deserialize(Deserializer::from(table))?)
         };
@@ -133,12 +137,14 @@ impl Pipeline {
         match self {
             Self::Ingest(ingest) => &ingest.plan.name,
             Self::Poll(poll) => &poll.plan.name,
+            Self::Stream(stream) => &stream.plan.name,
             Self::Archive(archive) => &archive.consume.name,
         }
     }
 
     pub(crate) fn has_fleet(&self) -> bool {
-        matches!(self, Self::Poll(_)) || matches!(self, Self::Ingest(ingest) if ingest.plan.fleet.is_some())
+        matches!(self, Self::Poll(_) | Self::Stream(_))
+            || matches!(self, Self::Ingest(ingest) if ingest.plan.fleet.is_some())
     }
 
     fn check(
@@ -153,11 +159,14 @@ impl Pipeline {
             (SourceOptions::S3(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Poll(
                 PollPlan::check(name, Tables { source: *source, sink: *sink, pipeline }, shared)?.into(),
             )),
+            (SourceOptions::Kinesis(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Stream(
+                StreamPlan::check(name, (*source, *sink, pipeline), kinesis::Purpose::Run, shared)?.into(),
+            )),
             (SourceOptions::Kafka(source), SinkOptions::S3(sink), pipeline) => Ok(Self::Archive(
                 shared.archive(shared.consume(name, &source, &pipeline)?, &sink, &pipeline)?.into(),
             )),
             _ => Err(Problem::whole(format!(
-                "pipeline `{name}` has to go from `sqs` or `s3` to `kafka`, or from `kafka` to `s3`"
+                "pipeline `{name}` has to go from `sqs`, `s3` or `kinesis` to `kafka`, or from `kafka` to `s3`"
             ))),
         }
     }

@@ -77,6 +77,10 @@ impl Route {
         topic
     }
 
+    pub(crate) fn read(&self) -> &Arc<ReadSettings> {
+        &self.read
+    }
+
     pub(crate) fn format(&self) -> &sluicebox_formats::Format {
         &self.read.format
     }

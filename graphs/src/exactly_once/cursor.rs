@@ -7,7 +7,7 @@
 use sluicebox_record::{Cause, Decoded, Rejection};
 
 #[derive(Default)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     /// Frames that have come by.
     seen: u64,
     /// How many had been dealt with, and the last one's checksum.
@@ -15,24 +15,24 @@ pub(super) struct Cursor {
 }
 
 /// Frames that are new, and the cursor after them.
-pub(super) struct Fresh {
-    pub(super) decoded: Decoded,
-    pub(super) frames: u64,
+pub(crate) struct Fresh {
+    pub(crate) decoded: Decoded,
+    pub(crate) frames: u64,
     /// Absent if `decoded` holds no frame.
-    pub(super) mark: Option<u32>,
+    pub(crate) mark: Option<u32>,
 }
 
 impl Cursor {
-    pub(super) fn after(frames: u64, mark: u32) -> Self {
+    pub(crate) fn after(frames: u64, mark: u32) -> Self {
         Self { seen: 0, earlier: (frames, mark) }
     }
 
-    pub(super) fn is_skipping(&self) -> bool {
+    pub(crate) fn is_skipping(&self) -> bool {
         self.seen < self.earlier.0
     }
 
     /// What is new of `decoded`, if anything. It fails if the frames are not what they were.
-    pub(super) fn advance(&mut self, decoded: Decoded) -> Result<Option<Fresh>, Box<Rejection>> {
+    pub(crate) fn advance(&mut self, decoded: Decoded) -> Result<Option<Fresh>, Box<Rejection>> {
         let count = decoded.as_ref().map_or(1, |batch| batch.len());
         let old = self.earlier.0.saturating_sub(self.seen).min(count as u64) as usize;
         if old > 0 && self.seen + old as u64 == self.earlier.0 && mark(&decoded, old - 1) != self.earlier.1 {
@@ -49,7 +49,7 @@ impl Cursor {
     }
 }
 
-pub(super) fn cannot_resume() -> Rejection {
+pub(crate) fn cannot_resume() -> Rejection {
     let message = "the object no longer gives the records that it gave when its reading began; \
                    put back the settings for reading it, and replay this letter";
     Rejection::new(Cause::CannotResume, message)

@@ -10,6 +10,7 @@ mod stored;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use cursor::{Cursor, Fresh};
 pub(crate) use fate::{Fate, Ledger};
 pub(crate) use polled::PolledJob;
 use reading::Reading;

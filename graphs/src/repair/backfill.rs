@@ -58,6 +58,7 @@ impl Maintenance {
         tally: &Arc<Backfilled>,
         mut queued: impl FnMut(&Notified),
     ) -> Result<(), RunError> {
+        self.refuse_stream()?;
         let (queue, fleet) = (self.queue.as_deref().unwrap_or_default(), self.fleet().await?);
         let ledger = match &fleet {
             Some(fleet) => Some(Arc::new(self.ledger(fleet).await?)),

@@ -60,6 +60,7 @@ impl Maintenance {
         let all = config.pipelines.iter().filter_map(|pipeline| match pipeline {
             Pipeline::Ingest(ingest) => Some((&ingest.plan, Some(&ingest.queue), None)),
             Pipeline::Poll(poll) => Some((&poll.plan, None, Some(&**poll))),
+            Pipeline::Stream(stream) => Some((&stream.plan, None, None)),
             Pipeline::Archive(_) => None,
         });
         let named = all.clone().filter(|(plan, ..)| pipeline.is_none_or(|name| plan.name == name));
@@ -87,6 +88,13 @@ impl Maintenance {
     /// Whether the pipeline has a ledger.
     pub fn is_exactly_once(&self) -> bool {
         self.plan.fleet.is_some()
+    }
+
+    fn refuse_stream(&self) -> Result<(), RunError> {
+        if self.queue.is_some() || self.poll.is_some() {
+            return Ok(());
+        }
+        Err(RunError::Input(format!("pipeline `{}` reads a stream, and this is for objects", self.plan.name)))
     }
 
     /// Opens a fleet without creating anything.

@@ -4,6 +4,7 @@ mod activity;
 mod pipeline;
 mod process;
 pub mod report;
+mod shards;
 mod stages;
 mod work;
 
@@ -14,6 +15,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 pub(crate) use pipeline::Watched;
 use report::{PoolUse, Status};
+pub(crate) use shards::ShardGauge;
 use sluicebox_record::{Backoff, Budget};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};

@@ -95,6 +95,7 @@ impl Watched {
             queue_age_seconds: self.health.queue_age().map(|age| age.as_secs_f64()),
             backlog: *work.last_backlog.lock(),
             partitions: work.partitions(),
+            shards: work.shard_lags(),
             activity: None,
         }
     }

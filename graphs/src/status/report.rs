@@ -81,6 +81,9 @@ pub struct PipelineStatus {
     pub backlog: Option<u64>,
     /// From Kafka: the partitions that this worker has.
     pub partitions: Vec<PartitionLag>,
+    /// From Kinesis: the shards that this worker reads, furthest behind first.
+    #[serde(default)]
+    pub shards: Vec<ShardLag>,
     /// What its graphs did while they were watched.
     pub activity: Option<Activity>,
 }
@@ -142,6 +145,15 @@ pub struct PartitionLag {
     pub lag: u64,
     /// Read, and not yet in a visible file.
     pub uncommitted: u64,
+}
+
+/// How far the reading of a shard is behind.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct ShardLag {
+    /// The shard's id.
+    pub shard: String,
+    /// What the last reply said, and the time since.
+    pub seconds_behind: f64,
 }
 
 /// What a pipeline's graphs did in about a second.

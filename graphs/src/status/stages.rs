@@ -56,6 +56,10 @@ pub(super) fn meaning(stage: &str) -> Meaning {
         "transaction" => ("Kafka to take and commit records", Other, TRANSACTIONS, "steps", None),
         "dead letters" => ("dead letters to be stored", Other, &[], "letters", None),
 
+        "shards" => ("shards to read", Input, &["ledger"], "tasks", None),
+        "read" => ("its shards", RunsInner, &[], "tasks", None),
+        "kinesis" => ("records from Kinesis", Input, &["kinesis"], "replies", BYTES),
+
         "group" => ("partitions from the consumer group", Input, &[], "partitions", None),
         "partitions" => ("its partitions", RunsInner, &["partitions"], "partitions", None),
         "leave" => ("the consumer group to be left", Other, &[], "partitions", None),

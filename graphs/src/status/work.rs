@@ -21,6 +21,7 @@ pub(crate) struct Work {
     objects: Mutex<Vec<(Instant, Weak<Origin>)>>,
     pub(crate) lag: OnceLock<LagMeter>,
     pub(crate) owner: OnceLock<Weak<Owner>>,
+    pub(super) shards: Mutex<Vec<Weak<super::ShardGauge>>>,
     pub(super) last_backlog: Mutex<Option<u64>>,
 }
 

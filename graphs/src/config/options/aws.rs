@@ -26,10 +26,7 @@ pub(crate) struct AwsOptions {
 
 impl AwsOptions {
     pub(crate) fn connection(&self) -> Result<Connection, Problem> {
-        let is_name = |name: &str| {
-            !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
-        };
-        if let Some(region) = self.region.as_ref().filter(|region| !is_name(region)) {
+        if let Some(region) = self.region.as_ref().filter(|region| !is_region(region)) {
             return Err(Problem::at(region, "expected a region such as \"eu-west-1\""));
         }
         if let Some(url) = self.endpoint.as_ref().filter(|url| !is_endpoint(url)) {
@@ -58,6 +55,10 @@ impl AwsOptions {
             )),
         }
     }
+}
+
+pub(crate) fn is_region(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
 }
 
 fn is_endpoint(url: &str) -> bool {

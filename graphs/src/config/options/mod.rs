@@ -4,6 +4,7 @@
 mod aws;
 pub(super) mod files;
 mod kafka;
+mod kinesis;
 mod objects;
 mod reading;
 mod security;
@@ -12,9 +13,10 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-pub(crate) use aws::AwsOptions;
+pub(crate) use aws::{AwsOptions, is_region};
 pub(crate) use files::{Codec, Encryption, FileFormat, S3Sink};
 pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions};
+pub(crate) use kinesis::KinesisSource;
 pub(crate) use objects::{AfterKind, Changes, NotificationOptions, ObjectOrder, ObjectSource, RouteOptions};
 pub(crate) use reading::{Compression, FormatName, Reading, Validate};
 use schemars::JsonSchema;
@@ -60,7 +62,7 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) sink: Sink,
     /// What is promised. Default: `exactly-once` into S3, and `at-least-once` into Kafka.
     pub(super) delivery: Option<At<Delivery>>,
-    /// With exactly-once into Kafka, or an `s3` source: the topics in which workers share their work and note what is done.
+    /// With exactly-once into Kafka, or an `s3` or `kinesis` source: the topics in which workers share their work and note what is done.
     pub(super) ledger: Option<At<LedgerOptions>>,
     /// Into Kafka: the topic for bad input, created with 30 days' retention if it is missing. Or `redrive`: a
     /// message with any bad input is left to the queue's redrive policy, and each redelivery repeats
@@ -102,6 +104,8 @@ pub(super) enum SourceOptions {
     Sqs(Box<ObjectSource>),
     #[schemars(transform = objects::without(objects::OF_QUEUES))]
     S3(Box<ObjectSource>),
+    #[schemars(transform = kinesis::describe)]
+    Kinesis(Box<KinesisSource>),
     Kafka(Box<KafkaSource>),
 }
 

@@ -11,7 +11,7 @@ use super::reading::{Reading, with_reading};
 use crate::config::values::{AccountId, At, Interval, List, Parsed, QueueUrl, RoleArn, Size, TopicName};
 
 with_reading! {
-    #[derive(Deserialize, JsonSchema)]
+    #[derive(Default, Deserialize, JsonSchema)]
     #[serde(deny_unknown_fields)]
     struct ObjectSource {
         /// The queue's URL.

@@ -78,6 +78,7 @@ impl Maintenance {
         tally: &Arc<Replayed>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
+        self.refuse_stream()?;
         let mut stop = std::pin::pin!(stop);
         let prepare = async {
             let letters = self.letters(filter).await?;

@@ -15,6 +15,7 @@ mod deploy;
 mod downloads;
 mod engines;
 mod exactly_once;
+mod kinesis;
 mod labels;
 mod layout;
 mod leases;
