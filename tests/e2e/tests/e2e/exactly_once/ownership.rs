@@ -101,11 +101,13 @@ fn a_stopped_worker_hands_over_a_half_read_object() {
 fn a_worker_whose_memory_is_full_still_gives_up_partitions() {
     let once = Once::new();
     let file = once.file_with(4, "");
-    let objects = once.bucket.put_all((0..80).map(|key| (key.to_string(), once.lines(1))));
+    // More than its memory admits, and too few for it to leave any in the queue.
+    let objects = once.bucket.put_all((0..30).map(|key| (key.to_string(), once.lines(1))));
     once.queue.announce(&Vec::from_iter(objects.into_iter().map(|it| Object { size: 1 << 30, ..it })));
     let hold = once.s3.add(Rule::new(Fault::Hold));
     let mut full = once.start(&file);
     once.wait_until_empty(&mut full);
+    full.wait_until("it has begun to download", || hold.hits() > 0);
 
     let mut second = Worker::start(&file, &Services::from_env().aws);
     second.wait_until("it has work", || !once.topic.values().is_empty());
