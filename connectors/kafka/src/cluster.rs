@@ -137,6 +137,12 @@ impl Cluster {
         self
     }
 
+    /// Sets `property`, unless the user has.
+    pub(crate) fn preferring(mut self, property: &str, value: &str) -> Self {
+        self.properties.entry(property.to_owned()).or_insert_with(|| value.to_owned());
+        self
+    }
+
     pub(crate) fn admin_config(&self) -> ClientConfig {
         self.config(CLIENT_DEFAULTS.iter().copied())
     }

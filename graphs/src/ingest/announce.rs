@@ -13,11 +13,13 @@ use super::Ingest;
 use super::job::{self, Job};
 use crate::exactly_once::work_for;
 
-/// Each partition of the work topic takes a request of its own, so work is gathered first.
-const GATHERED: (usize, Duration) = (1000, Duration::from_millis(250));
+/// Each partition of the work topic takes a request of its own, so work gathers while the last is stored, and
+/// for a rest after it. The rest grows with the work, so a trickle is not held up.
+const MOST_GATHERED: usize = 2000;
+const REST_FOR_EACH: Duration = Duration::from_millis(10);
+const LONGEST_REST: Duration = Duration::from_millis(500);
 /// Each may hold a whole message for its dead letter.
 const JOBS: usize = 8;
-const REQUESTS: usize = 4;
 
 impl Ingest {
     /// Emits the leases whose work is stored.
@@ -25,8 +27,8 @@ impl Ingest {
         let (ingest, [pacing, storing]) = (self.clone(), [fleet.clone(), fleet.clone()]);
         jobs.map_async(JOBS, move |job| ingest.clone().order(job, pacing.clone()))
             .collect(|started| started)
-            .grouped_within(GATHERED.0, GATHERED.1)
-            .map_async_unordered(REQUESTS, move |jobs| submit(storing.clone(), jobs))
+            .batch(MOST_GATHERED as u64, |job| vec![job], gather)
+            .map_async(1, move |jobs| submit(storing.clone(), jobs))
             .map_concat(|leases| leases)
     }
 
@@ -51,9 +53,17 @@ impl Ingest {
     }
 }
 
+fn gather<T>(mut jobs: Vec<T>, job: T) -> Vec<T> {
+    jobs.push(job);
+    jobs
+}
+
 async fn submit(fleet: Fleet, jobs: Vec<(Lease, Option<Work>)>) -> Vec<Lease> {
     let (leases, work): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
-    let Err(error) = fleet.submit(&Vec::from_iter(work.into_iter().flatten())).await else { return leases };
+    let work = Vec::from_iter(work.into_iter().flatten());
+    let rest = if leases.len() < MOST_GATHERED { REST_FOR_EACH * work.len() as u32 } else { Duration::ZERO };
+    let (stored, ()) = tokio::join!(fleet.submit(&work), tokio::time::sleep(rest.min(LONGEST_REST)));
+    let Err(error) = stored else { return leases };
     tracing::error!(%error, "cannot store work; the queue will offer it again");
     leases.into_iter().for_each(Lease::leave);
     Vec::new()

@@ -6,46 +6,60 @@ use std::ops::Bound;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use redb::{BackendError, Database, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition};
+use parking_lot::RwLock;
+use redb::{
+    BackendError, Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageBackend, TableDefinition,
+};
 
 const TABLE: TableDefinition<&[u8], &[u8]> = TableDefinition::new("ledger");
 /// Enough for the tree's upper levels. The system's file cache holds the rest.
 const MEMORY: usize = 128 << 10;
+/// A commit of the store costs as much as a hundred rows, so this many bytes of them wait for one.
+const UNWRITTEN: usize = 32 << 10;
 
 /// What to put under each key, or that it is to be removed.
 pub(super) type Changes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 pub(super) type Row = (Vec<u8>, Vec<u8>);
 
-pub(super) struct Cache(Database);
+pub(super) struct Cache {
+    layers: RwLock<Layers>,
+    store: Database,
+}
+
+struct Layers {
+    written: ReadOnlyTable<&'static [u8], &'static [u8]>,
+    unwritten: Changes,
+    bytes: usize,
+}
 
 impl Cache {
     pub(super) fn new(folder: &Path) -> Result<Self, redb::Error> {
         let file = Unsynced(tempfile::tempfile_in(folder)?);
-        let cache = Self(Database::builder().set_cache_size(MEMORY).create_with_backend(file)?);
-        cache.apply(&Changes::new())?;
-        Ok(cache)
+        let store = Database::builder().set_cache_size(MEMORY).create_with_backend(file)?;
+        let layers = Layers { written: write(&store, &Changes::new())?, unwritten: Changes::new(), bytes: 0 };
+        Ok(Self { layers: layers.into(), store })
     }
 
-    pub(super) fn apply(&self, changes: &Changes) -> Result<(), redb::Error> {
-        let writing = self.0.begin_write()?;
-        let mut table = writing.open_table(TABLE)?;
-        for (key, value) in changes {
-            match value {
-                Some(value) => table.insert(&key[..], &value[..])?,
-                None => table.remove(&key[..])?,
-            };
+    pub(super) fn apply(&self, changes: Changes) -> Result<(), redb::Error> {
+        let layers = &mut *self.layers.write();
+        let size =
+            |(key, value): (&Vec<u8>, &Option<Vec<u8>>)| key.len() + value.as_ref().map_or(0, Vec::len);
+        layers.bytes += changes.iter().map(size).sum::<usize>();
+        layers.unwritten.append(&mut { changes });
+        if layers.bytes >= UNWRITTEN {
+            layers.written = write(&self.store, &layers.unwritten)?;
+            (layers.unwritten, layers.bytes) = Default::default();
         }
-        drop(table);
-        Ok(writing.commit()?)
+        Ok(())
     }
 
     /// The value of `key`, with `newer` changes laid over the cache, oldest first.
     pub(super) fn get(&self, key: &[u8], newer: &[&Changes]) -> Result<Option<Vec<u8>>, redb::Error> {
-        if let Some(value) = newer.iter().rev().find_map(|changes| changes.get(key)) {
+        let Layers { written, unwritten, .. } = &*self.layers.read();
+        if let Some(value) = newer.iter().rev().chain([&unwritten]).find_map(|changes| changes.get(key)) {
             return Ok(value.clone());
         }
-        let table = self.0.begin_read()?.open_table(TABLE)?;
-        Ok(table.get(key)?.map(|value| value.value().to_vec()))
+        Ok(written.get(key)?.map(|value| value.value().to_vec()))
     }
 
     /// The next rows whose keys start with `prefix`, about `most` of them, and none only at the end.
@@ -56,12 +70,12 @@ impl Cache {
         most: usize,
         newer: &[&Changes],
     ) -> Result<Vec<Row>, redb::Error> {
-        let table = self.0.begin_read()?.open_table(TABLE)?;
+        let Layers { written, unwritten, .. } = &*self.layers.read();
         let mut after = after.map(<[u8]>::to_vec);
         loop {
             let (start, mut rows) =
                 (after.as_deref().map_or(Bound::Included(prefix), Bound::Excluded), Changes::new());
-            for row in table.range((start, Bound::Unbounded))?.take(most) {
+            for row in written.range((start, Bound::Unbounded))?.take(most) {
                 let (key, value) = row?;
                 if !key.value().starts_with(prefix) {
                     break;
@@ -70,7 +84,7 @@ impl Cache {
             }
             let cut = rows.last_key_value().filter(|_| rows.len() == most).map(|(key, _)| key.clone());
             let range = (start, cut.as_deref().map_or(Bound::Unbounded, Bound::Included));
-            for changes in newer {
+            for changes in [&unwritten].into_iter().chain(newer) {
                 let changed = changes.range::<[u8], _>(range).take_while(|(key, _)| key.starts_with(prefix));
                 rows.extend(changed.map(|(key, value)| (key.clone(), value.clone())));
             }
@@ -81,6 +95,24 @@ impl Cache {
             after = cut;
         }
     }
+}
+
+/// Gives the table as `changes` leave it.
+fn write(
+    store: &Database,
+    changes: &Changes,
+) -> Result<ReadOnlyTable<&'static [u8], &'static [u8]>, redb::Error> {
+    let writing = store.begin_write()?;
+    let mut table = writing.open_table(TABLE)?;
+    for (key, value) in changes {
+        match value {
+            Some(value) => table.insert(&key[..], &value[..])?,
+            None => table.remove(&key[..])?,
+        };
+    }
+    drop(table);
+    writing.commit()?;
+    Ok(store.begin_read()?.open_table(TABLE)?)
 }
 
 /// The file dies with the process, so waiting for the disk would gain nothing.
@@ -117,14 +149,16 @@ mod tests {
     fn a_scan_in_pages_agrees_with_a_map() {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let layers: [Changes; 3] = std::array::from_fn(|layer| {
+            let layers: [Changes; 4] = std::array::from_fn(|layer| {
+                // The first is large enough to be written, and the second is not.
+                let value = vec![layer as u8; if layer == 0 { UNWRITTEN / 8 } else { 1 }];
                 let change =
-                    |_| (vec![random.u8(0..3), random.u8(0..30)], random.bool().then(|| vec![layer as u8]));
+                    |_| (vec![random.u8(0..3), random.u8(0..30)], random.bool().then(|| value.clone()));
                 (0..80).map(change).collect()
             });
             let cache = Cache::new(&std::env::temp_dir()).unwrap();
-            cache.apply(&layers[0]).unwrap();
-            let (newer, mut found) = ([&layers[1], &layers[2]], Vec::<Row>::new());
+            layers[..2].iter().for_each(|layer| cache.apply(layer.clone()).unwrap());
+            let (newer, mut found) = ([&layers[2], &layers[3]], Vec::<Row>::new());
             while let page = cache.scan(&[1], found.last().map(|row| &row.0[..]), 2, &newer).unwrap()
                 && !page.is_empty()
             {

@@ -237,7 +237,7 @@ fn commit(shared: &Shared, session: &Session, holdings: &[Arc<Holding>]) -> Resu
         it.transactional().send_offsets_to_transaction(&offsets, &group, REQUEST_TIMEOUT)
     })?;
     ask(session, |it| it.transactional().commit_transaction(REQUEST_TIMEOUT))?;
-    sealed.iter().for_each(|(holding, (_, changes))| holding.committed(changes));
+    sealed.into_iter().for_each(|(holding, (_, changes))| holding.committed(changes));
     session.producer.transactional().begin_transaction().map_err(without_value)
 }
 

@@ -2,7 +2,7 @@
 //! tasks, and what has changed since the last commit.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -42,14 +42,12 @@ pub(super) struct Holding {
 pub(super) struct State {
     /// In the work topic, after what has been taken.
     next_offset: u64,
-    /// When each unfinished task was queued, by offset.
-    open: BTreeMap<u64, i64>,
-    /// Those of them that no commit has seen.
-    fresh: HashSet<u64>,
+    /// The unfinished tasks, by offset.
+    open: BTreeMap<u64, Open>,
     last_queued: i64,
     /// Each subject that has a task, and the tasks that wait for it.
-    busy: HashMap<String, VecDeque<Taken>>,
-    ready: VecDeque<Taken>,
+    busy: HashMap<String, VecDeque<Arc<Taken>>>,
+    ready: VecDeque<Arc<Taken>>,
     changes: Changes,
     /// What is being committed, until the cache has it.
     sealed: Arc<Changes>,
@@ -58,10 +56,18 @@ pub(super) struct State {
     swept_to: Option<Vec<u8>>,
 }
 
+/// Most tasks end before a commit sees them, so a task's record is made only then.
+struct Open {
+    taken: Arc<Taken>,
+    /// Progress that the next commit is to store.
+    noted: Option<String>,
+    is_stored: bool,
+}
+
 impl State {
     pub(super) fn resuming(next_offset: u64, unfinished: Vec<Taken>) -> Self {
         let mut state = Self { next_offset, ..Self::default() };
-        unfinished.into_iter().for_each(|taken| state.line_up(taken));
+        unfinished.into_iter().for_each(|taken| state.line_up(taken, true));
         state
     }
 
@@ -69,7 +75,7 @@ impl State {
         self.open.len()
     }
 
-    pub(super) fn next_ready(&mut self) -> Option<Taken> {
+    pub(super) fn next_ready(&mut self) -> Option<Arc<Taken>> {
         self.ready.pop_front()
     }
 
@@ -78,9 +84,7 @@ impl State {
         (self.next_offset, self.last_queued) = (taken.offset + 1, taken.queued);
         // A group that stays empty for days loses its offsets, and reads again what was not trimmed.
         if !self.open.contains_key(&taken.offset) {
-            self.fresh.insert(taken.offset);
-            self.note(&taken, "");
-            self.line_up(taken);
+            self.line_up(taken, false);
         }
     }
 
@@ -93,8 +97,19 @@ impl State {
         self.next_offset < offset
     }
 
-    pub(super) fn note(&mut self, taken: &Taken, progress: &str) {
-        self.change(stored::task_key(taken.offset), Some(taken.encode(progress)));
+    pub(super) fn note(&mut self, offset: u64, progress: String) {
+        if let Some(open) = self.open.get_mut(&offset) {
+            open.noted = Some(progress);
+        }
+    }
+
+    fn store_notes(&mut self) {
+        for (&offset, Open { taken, noted, is_stored }) in &mut self.open {
+            if let Some(progress) = noted.take() {
+                self.changes.insert(stored::task_key(offset), Some(taken.encode(&progress)));
+                *is_stored = true;
+            }
+        }
     }
 
     pub(super) fn change(&mut self, key: Vec<u8>, value: Option<Vec<u8>>) {
@@ -102,12 +117,8 @@ impl State {
     }
 
     pub(super) fn finish(&mut self, Taken { offset, work, .. }: &Taken) {
-        if self.open.remove(offset).is_none() {
-            return;
-        }
-        if self.fresh.remove(offset) {
-            self.changes.remove(&stored::task_key(*offset));
-        } else {
+        let Some(open) = self.open.remove(offset) else { return };
+        if open.is_stored {
             self.change(stored::task_key(*offset), None);
         }
         match self.busy.get_mut(&work.subject).and_then(VecDeque::pop_front) {
@@ -116,8 +127,9 @@ impl State {
         }
     }
 
-    fn line_up(&mut self, taken: Taken) {
-        self.open.insert(taken.offset, taken.queued);
+    fn line_up(&mut self, taken: Taken, is_stored: bool) {
+        let (taken, noted) = (Arc::new(taken), (!is_stored).then(String::new));
+        self.open.insert(taken.offset, Open { taken: taken.clone(), noted, is_stored });
         match self.busy.entry(taken.work.subject.clone()) {
             Entry::Occupied(mut waiting) => waiting.get_mut().push_back(taken),
             Entry::Vacant(free) => {
@@ -161,21 +173,23 @@ impl Holding {
     pub(super) fn seal(&self) -> (u64, Arc<Changes>) {
         let mut state = self.state.lock();
         self.checked(self.expire(&mut state));
-        state.fresh.clear();
+        state.store_notes();
         (state.sealed, state.touched) = (Arc::new(mem::take(&mut state.changes)), false);
         (state.next_offset, state.sealed.clone())
     }
 
     /// Only what is committed enters the cache.
-    pub(super) fn committed(&self, sealed: &Changes) {
-        if sealed.is_empty() || self.checked(self.cache.apply(sealed)).is_some() {
-            self.state.lock().sealed = Arc::default();
-        }
+    pub(super) fn committed(&self, sealed: Arc<Changes>) {
+        // Held throughout, so that no reader finds the changes in neither place.
+        let mut state = self.state.lock();
+        state.sealed = Arc::default();
+        self.checked(self.cache.apply(Arc::unwrap_or_clone(sealed)));
     }
 
     /// Time is measured by the work, not by the clock: a duplicate that waited long still finds its entry.
     fn expire(&self, state: &mut State) -> Result<(), redb::Error> {
-        let oldest_work = state.open.values().copied().chain([state.last_queued, stored::now()]).min();
+        let queued = state.open.values().map(|open| open.taken.queued);
+        let oldest_work = queued.chain([state.last_queued, stored::now()]).min();
         let retention = i64::try_from(self.shared.options.retention.as_millis()).unwrap_or(i64::MAX);
         let cutoff = oldest_work.unwrap_or(0).saturating_sub(retention);
         let most = SWEPT + 2 * state.changes.len();

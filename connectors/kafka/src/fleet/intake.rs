@@ -129,7 +129,7 @@ impl Shared {
                 trimmed = Some(Instant::now());
                 let (topic, starts) = (self.options.work_topic(), unread.iter().map(|it| it.start).collect());
                 if let Err(error) = self.administrator.trim(&topic, starts).await {
-                    tracing::warn!(topic, %error, "cannot trim the work topic, so it grows; allow Delete on it");
+                    tracing::warn!(topic, %error, "cannot trim the work topic, so it grows until that succeeds");
                 }
             }
         }

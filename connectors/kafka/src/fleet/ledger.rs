@@ -84,10 +84,10 @@ impl Shared {
 /// Not on the caller's thread, which sends heartbeats too.
 async fn apply(cache: &Arc<Cache>, changes: Changes) -> Result<(), redb::Error> {
     if changes.len() as u64 <= FEW {
-        return cache.apply(&changes);
+        return cache.apply(changes);
     }
     let cache = cache.clone();
-    off_thread(move || cache.apply(&changes)).await
+    off_thread(move || cache.apply(changes)).await
 }
 
 /// A cache and the changes that have not reached it, as subjects' entries.

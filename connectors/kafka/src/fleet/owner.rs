@@ -47,15 +47,9 @@ pub(super) fn tasks(
 ) -> impl Stream<Item = Result<Task, FleetError>> {
     let (replica, refusals, cache_failed, vacant, backoff, run) = Default::default();
     let owner = Owner { shared, assignment, replica, refusals, cache_failed, vacant, backoff, run };
-    stream::try_unfold(Box::new(owner), async |mut owner| {
-        let assignment = owner.assignment.clone();
-        let task = tokio::select! {
-            biased;
-            _ = assignment.revoked() => return Ok(None),
-            task = owner.next() => task?,
-        };
-        Ok(Some((task, owner)))
-    })
+    let assignment = owner.assignment.clone();
+    stream::try_unfold(Box::new(owner), async |mut owner| Ok(Some((owner.next().await?, owner))))
+        .take_until(async move { assignment.revoked().await })
 }
 
 impl Owner {

@@ -85,13 +85,13 @@ impl Step {
 }
 
 impl Task {
-    pub(super) fn new(holding: Arc<Holding>, taken: Taken) -> Self {
-        Self { holding, taken: Arc::new(taken) }
+    pub(super) fn new(holding: Arc<Holding>, taken: Arc<Taken>) -> Self {
+        Self { holding, taken }
     }
 
     pub(super) fn standing(holding: Arc<Holding>, subject: String) -> Self {
         let work = Work { subject, order: String::new() };
-        Self::new(holding, Taken { offset: STANDING, queued: 0, work, progress: String::new() })
+        Self::new(holding, Taken { offset: STANDING, queued: 0, work, progress: String::new() }.into())
     }
 
     /// What to do.
@@ -158,8 +158,8 @@ impl Task {
             }
             match progress {
                 _ if finishes => state.finish(taken),
-                Some(progress) if !self.is_standing() => state.note(taken, &progress),
-                _ => {}
+                Some(progress) => state.note(taken.offset, progress),
+                None => {}
             }
         });
         open.add(charged, (&holding.refusals, taken.offset), changes, then);

@@ -31,16 +31,18 @@ pub(super) async fn open(
 ) -> Result<Opened, FleetError> {
     // A static member that was expelled can join again without learning that its partitions had another owner.
     let cluster = &cluster.clone().without("group.instance.id");
-    let consume = async |topic: String, settings| {
+    let consume = async |cluster: &Cluster, topic: String, settings| {
         ensure(administrator, &topic, settings, options.create_with).await?;
         let wanted = ConsumerOptions { topics: Topics::Named(vec![topic]), group: options.name.clone() };
         let consumer = Consumer::open(cluster, wanted, &Pool::new(POOL), health).await?;
         let partitions = consumer.partitions().await?;
         Ok::<_, FleetError>((consumer, partitions))
     };
+    // Work arrives partition by partition, and each would otherwise be answered with a fetch of all.
+    let patient = cluster.clone().preferring("fetch.min.bytes", "262144");
     let ((consumer, work), (_, ledger)) = tokio::try_join!(
-        consume(options.work_topic(), WORK_SETTINGS),
-        consume(options.ledger_topic(), LEDGER_SETTINGS)
+        consume(&patient, options.work_topic(), WORK_SETTINGS),
+        consume(cluster, options.ledger_topic(), LEDGER_SETTINGS)
     )?;
     let count = u16::try_from(work.len()).ok().and_then(NonZeroU16::new);
     let partitions = count.filter(|_| work.len() == ledger.len()).ok_or_else(|| {
