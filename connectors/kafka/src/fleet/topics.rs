@@ -39,7 +39,8 @@ pub(super) async fn open(
         Ok::<_, FleetError>((consumer, partitions))
     };
     // Work arrives partition by partition, and each would otherwise be answered with a fetch of all.
-    let patient = cluster.clone().preferring("fetch.min.bytes", "262144");
+    let patient =
+        cluster.clone().preferring("fetch.min.bytes", "262144").preferring("fetch.wait.max.ms", "150");
     let ((consumer, work), (_, ledger)) = tokio::try_join!(
         consume(&patient, options.work_topic(), WORK_SETTINGS),
         consume(cluster, options.ledger_topic(), LEDGER_SETTINGS)
