@@ -26,7 +26,7 @@ const GROUPS: &[Group] = &[
     Group {
         table: "pipelines.source.kafka",
         heading: "Reading topics",
-        names: "start decode decode_key",
+        names: "start decode decode_key changelog",
         for_cat: true,
     },
     Group { table: "pipelines", heading: "Records", names: "where select drop", for_cat: true },
@@ -34,6 +34,12 @@ const GROUPS: &[Group] = &[
         table: "pipelines.sink.kafka",
         heading: "Records",
         names: "key timestamp headers provenance",
+        for_cat: true,
+    },
+    Group {
+        table: "pipelines.sink.kafka",
+        heading: "Upserts",
+        names: "mode primary_key operation delete_values value_fields",
         for_cat: true,
     },
     Group {

@@ -1,18 +1,20 @@
-//! Consumed keys and values as JSON, by their schemas in the registry.
+//! Consumed keys and values as JSON, by their schemas in the registry; and as a changelog, if that is asked for.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::iter;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use sluicebox_engine::Flow;
-use sluicebox_formats::{Decode, Registered, WireDecoder, WireSchema};
-use sluicebox_record::{Consumed, Decoded};
+use sluicebox_engine::{Flow, Source};
+use sluicebox_formats::{ChangeRows, Decode, Registered, WireDecoder, WireSchema};
+use sluicebox_kafka::{Assignment, changelog};
+use sluicebox_record::{Consumed, Decoded, RecordBatch};
 use sluicebox_schema_registry::Registry;
 
-use crate::RunError;
 use crate::config::ConsumePlan;
 use crate::copy::Setting;
+use crate::{Counters, RunError};
 
 /// An id without a usable schema is asked about again after this long.
 const FAILURE_LASTS: Duration = Duration::from_secs(30);
@@ -24,6 +26,9 @@ const CACHE_ENTRY: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Decoding {
     decoder: WireDecoder,
+    /// The folder for a changelog's rows.
+    changelog: Option<PathBuf>,
+    counters: Arc<Counters>,
     registry: Option<Registry>,
     cache: Arc<Mutex<Cache>>,
     /// Held during a request, so that partitions which meet an id together ask once.
@@ -42,7 +47,28 @@ impl Decoding {
             plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
         let limit = setting.budget.decoding.capacity() / 8;
         let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
-        Ok(Self { decoder, registry, cache: Arc::default(), asking: Arc::default() })
+        let (changelog, counters) = (plan.changelog.clone(), setting.counters.clone());
+        Ok(Self { decoder, changelog, counters, registry, cache: Arc::default(), asking: Arc::default() })
+    }
+
+    /// The decoded records of a partition whose log begins at `first`, from offset `from` on. For a
+    /// changelog, those before are read too, to learn the rows.
+    pub(crate) fn source(&self, assignment: &Assignment, first: u64, from: u64) -> Source<Consumed> {
+        let read = |offset| assignment.source(offset).named("consume").via(self.flow());
+        let Some(scratch) = self.changelog.clone() else { return read(from) };
+        let (changes, decoding) = (read(first.min(from)).via(changelog(from, scratch)), self.clone());
+        changes.map(move |consumed| decoding.as_rows(consumed)).named("changelog")
+    }
+
+    /// Counts the records that have changed nothing as filtered.
+    fn as_rows(&self, Consumed { records, next_offset }: Consumed) -> Consumed {
+        let rows = ChangeRows { key: self.decoder.key, value: self.decoder.value };
+        let write = |batch: RecordBatch| {
+            self.counters.records_read.add(batch.skipped());
+            self.counters.records_filtered.add(batch.skipped());
+            rows.apply(&batch.select(0..batch.len()))
+        };
+        Consumed { records: records.into_iter().map(|element| element.map(write)).collect(), next_offset }
     }
 
     /// A batch in which anything was rewritten keeps its raw records and labels as its `original`.

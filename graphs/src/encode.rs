@@ -91,7 +91,7 @@ impl Shared {
         };
         let (mut elements, mut start) = (vec![Ok(batch.clone().retain([]))], 0);
         for run in Vec::from_iter(labels.iter().map(Label::is_tombstone)).chunk_by(bool::eq) {
-            let records = batch.select(start..start + run.len());
+            let records = batch.select(start..start + run.len()).copied();
             elements.extend(if run[0] { vec![Ok(records)] } else { self.encode_values(records).await });
             start += run.len();
         }

@@ -75,6 +75,7 @@ pub struct Claim {
     partition: TopicPartition,
     progress: Progress,
     owner: Option<Owner>,
+    shares_offsets: bool,
 }
 
 impl Archive {
@@ -113,7 +114,8 @@ impl Archive {
     ) -> Result<Claim, E> {
         let (shared, partition) = (self.0.clone(), partition.clone());
         if !shared.settings.exactly_once {
-            return Ok(Claim { shared, partition, progress: start().await?.progress(), owner: None });
+            let progress = start().await?.progress();
+            return Ok(Claim { shared, partition, progress, owner: None, shares_offsets: false });
         }
         // It also serves if someone deletes the marker meanwhile.
         let start = match Markers::new(shared.destination.clone()).show(&partition).await? {
@@ -132,7 +134,8 @@ impl Archive {
         };
         let mut owner = Owner::take(&shared.destination, &partition, succeed).await?;
         owner.finish().await?;
-        Ok(Claim { shared, partition, progress: owner.marker.progress.clone(), owner: Some(owner) })
+        let progress = owner.marker.progress.clone();
+        Ok(Claim { shared, partition, progress, owner: Some(owner), shares_offsets: false })
     }
 }
 
@@ -152,6 +155,12 @@ impl Claim {
         Err(ArchiveError::Stopped(self.partition, problem))
     }
 
+    /// Says whether several records in a row, of one batch, may have the same offset. A marker cannot tell
+    /// them apart, so each commit then closes all open files.
+    pub fn with_shared_offsets(self, shares_offsets: bool) -> Self {
+        Self { shares_offsets, ..self }
+    }
+
     /// Writes the partition from [`next_offset`](Self::next_offset) on. It can be run once.
     ///
     /// - **Emits** a report for each stretch and each commit.
@@ -164,10 +173,11 @@ impl Claim {
         Flow::from_stage("archive", {
             let claim = Arc::new(claim);
             move |input, output| {
-                let Self { shared, partition, progress, owner } =
+                let Self { shared, partition, progress, owner, shares_offsets } =
                     claim.lock().take().expect("a claim runs once");
                 let (tenant, interval) = (shared.space.tenant(), shared.settings.flush.interval);
-                let files = Files::new(shared.clone(), partition.clone(), tenant.clone(), &progress);
+                let files =
+                    Files::new(shared.clone(), partition.clone(), tenant.clone(), &progress, shares_offsets);
                 let committer = Committer::new(Uploader { shared, partition }, owner);
                 Archiving::new((input, output), tenant, files, committer, interval)
             }

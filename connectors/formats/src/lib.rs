@@ -10,6 +10,7 @@ mod archive;
 mod avro;
 mod binary;
 mod calendar;
+mod change;
 mod compress;
 mod compression;
 mod csv;
@@ -31,11 +32,12 @@ pub use avro::{
     AvroEncoder, AvroSchema, BadDatum, InferredSchema, InvalidSchema, Mismatch, check_avro_schema,
 };
 pub use calendar::TimePattern;
+pub use change::ChangeRows;
 pub use compress::Compression;
 pub use compression::{MAX_LAYERS, decompress};
 pub use csv::CsvOptions;
 pub use envelope::{Envelope, EnvelopeReader, Members, Wanted};
-pub use fields::{Condition, Field, KeyPartition, ShapeOptions, Shaper};
+pub use fields::{Condition, Field, KeyPartition, ShapeOptions, Shaper, Upsert};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
 pub use json::JsonPath;
 pub use object::records;

@@ -132,6 +132,16 @@ impl Cluster {
         &self.brokers
     }
 
+    /// A property that would send keys elsewhere than Java's producer does, or let their records overtake each other.
+    pub fn threat_to_keys(&self) -> Option<&str> {
+        let is_threat = |(name, value): &(&String, &String)| match name.as_str() {
+            "partitioner" => !value.starts_with("murmur2"),
+            "enable.gapless.guarantee" => !value.eq_ignore_ascii_case("true"),
+            _ => false,
+        };
+        self.properties.iter().find(is_threat).map(|(name, _)| name.as_str())
+    }
+
     pub(crate) fn without(mut self, property: &str) -> Self {
         self.properties.remove(property);
         self

@@ -1,6 +1,7 @@
 //! What can be wrong with the settings or the topic. Outages are not errors: they are waited out.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use sluicebox_record::TopicPartition;
 
@@ -85,6 +86,14 @@ pub enum ConsumeError {
     /// The topic was deleted, and may have been created again.
     #[error("the topic of {0} was deleted while it was being read")]
     Deleted(TopicPartition),
+    /// The rows of a [`changelog`](crate::changelog) cannot be stored. A later run may find room.
+    #[error("cannot keep the changelog's rows in {}: {reason}; make room there, or set `scratch`", folder.display())]
+    Scratch {
+        /// The scratch folder.
+        folder: PathBuf,
+        /// What went wrong.
+        reason: String,
+    },
     /// [`Start::Group`](crate::Start::Group) names a group with no offset in any of the topics.
     #[error("group `{group}` has committed no offset in topic `{topic}`; correct the name in `start`")]
     NoGroupOffset {

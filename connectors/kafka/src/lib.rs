@@ -3,9 +3,11 @@
 //! A [`Cluster`] holds the client settings. [`Topic::open`] checks a topic, and its
 //! [`flow`](Topic::flow) emits what became of each batch once the brokers have acknowledged it.
 //! A [`Consumer`] emits an [`Assignment`] for each partition, whose source reads it from any offset.
+//! [`changelog`] turns a partition of upserts into every change of its rows.
 //! A [`Fleet`] shares work among workers, and produces its records exactly once.
 
 mod admin;
+mod changelog;
 #[allow(unsafe_code)]
 mod client;
 mod cluster;
@@ -30,6 +32,7 @@ mod tokens;
 mod topic;
 mod watch;
 
+pub use changelog::changelog;
 pub use cluster::{Cluster, check_property};
 pub use consumer::{
     Assignment, Consumer, ConsumerOptions, InvalidStart, Lag, LagMeter, Revocation, Start, Topics,

@@ -201,7 +201,7 @@ impl RecordBatch {
     }
 
     /// A buffer of its own keeps a few records from being charged for all their neighbours.
-    fn copied(self) -> Self {
+    pub fn copied(self) -> Self {
         let copy = self.rewrite(|record, output| {
             output.extend_from_slice(record);
             true

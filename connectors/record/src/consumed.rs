@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use crate::Decoded;
 
+/// The header that says what a record of a changelog is: `insert`, `update-before`, `update-after` or `delete`.
+pub const CHANGE_HEADER: &[u8] = b"sluicebox.change";
+
 /// One partition of a topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TopicPartition {

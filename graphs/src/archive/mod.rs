@@ -1,5 +1,6 @@
 //! Kafka → files in S3 or a folder, exactly once. The graph for each partition is in `partition`.
 
+mod changelog;
 mod drain;
 mod offsets;
 mod partition;
@@ -62,6 +63,7 @@ impl Archiver {
         };
         let decoding = Decoding::new(&plan.consume, setting)?;
         let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
+        changelog::warn_of_forgetful_topics(&plan.consume, &setting.health).await?;
         let predecessor = Predecessor::find(plan, &consumer, setting).await?;
         setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
         let destination = destination(plan, &setting.health, setting.attended).await;

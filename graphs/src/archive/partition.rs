@@ -1,5 +1,6 @@
 //! The graph for one partition, and what happens when it fails.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,16 +21,15 @@ impl Archiver {
         self: &Arc<Self>,
         assignment: &Assignment,
     ) -> Result<RunnableGraph<Completion<()>>, BoxError> {
-        let claim = self.claim(assignment).await?;
+        let (claim, log) = self.claim(assignment).await?;
+        // A job that has nothing left to read needs no rows.
+        let first = if self.setting.attended && claim.next_offset() >= log.end { log.end } else { log.start };
         let manifest = match &self.manifests {
             Some(manifests) => manifests.keep(assignment.partition()).await?,
             None => Flow::identity(),
         };
         let ([shaping, counting], committing) = ([self.clone(), self.clone()], assignment.clone());
-        Ok(assignment
-            .source(claim.next_offset())
-            .named("consume")
-            .via(self.decoding.flow())
+        Ok((self.decoding.source(assignment, first, claim.next_offset()))
             .map(move |consumed| shaping.shape(consumed))
             .named("decode")
             .via(manifest)
@@ -116,12 +116,13 @@ impl Archiver {
         Err(error)
     }
 
-    async fn claim(&self, assignment: &Assignment) -> Result<Claim, BoxError> {
+    async fn claim(&self, assignment: &Assignment) -> Result<(Claim, Range<u64>), BoxError> {
         let start = async || self.start(assignment).await;
         let claim = self.archive.claim_from(assignment.partition(), &identity(assignment), start).await?;
-        let claim = claim.check(&assignment.current_log().await?).await?;
+        let log = assignment.current_log().await?;
+        let claim = claim.check(&log).await?.with_shared_offsets(self.plan.consume.changelog.is_some());
         assignment.commit(claim.next_offset());
-        Ok(claim)
+        Ok((claim, log))
     }
 
     /// Where a partition without a marker begins.

@@ -20,7 +20,7 @@ use tokio::time::timeout;
 pub(crate) use topics::until_drained;
 
 use crate::archive::Archiver;
-use crate::config::Task;
+use crate::config::{ObjectOrder, Task};
 use crate::copy::Setting;
 use crate::restore::Restore;
 use crate::{Counter, Counters, JobConfig, RunError, worker};
@@ -150,11 +150,11 @@ impl Job {
                     if let Some(kin) = &self.config.kin {
                         resumable::refuse_second_job(kafka, fleet, kin, setting).await?;
                     }
-                    return Resumable::connect(kafka, fleet, copier, listing, setting)
+                    return Resumable::connect(kafka, fleet, plan.order, copier, listing, setting)
                         .await
                         .map(Work::Resumable);
                 }
-                Ok(objects::graph(copier, &listing, plan.kafka.is_none()))
+                Ok(objects::graph(copier, &listing, plan.kafka.is_none() || plan.order != ObjectOrder::Any))
             }
             Task::Archive(plan) => Arc::new(Archiver::connect(plan, setting, 1).await?).bounded().await,
             #[cfg(feature = "kinesis")]

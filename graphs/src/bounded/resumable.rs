@@ -10,9 +10,9 @@ use sluicebox_s3::Notified;
 
 use super::{Found, Job, Listing, failure, work_through};
 use crate::RunError;
-use crate::config::KafkaTarget;
+use crate::config::{KafkaTarget, ObjectOrder};
 use crate::copy::{Copier, Routed, Setting};
-use crate::exactly_once::{Fate, Ledger, Owner, work_for};
+use crate::exactly_once::{Fate, Ledger, Owner, in_line, work_for};
 
 const GATHERED: (usize, Duration) = (1000, Duration::from_millis(20));
 
@@ -20,28 +20,36 @@ pub(super) struct Resumable {
     owner: Arc<Owner>,
     copier: Arc<Copier>,
     listing: Listing,
+    order: ObjectOrder,
 }
 
 impl Resumable {
     pub(super) async fn connect(
         kafka: &KafkaTarget,
         fleet: &FleetOptions,
+        order: ObjectOrder,
         copier: Arc<Copier>,
         listing: Listing,
         setting: &Setting,
     ) -> Result<Self, RunError> {
         let files = if let Listing::Local(path) = &listing { Some(path.clone()) } else { None };
-        Ok(Self { owner: Owner::connect(kafka, fleet, &copier, files, setting).await?, copier, listing })
+        Ok(Self {
+            owner: Owner::connect(kafka, fleet, &copier, files, setting).await?,
+            copier,
+            listing,
+            order,
+        })
     }
 
     pub(super) async fn run(self, job: &Job, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let (fleet, mut stop) = (&self.owner.fleet, std::pin::pin!(stop));
         let ledger = tokio::select! {
-            ledger = Ledger::read(fleet, None) => ledger?,
+            ledger = Ledger::read(fleet, Some(self.order)) => ledger?,
             () = &mut stop => return Err(RunError::Interrupted),
         };
         let had_letters = Arc::new(AtomicBool::new(false));
-        let feed = submit(self.work_left(ledger, job, had_letters.clone()), fleet);
+        let (work, order) = (self.work_left(ledger, job, had_letters.clone()), self.order);
+        let feed = submit(work.map(move |work| in_line(&work, order).unwrap_or(work)), fleet);
         let feed = async {
             feed.to_mat(Sink::ignore(), Keep::right).run_scoped(&job.control).await.map_err(failure)
         };
@@ -82,7 +90,7 @@ impl Resumable {
 
     /// The job's outcome is that of all its runs.
     async fn count_earlier_letters(&self, job: &Job) -> Result<(), RunError> {
-        let ledger = Arc::new(Ledger::read(&self.owner.fleet, None).await?);
+        let ledger = Arc::new(Ledger::read(&self.owner.fleet, Some(self.order)).await?);
         let letters = self.listing.source().try_map(move |found| {
             look_up(&ledger, found).map(|(_, fate)| match fate {
                 Fate::Done { letters } | Fate::Stopped { letters, .. } => letters,

@@ -30,7 +30,7 @@ pub(super) async fn print(
     let printer = Printer {
         decoding: Decoding::new(plan, setting)?,
         shaper: plan.shaper.clone(),
-        envelope: envelope.then_some(Envelope { key: plan.decode_key, value: plan.decode }),
+        envelope: envelope.then_some(Envelope { key: plan.decode_key, value: plan.decoded() }),
         counters: setting.counters.clone(),
     };
     let printed =
@@ -58,9 +58,7 @@ struct Printer {
 impl Printer {
     fn partition(&self, assignment: &Assignment, start: u64) -> Source<()> {
         let ([shaping, counting], partition) = ([self.clone(), self.clone()], assignment.partition().clone());
-        assignment
-            .source(start)
-            .via(self.decoding.flow())
+        (self.decoding.source(assignment, assignment.log().start, start))
             .map_concat(move |consumed| shaping.shape(consumed))
             .via(print::flow(self.envelope, None))
             .map(move |outcome| counting.report(&partition, outcome))

@@ -186,7 +186,7 @@ fn into_kafka<'a>(plan: &Plan, kafka: &'a KafkaTarget) -> Vec<Need<'a>> {
     let topics = BTreeSet::from_iter(plan.routes.iter().map(|route| route.topic.as_str()));
     let written = topics.iter().map(|&topic| {
         let mut routes = plan.routes.iter().filter(|route| route.topic == topic);
-        let keyed = routes.any(|route| route.shape.key.is_some() || route.envelope.is_some());
+        let keyed = routes.any(|route| route.is_keyed());
         let operations = [Write, DescribeConfigs].into_iter().chain(kafka.create_topic.then_some(Create));
         Resource::new(if keyed { Kind::Topic } else { Kind::UnkeyedTopic }, topic, operations)
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicebox_aws::Access;
-use sluicebox_formats::{Decode, Output, OutputSettings, ShapeOptions, Shaper};
+use sluicebox_formats::{ChangeRows, Decode, Field, Output, OutputSettings, ShapeOptions, Shaper};
 use sluicebox_kafka::{Cluster, Start, Topics};
 use sluicebox_record::MIB;
 use sluicebox_s3::Location;
@@ -14,7 +14,7 @@ use sluicebox_schema_registry::RegistryOptions;
 use super::error::Problem;
 use super::kafka::Shared;
 use super::options::files::TakeOverOptions;
-use super::options::{DecodeName, Delivery, Encryption, KafkaSource, PipelineOptions, S3Sink};
+use super::options::{DecodeName, Delivery, Encryption, FileFormat, KafkaSource, PipelineOptions, S3Sink};
 use super::security::{MskAccess, access_options};
 use super::values::{At, Place};
 
@@ -34,6 +34,15 @@ pub(crate) struct ConsumePlan {
     pub(crate) decode_key: Decode,
     pub(crate) registry: Option<RegistryOptions>,
     pub(crate) shaper: Option<Shaper>,
+    /// The folder for the rows, if the topics are read as a changelog.
+    pub(crate) changelog: Option<PathBuf>,
+}
+
+impl ConsumePlan {
+    /// What the values hold once they are decoded.
+    pub(crate) fn decoded(&self) -> Decode {
+        if self.changelog.is_some() { Decode::Json } else { self.decode }
+    }
 }
 
 /// Which files those records become, and where.
@@ -97,9 +106,10 @@ impl Shared {
         let wanted =
             by_schema.next().map(At::span).or(self.registry.as_ref().map(|registry| registry.url.span()));
         let (cluster, msk) = self.cluster(&source.connection(), place)?;
+        let is_changelog = source.changelog.as_deref() == Some(&true);
         let shape = ShapeOptions {
             condition: pipeline.condition.as_ref().map(|it| it.0.clone()),
-            select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
+            select: selected(pipeline, is_changelog)?,
             drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
             ..ShapeOptions::default()
         };
@@ -114,6 +124,7 @@ impl Shared {
             decode_key: decode(&source.decode_key),
             registry: wanted.map(|place| self.registry(place)).transpose()?,
             shaper: Shaper::for_consumed(shape).map_err(Problem::whole)?,
+            changelog: is_changelog.then(|| self.scratch.0.clone().unwrap_or_else(std::env::temp_dir)),
         })
     }
 
@@ -143,10 +154,13 @@ impl Shared {
         if let Some(interval) = sink.flush.interval.as_ref().filter(|interval| interval.0.is_zero()) {
             return Err(Problem::at(interval, "expected a duration above zero"));
         }
+        if consume.changelog.is_some() {
+            refuse_for_changelog(sink)?;
+        }
         let settings = OutputSettings {
-            decode: consume.decode,
+            decode: consume.decoded(),
             decode_key: consume.decode_key,
-            select: pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default(),
+            select: selected(pipeline, consume.changelog.is_some())?,
             drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
             ..sink.output()?
         };
@@ -168,6 +182,30 @@ impl Shared {
             scratch: self.scratch.clone(),
             consume,
         })
+    }
+}
+
+/// The rows of a changelog mean nothing without their operation.
+fn selected(pipeline: &PipelineOptions<(), ()>, is_changelog: bool) -> Result<Vec<Field>, Problem> {
+    let mut fields = pipeline.select.as_ref().map(|it| it.values()).unwrap_or_default();
+    if is_changelog && !fields.is_empty() {
+        fields.insert(0, format!("value.{}", ChangeRows::OPERATION).parse().map_err(Problem::whole)?);
+    }
+    Ok(fields)
+}
+
+fn refuse_for_changelog(sink: &S3Sink) -> Result<(), Problem> {
+    if let Some(take_over) = &sink.take_over {
+        return Err(Problem::at(
+            &take_over.group,
+            "a changelog continues no connector's files; set `start` instead",
+        ));
+    }
+    match sink.format.as_ref().filter(|format| matches!(***format, FileFormat::Bytes)) {
+        Some(format) => {
+            Err(Problem::at(format, "an update is two records, and these files hold one; use `json`"))
+        }
+        None => Ok(()),
     }
 }
 

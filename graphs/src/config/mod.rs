@@ -16,6 +16,7 @@ mod poll;
 mod prepare;
 mod restore;
 mod security;
+mod upsert;
 mod values;
 
 use std::net::SocketAddr;
@@ -33,7 +34,7 @@ pub(crate) use job::{Objects, Task};
 pub(crate) use kafka::KafkaTarget;
 use kafka::Shared;
 pub(crate) use kinesis::StreamPlan;
-pub(crate) use options::Encryption;
+pub(crate) use options::{Encryption, ObjectOrder};
 use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOptions};
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
@@ -181,6 +182,7 @@ impl IngestPlan {
         let shape = source.notification.as_deref().map(vendor_shape);
         let kafka = shared.target(sink, pipeline.dead_letter.as_ref())?;
         let plan = Plan { fleet: tables.fleet(name, shared)?, ..tables.plan(name, Some(kafka))? };
+        tables.check_queue_order(queue.ends_with(".fifo") && plan.fleet.is_none())?;
         Ok(Self { queue, shape, plan })
     }
 }

@@ -11,9 +11,12 @@ use sluicebox_s3::{After, MoveTarget, ReadOptions};
 
 use super::error::Problem;
 use super::kafka::KafkaTarget;
-use super::options::{AfterKind, KafkaSink, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate};
+use super::options::{
+    AfterKind, KafkaSink, ObjectOrder, ObjectSource, PipelineOptions, Reading, RouteOptions, Validate,
+};
 use super::security::access_options;
 use super::values::{At, List, Parsed};
+use crate::copy::Buffer;
 
 /// Which objects are read, how, and into what.
 #[derive(Clone, Debug)]
@@ -22,6 +25,8 @@ pub(crate) struct Plan {
     pub(crate) access: Option<Arc<Access>>,
     pub(crate) s3: ReadOptions,
     pub(crate) selection: Selection,
+    /// Which objects wait for each other, unless a queue names them.
+    pub(crate) order: ObjectOrder,
     /// Never empty.
     pub(crate) routes: Vec<RoutePlan>,
     /// Absent if records are printed.
@@ -64,9 +69,14 @@ pub(crate) struct RoutePlan {
     pub(crate) max_bad_records: Option<u64>,
     pub(crate) shape: ShapeOptions,
     pub(crate) shaper: Option<Shaper>,
+    pub(crate) buffer: Option<Buffer>,
 }
 
 impl RoutePlan {
+    pub(crate) fn is_keyed(&self) -> bool {
+        self.shape.key.is_some() || self.shape.upsert.is_some() || self.envelope.is_some()
+    }
+
     /// Whether a record that is too large as it is read might fit in the end, or be left out.
     pub(crate) fn may_shrink(&self) -> bool {
         !(self.shape.select.is_empty() && self.shape.drop.is_empty() && self.shape.condition.is_none())
@@ -104,6 +114,8 @@ impl Tables {
         let mut s3 = ReadOptions { after: self.after()?, ..ReadOptions::default() };
         s3.access_denied_after =
             source.access_denied_after.as_ref().map_or(s3.access_denied_after, |after| after.0);
+        let routes: Vec<_> = routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?;
+        self.check_upsert(&routes, kafka.as_ref())?;
         Ok(Plan {
             name: name.to_owned(),
             access: self.access()?,
@@ -113,7 +125,8 @@ impl Tables {
                 exclude: patterns(&source.exclude)?,
                 buckets: self.buckets()?,
             },
-            routes: routes.iter().map(|route| self.route(route)).collect::<Result<_, _>>()?,
+            order: self.order(),
+            routes,
             kafka,
             fleet: None,
         })
@@ -168,6 +181,7 @@ impl Tables {
             envelope,
             shaper: shaper(shape.clone()).map_err(Problem::whole)?,
             shape,
+            buffer: self.sink.buffer(),
         })
     }
 
@@ -192,6 +206,7 @@ impl Tables {
         let field = |own: &Option<At<Parsed<Field>>>, outer: &Option<_>| {
             own.as_ref().or(outer.as_ref()).map(|it| it.0.clone())
         };
+        let dropped = pipeline.drop.iter().chain(&route.drop).flat_map(|it| it.values());
         ShapeOptions {
             condition: route.condition.as_ref().or(pipeline.condition.as_ref()).map(|it| it.0.clone()),
             select: route
@@ -200,8 +215,9 @@ impl Tables {
                 .or(pipeline.select.as_ref())
                 .map(|it| it.values())
                 .unwrap_or_default(),
-            drop: pipeline.drop.iter().chain(&route.drop).flat_map(|it| it.values()).collect(),
+            drop: dropped.chain(sink.fields_only_in_key()).collect(),
             key: field(&route.record_key, &sink.key),
+            upsert: sink.upsert(),
             timestamp: field(&route.timestamp, &sink.timestamp),
             headers: sink.headers.iter().map(|(name, field)| (name.clone(), field.0.clone())).collect(),
             provenance: sink.provenance,

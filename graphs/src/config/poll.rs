@@ -9,7 +9,7 @@ use sluicebox_s3::{Notified, Prefix};
 
 use super::error::Problem;
 use super::kafka::Shared;
-use super::options::{Changes, ObjectOrder, ObjectSource};
+use super::options::{Changes, ObjectSource};
 use super::plan::{Plan, Tables};
 use super::values::At;
 use crate::restore::is_aside;
@@ -26,7 +26,6 @@ pub(crate) struct PollPlan {
     pub(crate) since: Option<i64>,
     pub(crate) start_after: Option<String>,
     pub(crate) all_changes: bool,
-    pub(crate) by_folder: bool,
     pub(crate) plan: Plan,
 }
 
@@ -55,13 +54,15 @@ impl PollPlan {
             ));
         }
         let all_changes = source.changes.take().as_deref() == Some(&Changes::All);
-        let by_folder = source.order.take().as_deref() == Some(&ObjectOrder::Folder);
+        let order = tables.order();
+        tables.source.order = None;
 
         let kafka = shared.target(&tables.sink, tables.pipeline.dead_letter.as_ref())?;
         let (mut plan, mut fleet) = (tables.plan(name, Some(kafka))?, tables.ledger(name, shared)?);
         fleet.standing.push(listing_subject(&prefix));
-        plan.fleet = Some(fleet);
+        (plan.fleet, plan.order) = (Some(fleet), order);
         if all_changes {
+            tables.check_deletions()?;
             plan.follow_changes()?;
         }
         Ok(Self {
@@ -70,7 +71,6 @@ impl PollPlan {
             since: since.transpose()?,
             start_after: start_after.as_deref().cloned(),
             all_changes,
-            by_folder,
             plan,
         })
     }
@@ -106,7 +106,7 @@ impl Plan {
     fn follow_changes(&mut self) -> Result<(), Problem> {
         self.s3.describe = true;
         // The key is what keeps one object's changes in order.
-        for route in self.routes.iter_mut().filter(|it| it.shape.key.is_none() && it.envelope.is_none()) {
+        for route in self.routes.iter_mut().filter(|route| !route.is_keyed()) {
             route.shape.key = Some("object".parse().map_err(Problem::whole)?);
             route.shaper = Shaper::new(route.shape.clone()).map_err(Problem::whole)?;
         }
@@ -134,7 +134,7 @@ impl Tables {
             place(since),
             place(start_after),
             place(changes),
-            place(order),
+            place(order).filter(|_| self.sink.upsert().is_none()),
         ];
         refuse(places, "this option needs a source of `type = \"s3\"` in a pipeline file")
     }

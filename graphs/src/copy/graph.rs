@@ -7,7 +7,7 @@ use sluicebox_formats::Envelope;
 use sluicebox_kafka::Delivered;
 use sluicebox_record::{Cause, Decoded, ObjectId, Rejection};
 
-use super::{Copier, Origin, Output, Route, bad_records, print};
+use super::{Buffer, Copier, Origin, Output, Route, bad_records, buffer, print};
 use crate::Counters;
 
 const DEAD_LETTERS_IN_FLIGHT: usize = 256;
@@ -36,13 +36,26 @@ impl Route {
         }
         encoded
     }
+
+    /// Leaves out the records that the sink's buffer replaces, if it has one.
+    pub(crate) fn thin(&self, elements: impl Iterator<Item = Decoded>) -> Vec<Decoded> {
+        let elements = elements.collect();
+        if self.plan.buffer.is_some() { buffer::keep_last(elements) } else { elements }
+    }
+
+    fn screen(&self, decoded: Decoded) -> Vec<Decoded> {
+        match &self.output {
+            Output::Kafka(topic) => topic.screen(decoded),
+            Output::Print { .. } => vec![decoded],
+        }
+    }
 }
 
 impl Copier {
     /// Copies one object, and returns whether nothing of it was rejected.
     pub(crate) async fn copy(
         self: &Arc<Self>,
-        route: &Route,
+        route: &Arc<Route>,
         origin: &Arc<Origin>,
     ) -> Result<bool, StreamError> {
         self.copy_to(route, origin, route.destination(&origin.object())).await
@@ -51,7 +64,7 @@ impl Copier {
     /// Like [`copy`](Self::copy), to another destination than the route's own.
     pub(crate) async fn copy_to(
         self: &Arc<Self>,
-        route: &Route,
+        route: &Arc<Route>,
         origin: &Arc<Origin>,
         destination: Destination,
     ) -> Result<bool, StreamError> {
@@ -94,15 +107,44 @@ impl Copier {
             .named("records")
     }
 
+    /// Like [`frames`](Self::frames), in the batches that the sink's buffer gathers, if it has one.
+    pub(crate) fn gathered(&self, route: &Route, origin: &Arc<Origin>) -> Source<Decoded> {
+        let Some(buffer) = route.plan.buffer else { return self.frames(route, origin, None) };
+        // A batch is sent as a whole, and others have to fit beside it.
+        let buffer = Buffer { size: buffer.size.min(self.budget.output.capacity() / 8), ..buffer };
+        let memory = self.budget.decoding.account();
+        let frames = origin.records(&route.read, None, &memory, None);
+        frames.via(buffer.gather(memory, origin.clone())).named("records")
+    }
+
+    /// Like [`records`](Self::records), without those that the sink's buffer replaces.
+    fn buffered(&self, route: &Arc<Route>, origin: &Arc<Origin>) -> Source<Decoded> {
+        let (gathered, counters) = (self.gathered(route, origin), self.counters.clone());
+        let (route, origin) = (route.clone(), origin.clone());
+        let thin = move |decoded: Decoded| {
+            let (route, object, counters) = (route.clone(), origin.object(), counters.clone());
+            async move {
+                let (before, prepared) = (count(&decoded), route.prepare(decoded, &object).await);
+                let left = route.thin(prepared.into_iter().flat_map(|element| route.screen(element)));
+                count_filtered(before, &left, &counters);
+                left
+            }
+        };
+        without_failure(gathered.map_async(1, thin).map_concat(|left| left).named("shape"))
+    }
+
     /// Completes when the destination has acknowledged every record or the dead letter for it.
     fn deliver(
         self: &Arc<Self>,
-        route: &Route,
+        route: &Arc<Route>,
         origin: &Arc<Origin>,
         destination: Destination,
     ) -> RunnableGraph<Completion<u64>> {
         let [reading, counting] = [self.clone(), self.clone()];
-        let mut records = self.records(route, origin, true);
+        let mut records = match route.plan.buffer {
+            Some(_) => self.buffered(route, origin),
+            None => self.records(route, origin, true),
+        };
         if let Some(most) = route.plan.max_bad_records {
             records = records.via(bad_records::at_most(most));
         }
@@ -135,8 +177,7 @@ impl Copier {
             let topic = topic.clone();
             records = records.map_concat(move |decoded| topic.screen(decoded));
         }
-        // A fault of ours while decoding one object must not bring that object back for ever.
-        records.recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))
+        without_failure(records)
     }
 
     /// Stores each rejection, and counts them: all but that of an object which our own `after` removed.
@@ -179,6 +220,11 @@ impl Copier {
     }
 }
 
+/// A fault of ours while decoding one object must not bring that object back for ever.
+fn without_failure(records: Source<Decoded>) -> Source<Decoded> {
+    records.recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))
+}
+
 /// Applies `step`, and counts the records that it leaves out.
 pub(super) fn filter(
     decoded: Decoded,
@@ -187,10 +233,14 @@ pub(super) fn filter(
 ) -> Vec<Decoded> {
     let (before, left) = (count(&decoded), step(decoded));
     if let Some(counters) = counters {
-        let filtered = before.saturating_sub(left.iter().map(count).sum());
-        [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
+        count_filtered(before, &left, counters);
     }
     left
+}
+
+fn count_filtered(before: u64, left: &[Decoded], counters: &Counters) {
+    let filtered = before.saturating_sub(left.iter().map(count).sum());
+    [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
 }
 
 pub(crate) fn count(decoded: &Decoded) -> u64 {

@@ -1,6 +1,7 @@
 //! Copying objects to their destination, whoever names them. Start with `graph.rs`.
 
 mod bad_records;
+mod buffer;
 mod dead_letters;
 mod graph;
 mod origin;
@@ -10,6 +11,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use bad_records::BadRecords;
+pub(crate) use buffer::Buffer;
 use dead_letters::DeadLetters;
 pub(crate) use graph::{Destination, count};
 pub(crate) use origin::{Origin, Store, Turn};
@@ -31,6 +33,9 @@ pub(crate) const JOBS: usize = 4096;
 pub(crate) const FILES: usize = 32;
 /// Thirty days.
 const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
+/// For a day, compaction leaves a changelog's reader all that it needs to resume.
+const UPSERT_SETTINGS: &[(&str, &str)] =
+    &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", "86400000")];
 
 /// What a pipeline's graphs run on and report to.
 #[derive(Clone)]
@@ -87,6 +92,12 @@ impl Route {
 
     pub(crate) fn max_bad_records(&self) -> Option<u64> {
         self.plan.max_bad_records
+    }
+
+    /// The key of the tombstone for `object`.
+    pub(crate) fn key_of_deleted(&self, object: &ObjectId) -> Vec<u8> {
+        let of_row = self.plan.shaper.as_ref().and_then(|shaper| shaper.key_of(object));
+        of_row.unwrap_or_else(|| object.key.clone().into())
     }
 }
 
@@ -218,11 +229,12 @@ impl Copier {
 async fn open(name: &str, plan: &Plan, kafka: &KafkaTarget, setting: &Setting) -> Result<Topic, RunError> {
     let routes = plan.routes.iter().filter(|route| route.topic == name);
     let sizes = routes.clone().map(|route| route.max_record_size).collect::<Option<Vec<_>>>();
+    let is_upsert = routes.clone().any(|route| route.shape.upsert.is_some());
     let options = TopicOptions {
         name: name.to_owned(),
-        create_with: kafka.create_topic.then_some(&[]),
+        create_with: kafka.create_topic.then_some(if is_upsert { UPSERT_SETTINGS } else { &[] }),
         max_record_size: sizes.and_then(|sizes| sizes.into_iter().max()),
-        keyed: routes.clone().any(|route| route.shape.key.is_some() || route.envelope.is_some()),
+        keyed: routes.clone().any(RoutePlan::is_keyed),
     };
     Ok(Topic::open(&kafka.cluster, options, &setting.budget.output, &setting.health).await?)
 }

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use bytes::Bytes;
 use futures::future::{BoxFuture, Shared};
 use futures::stream::{LocalBoxStream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_formats::{EnvelopeReader, RandomAccess, ReadSettings, Wanted, records};
-use sluicebox_record::{Account, Cause, Decoded, ObjectId, Rejection};
+use sluicebox_record::{Account, Cause, Decoded, ObjectId, Rejection, Reservation};
 use sluicebox_s3::{Description, Download, Written};
 
 use super::graph::filter;
@@ -31,11 +32,13 @@ pub(crate) struct Origin {
     counters: Arc<Counters>,
     /// Bytes fetched, some of them maybe twice.
     fetched: AtomicU64,
+    held: Mutex<Vec<Reservation>>,
 }
 
 impl Origin {
     pub(crate) fn new(store: Store, turn: Option<Turn>, counters: &Arc<Counters>) -> Arc<Self> {
-        let origin = Arc::new(Self { store, turn, counters: counters.clone(), fetched: AtomicU64::new(0) });
+        let (fetched, held) = Default::default();
+        let origin = Arc::new(Self { store, turn, counters: counters.clone(), fetched, held });
         counters.work.begin(&origin);
         origin
     }
@@ -62,8 +65,14 @@ impl Origin {
         download.description()
     }
 
+    /// Keeps memory that its records may take until they are sent.
+    pub(super) fn hold(&self, room: Reservation) {
+        self.held.lock().push(room);
+    }
+
     /// Gives back its place in the budget, once it has been read.
     pub(crate) fn release(&self) {
+        self.held.lock().clear();
         if let Store::S3(download) = &self.store {
             download.release();
         }

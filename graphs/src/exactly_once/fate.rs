@@ -8,12 +8,13 @@ use sluicebox_record::{Cause, ObjectId};
 use sluicebox_s3::Notified;
 
 use super::stored::{self, Order, Progress, Standing};
+use crate::config::ObjectOrder;
 
 /// The ledger as it was at one time.
 pub(crate) struct Ledger {
     snapshot: Snapshot,
-    /// Whether the subjects are folders. Absent unless the bucket is polled.
-    by_folder: Option<bool>,
+    /// What the subjects are. Absent if a queue names the objects.
+    order: Option<ObjectOrder>,
     /// By bucket and key.
     unfinished: HashMap<(String, String), Vec<Begun>>,
 }
@@ -42,7 +43,7 @@ pub(crate) enum Fate {
 }
 
 impl Ledger {
-    pub(crate) async fn read(fleet: &Fleet, by_folder: Option<bool>) -> Result<Self, FleetError> {
+    pub(crate) async fn read(fleet: &Fleet, order: Option<ObjectOrder>) -> Result<Self, FleetError> {
         let (mut snapshot, mut unfinished) = (fleet.snapshot().await?, HashMap::<_, Vec<_>>::new());
         for task in std::mem::take(&mut snapshot.unfinished) {
             let Some(object) = Order::read(&task.work) else { continue };
@@ -50,7 +51,7 @@ impl Ledger {
             let ObjectId { bucket, key, etag, .. } = object.id;
             unfinished.entry((bucket, key)).or_default().push((etag, delivered));
         }
-        Ok(Self { snapshot, by_folder, unfinished })
+        Ok(Self { snapshot, order, unfinished })
     }
 
     /// When the first worker started.
@@ -77,32 +78,37 @@ impl Ledger {
         let second = modified.map(|time| format!("@{}", time.as_second()));
         let agrees =
             |writing: &str| !writing.starts_with('@') || second.as_ref().is_none_or(|it| it == writing);
-        let fate = self.fate(object, self.by_folder.unwrap_or(false), modified, agrees)?;
-        let Some(by_folder) = self.by_folder.filter(|_| matches!(fate, Fate::Absent | Fate::Forgotten))
-        else {
+        let fate = self.fate(object, self.order.unwrap_or(ObjectOrder::Any), modified, agrees)?;
+        let Some(order) = self.order.filter(|_| matches!(fate, Fate::Absent | Fate::Forgotten)) else {
             return Ok(fate);
         };
         // It may have been delivered before `order` was changed.
-        let earlier = self.fate(object, !by_folder, modified, agrees)?;
-        Ok(if matches!(earlier, Fate::Done { .. }) { earlier } else { fate })
+        for other in [ObjectOrder::Any, ObjectOrder::Folder, ObjectOrder::Prefix] {
+            if other != order
+                && let earlier @ Fate::Done { .. } = self.fate(object, other, modified, agrees)?
+            {
+                return Ok(earlier);
+            }
+        }
+        Ok(fate)
     }
 
     /// Of the object in a letter that was written at `time`.
     pub(crate) fn of_letter(&self, object: &ObjectId, time: Timestamp) -> Result<Fate, FleetError> {
         let agrees = |writing: &str| object.version.as_ref().is_none_or(|it| it == writing);
-        self.fate(object, self.by_folder.unwrap_or(false), Some(time), agrees)
+        self.fate(object, self.order.unwrap_or(ObjectOrder::Any), Some(time), agrees)
     }
 
     /// Any entry is younger than `time`. `agrees` is given what follows the ETag in an entry's name.
     fn fate(
         &self,
         object: &ObjectId,
-        by_folder: bool,
+        order: ObjectOrder,
         time: Option<Timestamp>,
         agrees: impl Fn(&str) -> bool,
     ) -> Result<Fate, FleetError> {
         let work = stored::work_for(Notified { id: object.clone(), ..Notified::default() });
-        let work = by_folder.then(|| stored::in_folder(&work)).flatten().unwrap_or(work);
+        let work = stored::in_line(&work, order).unwrap_or(work);
         let (subject, scope) = (&work.subject, stored::scope(&work));
         let prefix = object.etag.as_ref().map_or_else(|| scope.clone(), |etag| format!("{scope}{etag} "));
         let (mut done, mut stopped, mut after) = (None, None, None);

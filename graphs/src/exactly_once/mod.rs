@@ -18,7 +18,7 @@ use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_kafka::{Fleet, FleetOptions, Step, Stopped, Task};
 use sluicebox_record::{Cause, ObjectId, Rejection};
-pub(crate) use stored::{Change, Doubt, Operation, in_folder, json, work_for, work_for_change};
+pub(crate) use stored::{Change, Doubt, Operation, in_line, json, work_for, work_for_change};
 use stored::{Order, Progress};
 
 use crate::RunError;

@@ -32,7 +32,7 @@ pub(super) struct Polled {
     /// Absent unless the lister gave the order.
     change: Option<Change>,
     /// What the names of the object's entries start with.
-    pub(super) scope: String,
+    scope: String,
 }
 
 impl Owner {
@@ -43,7 +43,7 @@ impl Owner {
     ) -> Result<PolledJob, Stopped> {
         let (work, mut step) = (task.work(), Step::default());
         let polled = Polled { plan: plan.clone(), change: Order::change(work), scope: stored::scope(work) };
-        if let Some(ordered) = plan.by_folder.then(|| stored::in_folder(work)).flatten() {
+        if let Some(ordered) = stored::in_line(work, plan.plan.order) {
             step.submit(ordered);
         } else if polled.operation() == Operation::Delete
             && let Some(object) = Order::read(work)
@@ -76,7 +76,7 @@ impl Owner {
         let Routed::To(route) = self.copier.route(&object, &object.key) else { return };
         let mut label = LabelsBuilder::default();
         label.header(OPERATION, Some(Operation::Delete.name().as_bytes()));
-        label.push(Some(object.key.as_bytes()), None);
+        label.push(Some(&route.key_of_deleted(&object)), None);
         label.mark_tombstone();
         let tombstone = RecordBatch::single(Bytes::new()).with_labels(label.finish());
         for element in task.screen(route.topic(), Ok(tombstone)) {

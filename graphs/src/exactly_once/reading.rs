@@ -67,8 +67,7 @@ impl Reading {
             if self.fault.is_some() {
                 return self.end().await;
             }
-            let (frames, reading) =
-                (copier.frames(&self.route, &self.origin, None), Arc::new(Mutex::new(self)));
+            let (frames, reading) = (copier.gathered(&self.route, &self.origin), Arc::new(Mutex::new(self)));
             let stepping = reading.clone();
             let step = move |frame| {
                 let reading = stepping.clone();
@@ -112,7 +111,7 @@ impl Reading {
     fn identify(&mut self) -> Result<(), Stopped> {
         if self.name.is_none() {
             let mut name = stored::name(&self.origin.object(), self.origin.written().as_ref());
-            name.insert_str(0, self.polled.as_ref().map_or("", |polled| &polled.scope));
+            name.insert_str(0, &stored::scope(self.task.work()));
             if let Some(entry) = self.task.entry(&name)? {
                 self.standing = Standing::read(&entry);
                 self.cursor = Cursor::after(self.standing.frames, self.standing.mark);
@@ -145,7 +144,7 @@ impl Reading {
         if let Some((polled, description)) = self.polled.as_ref().zip(self.origin.description()) {
             prepared = polled.operation().stamp(prepared, &description);
         }
-        for element in prepared.into_iter().flat_map(|element| task.screen(topic, element)) {
+        for element in route.thin(prepared.into_iter().flat_map(|element| task.screen(topic, element))) {
             left += count(&element);
             match bad.pass(element) {
                 Some(Ok(batch)) => {

@@ -8,6 +8,8 @@ use sluicebox_kafka::{Step, Stopped, Task, Work};
 use sluicebox_record::{Cause, ObjectId, Rejection};
 use sluicebox_s3::{Notified, Written};
 
+use crate::config::ObjectOrder;
+
 /// To read the subject's object.
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Order {
@@ -23,7 +25,7 @@ pub(super) struct Order {
     decoded_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     change: Option<Change>,
-    /// The end of the key, if the subject is only its folder. The names of its entries start with it.
+    /// The end of the key, if the subject is only its folder or bucket. The names of its entries start with it.
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
 }
@@ -76,17 +78,23 @@ pub(crate) fn work_for_change(object: Notified, change: Change) -> Work {
     Order { change: Some(change), ..Order::default() }.work(object)
 }
 
-/// The same work with its folder as the subject, so that it waits for the folder's other objects. Nothing if
-/// it is so already.
-pub(crate) fn in_folder(work: &Work) -> Option<Work> {
-    let (order, (folder, file)) = (Order::of(work)?, work.subject.rsplit_once('/')?);
+/// The same work with its folder or its bucket as the subject, so that it waits for the objects before it.
+/// Nothing if it is so already, or need not be.
+pub(crate) fn in_line(work: &Work, line: ObjectOrder) -> Option<Work> {
+    let (folder, file) = match line {
+        ObjectOrder::Any => return None,
+        ObjectOrder::Folder => work.subject.rsplit_once('/')?,
+        ObjectOrder::Prefix => work.subject.split_once('/')?,
+    };
+    let order = Order::of(work)?;
     let order = order.file.is_none().then(|| Order { file: Some(file.into()), ..order })?;
     Some(Work { subject: format!("{folder}/"), order: json(&order) })
 }
 
-/// What the names of the entries of the work's object start with.
+/// What the names of the entries of the work's object start with. Its only slash is at its end, so that it is
+/// not the start of another object's.
 pub(super) fn scope(work: &Work) -> String {
-    Order::of(work).and_then(|order| order.file).map(|file| file + "/").unwrap_or_default()
+    Order::of(work).and_then(|order| order.file).map(|file| file.replace('/', "\0") + "/").unwrap_or_default()
 }
 
 impl Order {
@@ -204,7 +212,8 @@ pub(super) fn has_entry(
     object: &ObjectId,
     wanted: impl Fn(&Standing) -> bool,
 ) -> Result<bool, Stopped> {
-    let prefix = object.etag.as_ref().map(|etag| format!("{etag} ")).unwrap_or_default();
+    let prefix =
+        scope(task.work()) + &object.etag.as_ref().map(|etag| format!("{etag} ")).unwrap_or_default();
     let version = object.version.as_ref().filter(|&version| version != "null");
     let (suffix, mut after) = (version.map(|version| format!(" {version}")).unwrap_or_default(), None);
     loop {

@@ -3,7 +3,7 @@
 //! and whoever takes over only has to list again.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use sluicebox_engine::{Keep, Materializer, Sink, Source, StreamError};
@@ -15,9 +15,9 @@ use tokio::time::sleep;
 
 use super::compare::{Difference, Rules};
 use super::stored::{self, Entries, Seen};
-use crate::config::PollPlan;
+use crate::config::{ObjectOrder, PollPlan};
 use crate::copy::Setting;
-use crate::exactly_once::{Change, Operation, in_folder, work_for_change};
+use crate::exactly_once::{Change, Operation, in_line, work_for_change};
 
 /// Each holds one page.
 const RANGES_AT_ONCE: usize = 8;
@@ -47,6 +47,9 @@ struct Round {
     versions: AtomicU64,
     /// How much more may be queued before the backlog is looked up.
     credit: Mutex<u64>,
+    /// The latest time of an object that it has queued.
+    newest: AtomicI64,
+    has_warned: AtomicBool,
 }
 
 /// A worker that has lost the listing has no trouble with it.
@@ -76,9 +79,17 @@ impl Lister {
             let is_first = task.entry(&snapshot)?.is_none();
             let (is_snapshot, notes_old) = (is_first && since.is_none(), self.plan.all_changes);
             let rules = Rules { is_snapshot, since: *since, notes_old };
-            let (keys, versions, credit) = Default::default();
-            let round =
-                Arc::new(Round { lister: self.clone(), task: task.clone(), rules, keys, versions, credit });
+            let (keys, versions, credit, newest, has_warned) = Default::default();
+            let round = Arc::new(Round {
+                lister: self.clone(),
+                task: task.clone(),
+                rules,
+                keys,
+                versions,
+                credit,
+                newest,
+                has_warned,
+            });
             match round.run(self.ranges(cuts)).await {
                 Ok(next) => cuts = next,
                 Err(error) if error.downcast_ref::<Stopped>().is_some() => return Err(Stopped),
@@ -107,8 +118,8 @@ impl Lister {
     /// The keys after `start_after`, parted after each of `cuts`.
     fn ranges(&self, mut cuts: Vec<String>) -> Vec<KeyRange> {
         let mut after = self.plan.start_after.clone();
-        // A folder's objects have to be queued in order.
-        cuts.retain(|cut| !self.plan.by_folder && Some(cut) > after.as_ref());
+        // Objects that wait for each other have to be queued in order.
+        cuts.retain(|cut| self.plan.plan.order == ObjectOrder::Any && Some(cut) > after.as_ref());
         cuts.sort();
         cuts.dedup();
         let ends = cuts.into_iter().map(Some).chain([None]);
@@ -210,7 +221,20 @@ impl Round {
             }
         }
         *credit -= 1;
+        self.watch_order(&object.id, change);
         let work = work_for_change(object, change);
-        step.submit(self.lister.plan.by_folder.then(|| in_folder(&work)).flatten().unwrap_or(work));
+        step.submit(in_line(&work, self.lister.plan.plan.order).unwrap_or(work));
+    }
+
+    /// Tells a user who relies on the order of writing that the keys do not follow it.
+    fn watch_order(&self, object: &ObjectId, Change { operation, modified, .. }: Change) {
+        let plan = &self.lister.plan.plan;
+        if plan.order == ObjectOrder::Prefix
+            && operation != Operation::Delete
+            && self.newest.fetch_max(modified, Relaxed) > modified
+            && !self.has_warned.swap(true, Relaxed)
+        {
+            tracing::warn!(pipeline = plan.name, %object, "by key order, this object is delivered after a newer one");
+        }
     }
 }

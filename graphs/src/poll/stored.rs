@@ -165,7 +165,8 @@ mod tests {
     use sluicebox_s3::Notified;
 
     use super::*;
-    use crate::exactly_once::{in_folder, work_for_change};
+    use crate::config::ObjectOrder;
+    use crate::exactly_once::{in_line, work_for_change};
 
     #[test]
     fn version_1_matches_its_golden_file() {
@@ -177,7 +178,7 @@ mod tests {
         let id = ObjectId { bucket: "logs".into(), key: "a/b".into(), version: None, etag };
         let change = Change { operation, modified: 5, again: true };
         let work = work_for_change(Notified { id, ..Notified::default() }, change);
-        let ordered = in_folder(&work).unwrap();
+        let ordered = in_line(&work, ObjectOrder::Folder).unwrap();
         let golden = Vec::from_iter(include_str!("../../golden/ledger-listing-v1.txt").lines());
         let written =
             [json(&doubted), json(&marker), json(&doubt), work.order, ordered.subject, ordered.order];

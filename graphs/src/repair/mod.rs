@@ -111,7 +111,7 @@ impl Maintenance {
     }
 
     async fn ledger(&self, fleet: &Fleet) -> Result<Ledger, FleetError> {
-        Ledger::read(fleet, self.poll.as_ref().map(|poll| poll.by_folder)).await
+        Ledger::read(fleet, self.poll.as_ref().map(|poll| poll.plan.order)).await
     }
 
     /// The objects of the time that is asked for, in key order, whether or not the pipeline takes them.

@@ -23,7 +23,7 @@ pub(super) struct Sender {
 
 impl Sender {
     /// A file starts once the one before it is acknowledged.
-    pub(super) async fn partition(&self, route: &Route, mut files: &[File]) -> Result<(), StreamError> {
+    pub(super) async fn partition(&self, route: &Arc<Route>, mut files: &[File]) -> Result<(), StreamError> {
         while let Some(overlapping) = files.split_off(..overlapping(files)).filter(|it| !it.is_empty()) {
             match overlapping {
                 [file] => self.file(route, &file.found).await?,
@@ -33,11 +33,11 @@ impl Sender {
         Ok(())
     }
 
-    pub(super) async fn file(&self, route: &Route, found: &Found) -> Result<(), StreamError> {
+    pub(super) async fn file(&self, route: &Arc<Route>, found: &Found) -> Result<(), StreamError> {
         self.copy(route, found, self.destination(route, &found.names().0)).await
     }
 
-    async fn copy(&self, route: &Route, found: &Found, to: Destination) -> Result<(), StreamError> {
+    async fn copy(&self, route: &Arc<Route>, found: &Found, to: Destination) -> Result<(), StreamError> {
         let store = self.restore.listing.admit(found.clone()).await;
         self.copier.copy_to(route, &Origin::new(store, None, &self.copier.counters), to).await.map(drop)
     }
@@ -48,7 +48,7 @@ impl Sender {
         mapped.via(route.destination(object))
     }
 
-    async fn merged(&self, route: &Route, files: &[File]) -> Result<(), StreamError> {
+    async fn merged(&self, route: &Arc<Route>, files: &[File]) -> Result<(), StreamError> {
         let Restore { plan, setting, merges, .. } = &*self.restore;
         let _turn = merges.acquire().await;
         let folder = plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir);

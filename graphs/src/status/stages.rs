@@ -66,6 +66,9 @@ pub(super) fn meaning(stage: &str) -> Meaning {
 
         "consume" => ("records from Kafka", Input, &["kafka"], "batches", READ),
         "decode" => ("the Schema Registry", Other, REGISTRY, "batches", KEPT),
+        "changelog" => {
+            ("earlier records to be read again, or the scratch disk", Other, REGISTRY, "batches", None)
+        }
         "archive" => ("the processor, or the store to take files", Computes, &["store"], "commits", FILES),
         "commit" => ("offsets to be committed", Other, &[], "commits", None),
 

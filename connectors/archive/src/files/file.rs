@@ -143,7 +143,10 @@ impl File {
         let room = self.block_size(flush).saturating_sub(self.waiting.len());
         let to_fill_block = ends.partition_point(|row| row.end - start < room) + 1;
         let to_fill_file = usize::try_from(self.most_rows(flush) - self.rows().count).unwrap_or(usize::MAX);
-        let taken = &ends[..ends.len().min(to_fill_block).min(to_fill_file)];
+        let fitting = ends.len().min(to_fill_block).min(to_fill_file);
+        // Rows of one offset stay together, or two files could get the same name.
+        let sharing = ends[fitting..].iter().take_while(|row| row.offset == ends[fitting - 1].offset).count();
+        let taken = &ends[..fitting + sharing];
         let (first, last, count) = (taken[0].offset, taken[taken.len() - 1].offset, taken.len() as u64);
         self.waiting.append(&rows[start..taken[taken.len() - 1].end]);
         self.unencoded = self.unencoded.and(Tally { count, first, last, times: None });

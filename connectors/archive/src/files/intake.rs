@@ -17,6 +17,7 @@ impl Files {
     /// Puts every record that is not stored yet into a file, or among the dead letters.
     pub(crate) async fn add(&mut self, consumed: Consumed) -> Result<Report, ArchiveError> {
         let (now, mut records, mut tombstones) = (Timestamp::now(), 0, 0);
+        let mut letters = Vec::new();
         for element in consumed.records {
             let rejections = match self.replay.sift(element) {
                 None => continue,
@@ -36,8 +37,10 @@ impl Files {
                 }
             };
             records += rejections.len() as u64;
-            self.reject(rejections, now).await?;
+            letters.extend(rejections);
         }
+        // All at once, so that no file ends between two of one offset.
+        self.reject(letters, now).await?;
         self.position = self.position.max(consumed.next_offset);
         self.limit_tracking();
         Ok(Report::Taken { records, tombstones })
@@ -114,7 +117,7 @@ impl Files {
             let file = match self.open.get_mut(&address) {
                 Some(file) => file,
                 None => {
-                    let (address, is_tracked) = (Arc::new(address.clone()), shared.settings.exactly_once);
+                    let (address, is_tracked) = (Arc::new(address.clone()), self.tracks);
                     let file = File::new(address.clone(), is_tracked, &self.tenant, workspace.capacity());
                     self.oldest.get_or_insert(file.opened);
                     self.open.entry(address).or_insert(Box::new(file))

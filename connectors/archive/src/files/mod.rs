@@ -44,6 +44,8 @@ pub(crate) struct Files {
     partition: TopicPartition,
     tenant: Arc<Tenant>,
     replay: Replay,
+    /// Whether new files are tracked.
+    tracks: bool,
     /// Where the next stretch starts.
     position: u64,
     /// The position at the last commit.
@@ -64,8 +66,10 @@ impl Files {
         partition: TopicPartition,
         tenant: Arc<Tenant>,
         progress: &Progress,
+        shares_offsets: bool,
     ) -> Self {
         Self {
+            tracks: shared.settings.exactly_once && !shares_offsets,
             shared,
             partition,
             tenant,

@@ -107,7 +107,7 @@ impl Test {
         }
     }
 
-    /// Whether the test may give `outcome` for the value that a tombstone deletes, which is unknown.
+    /// Whether the test may give `outcome` for the value that a record deletes, of which it may hold a part.
     pub(super) fn may_give(&self, outcome: bool, row: &Row<'_>) -> Result<bool, Fault> {
         match self {
             Self::Not(test) => test.may_give(!outcome, row),
@@ -119,11 +119,14 @@ impl Test {
         }
     }
 
-    /// Asking whether there is a value at all is not looking into it.
+    /// Whether it needs a part of the value that the record leaves out. Asking whether there is a value at
+    /// all does not.
     fn looks_into_value(&self, row: &Row<'_>) -> bool {
+        let is_blank = |value: Value<'_>| value.bytes().is_none_or(<[u8]>::is_empty);
+        let is_left_out = |slot| row.get(slot).is_ok_and(|value| value.is_none_or(is_blank));
         let depth = |operand: &Operand| match operand {
             Operand::Slot(slot) => match &row.field(*slot).source {
-                Source::Value(path) => Some(path.len()),
+                Source::Value(path) if is_left_out(*slot) => Some(path.len()),
                 _ => None,
             },
             Operand::Literal(_) => None,

@@ -34,7 +34,7 @@ impl Labeller {
         }
         let labels_any =
             key.is_some() || timestamp.is_some() || !headers.is_empty() || *provenance || partition.is_some();
-        Ok(labels_any.then(|| Self {
+        Ok((labels_any || options.upsert.is_some()).then(|| Self {
             key: key.clone().map(|field| lookup.add(field)),
             timestamp: timestamp.clone().map(|field| lookup.add(field)),
             headers: headers.iter().map(|(name, field)| (name.clone(), lookup.add(field.clone()))).collect(),
@@ -48,11 +48,12 @@ impl Labeller {
         self.partition.as_ref()?.find(&object.key)
     }
 
-    /// Pushes the record's label. After a fault the label is still to be pushed.
+    /// Pushes the record's label, with any `primary_key` as its key. After a fault the label is still to be pushed.
     pub(super) fn label(
         &self,
         record: Record<'_>,
         row: &Row<'_>,
+        primary_key: Option<&[u8]>,
         partition: Option<i32>,
         labels: &mut LabelsBuilder,
         scratch: &mut Vec<u8>,
@@ -68,7 +69,7 @@ impl Labeller {
         }
         let key = match self.key {
             Some(slot) => demand("key", row, slot, row.get(slot)?)?,
-            None => own.and_then(Label::key),
+            None => primary_key.or(own.and_then(Label::key)),
         };
         let timestamp = match self.timestamp {
             Some(slot) => time(row, slot)?,

@@ -11,6 +11,7 @@ pub(crate) mod number;
 pub(crate) mod projection;
 mod shaper;
 pub(crate) mod timestamp;
+mod upsert;
 mod value;
 
 use sluicebox_record::Cause;
@@ -19,6 +20,7 @@ pub use condition::Condition;
 pub use field::Field;
 pub use key_partition::KeyPartition;
 pub use shaper::{ShapeOptions, Shaper};
+pub use upsert::Upsert;
 
 use crate::json::cursor::SyntaxError;
 

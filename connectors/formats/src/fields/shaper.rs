@@ -8,7 +8,8 @@ use super::condition::Test;
 use super::labeller::Labeller;
 use super::lookup::{Lookup, Record, Row};
 use super::projection::Projection;
-use super::{Condition, Fault, Field, KeyPartition};
+use super::upsert::Keyer;
+use super::{Condition, Fault, Field, KeyPartition, Upsert};
 use crate::InvalidSetting;
 
 /// What is done to each record between reading and producing it.
@@ -22,6 +23,8 @@ pub struct ShapeOptions {
     pub drop: Vec<Field>,
     /// Where the key comes from.
     pub key: Option<Field>,
+    /// Instead of `key`: each record changes a row, and one that deletes it becomes a tombstone.
+    pub upsert: Option<Upsert>,
     /// Where the timestamp comes from.
     pub timestamp: Option<Field>,
     /// Headers' names, and where their values come from.
@@ -45,6 +48,7 @@ struct Plan {
     test: Option<Test>,
     projection: Option<Projection>,
     labeller: Option<Labeller>,
+    keyer: Option<Keyer>,
 }
 
 impl Shaper {
@@ -75,9 +79,10 @@ impl Shaper {
             test
         });
         let labeller = Labeller::new(&options, &mut lookup)?;
+        let keyer = options.upsert.as_ref().map(|upsert| Keyer::new(upsert, &mut lookup)).transpose()?;
         let projection = Projection::new(&options.select, &options.drop)?;
         let changes_any = test.is_some() || labeller.is_some() || projection.is_some();
-        let plan = Arc::new(Plan { lookup, test, projection, labeller });
+        let plan = Arc::new(Plan { lookup, test, projection, labeller, keyer });
         Ok(changes_any.then_some(Self { plan, projects: true }))
     }
 
@@ -89,6 +94,14 @@ impl Shaper {
     /// What becomes of one element of a partition. A tombstone has no fields, and stays as it is.
     pub fn apply_consumed(&self, element: Decoded) -> Vec<Decoded> {
         self.shape_element(element, None)
+    }
+
+    /// The primary key of the row that `object` is, if its name alone gives one.
+    pub fn key_of(&self, object: &ObjectId) -> Option<Vec<u8>> {
+        let (keyer, nothing) = (self.plan.keyer.as_ref()?, RecordBatch::single(Default::default()));
+        let (mut row, mut key) = (self.plan.lookup.row(), Vec::new());
+        row.read(Record::all(&nothing, Some(object)).next()?);
+        keyer.write(&row, &mut key).ok().map(|()| key)
     }
 
     /// Leaves `select` and `drop` to an [`Output`](crate::Output), whose folders may be named for a
@@ -109,6 +122,10 @@ impl Shaper {
         self.plan.projection.as_ref().filter(|_| self.projects)
     }
 
+    fn rewrites(&self) -> bool {
+        self.projection().is_some() || self.plan.keyer.as_ref().is_some_and(Keyer::may_delete)
+    }
+
     fn shape_element(&self, element: Decoded, object: Option<&ObjectId>) -> Vec<Decoded> {
         match element {
             Ok(batch) => self.shape(batch, object),
@@ -126,12 +143,13 @@ impl Shaper {
             row: self.plan.lookup.row(),
             labels: LabelsBuilder::default(),
             partition: self.plan.labeller.as_ref().zip(object).and_then(|(it, object)| it.partition(object)),
+            key: Vec::new(),
             scratch: Vec::new(),
             kept: Vec::with_capacity(batch.len()),
             rejections: Vec::new(),
         };
         let mut records = Record::all(&batch, object);
-        let rewritten = if self.projection().is_some() {
+        let rewritten = if self.rewrites() {
             Some(batch.rewrite(|_, output| records.next().is_some_and(|record| pass.keeps(record, output))))
         } else {
             records.by_ref().for_each(|record| _ = pass.keeps(record, &mut Vec::new()));
@@ -153,6 +171,7 @@ struct Pass<'a> {
     labels: LabelsBuilder,
     /// The one that the object's key names.
     partition: Option<i32>,
+    key: Vec<u8>,
     scratch: Vec<u8>,
     kept: Vec<usize>,
     rejections: Vec<(usize, Rejection)>,
@@ -176,22 +195,37 @@ impl<'a> Pass<'a> {
 
     #[inline]
     fn shape(&mut self, record: Record<'a>, output: &mut Vec<u8>) -> Result<bool, Fault> {
-        let Plan { test, labeller, .. } = &*self.shaper.plan;
+        let Plan { test, labeller, keyer, .. } = &*self.shaper.plan;
         self.row.read(record);
+        // It is a fault only in a record that passes.
+        let deletes = keyer.as_ref().map_or(Ok(false), |keyer| keyer.deletes(&self.row));
         let passes = match test {
             // Without its tombstone, a key whose value had passed would come back to life.
-            Some(test) if record.is_tombstone() => test.may_give(true, &self.row)?,
+            Some(test) if record.is_tombstone() || matches!(deletes, Ok(true)) => {
+                test.may_give(true, &self.row)?
+            }
             Some(test) => test.passes(&self.row)?,
             None => true,
         };
         if !passes {
             return Ok(false);
         }
-        if let Some(projection) = self.shaper.projection() {
-            projection.apply(record, output)?;
+        if let Some(keyer) = keyer {
+            keyer.write(&self.row, &mut self.key)?;
+        }
+        let deletes = deletes?;
+        match self.shaper.projection() {
+            _ if deletes => {}
+            Some(projection) => projection.apply(record, output)?,
+            None if self.shaper.rewrites() => output.extend_from_slice(record.bytes),
+            None => {}
         }
         if let Some(labeller) = labeller {
-            labeller.label(record, &self.row, self.partition, &mut self.labels, &mut self.scratch)?;
+            let key = keyer.as_ref().map(|_| &self.key[..]);
+            labeller.label(record, &self.row, key, self.partition, &mut self.labels, &mut self.scratch)?;
+        }
+        if deletes {
+            self.labels.mark_tombstone();
         }
         Ok(true)
     }

@@ -34,8 +34,7 @@ struct Layers {
 
 impl Cache {
     pub(super) fn new(folder: &Path) -> Result<Self, redb::Error> {
-        let file = Unsynced(tempfile::tempfile_in(folder)?);
-        let store = Database::builder().set_cache_size(MEMORY).create_with_backend(file)?;
+        let store = scratch_database(folder)?;
         let layers = Layers { written: write(&store, &Changes::new())?, unwritten: Changes::new(), bytes: 0 };
         Ok(Self { layers: layers.into(), store })
     }
@@ -113,6 +112,12 @@ fn write(
     drop(table);
     writing.commit()?;
     Ok(store.begin_read()?.open_table(TABLE)?)
+}
+
+/// An empty store that lasts as long as it is open.
+pub(crate) fn scratch_database(folder: &Path) -> Result<Database, redb::Error> {
+    let file = Unsynced(tempfile::tempfile_in(folder)?);
+    Ok(Database::builder().set_cache_size(MEMORY).create_with_backend(file)?)
 }
 
 /// The file dies with the process, so waiting for the disk would gain nothing.

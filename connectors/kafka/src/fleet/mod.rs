@@ -22,6 +22,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use cache::scratch_database;
 pub use ledger::{Snapshot, Unfinished};
 use sluicebox_engine::Source;
 use sluicebox_record::{Health, Impact, MIB, Pool, ServiceHealth};

@@ -1,6 +1,7 @@
 //! The options of Kafka and its Schema Registry.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -9,7 +10,7 @@ use sluicebox_formats::Field;
 use sluicebox_kafka::Start;
 
 use super::security::{AuthOptions, TlsOptions};
-use crate::config::values::{At, Brokers, List, Parsed, Property, TopicName};
+use crate::config::values::{At, Brokers, Interval, List, Parsed, Property, Size, TopicName};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `brokers`")]
@@ -42,9 +43,9 @@ pub(crate) struct RegistryOptions {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KafkaSink {
-    /// The topic, for every route that names none. It must exist, and may be compacted only with `key`.
+    /// The topic, for every route that names none. It must exist, and may be compacted only with `key` or `primary_key`.
     pub(crate) topic: At<TopicName>,
-    /// Create a missing topic with the broker's defaults. Default: `false`.
+    /// Create a missing topic with the broker's defaults; for upserts, a compacted one. Default: `false`.
     #[serde(default)]
     pub(crate) create_topic: bool,
     /// For a restore: settings of the topic that it creates, over those in the backup.
@@ -53,6 +54,20 @@ pub(crate) struct KafkaSink {
     /// The field that gives each record's key, such as `value.user.id` or `object`. A record without
     /// it is a dead letter, unless the name ends in `?`. Default: no key.
     pub(crate) key: Option<At<Parsed<Field>>>,
+    /// `upsert` takes each record as a change to the row with its `primary_key`. Default: `append`.
+    pub(crate) mode: Option<At<SinkMode>>,
+    /// For upserts: the fields that name a row, such as `value.id`. The key is a JSON object of them.
+    pub(crate) primary_key: Option<At<List<Parsed<Field>>>>,
+    /// For upserts: the field that marks a record as a delete, such as `value.op`. A record without it is a
+    /// dead letter, unless the name ends in `?`. Default: no record deletes.
+    pub(crate) operation: Option<At<Parsed<Field>>>,
+    /// The values of `operation`, in any case, that make a tombstone. Default: `d`, `delete`, `-D` and `-U`.
+    pub(crate) delete_values: Option<At<List<String>>>,
+    /// For upserts: whether the value repeats the key's fields. Default: `all`.
+    pub(crate) value_fields: Option<At<ValueFields>>,
+    /// For upserts: gather an object's records, and send only the last change to each key. The first limit
+    /// reached counts. Default: every change is sent.
+    pub(crate) buffer: Option<At<BufferOptions>>,
     /// The field that gives each record's time: RFC 3339, or a count since 1970. Default: the time of
     /// producing.
     pub(crate) timestamp: Option<At<Parsed<Field>>>,
@@ -83,6 +98,31 @@ pub(crate) struct KafkaSink {
     pub(crate) properties: BTreeMap<String, At<Property>>,
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum SinkMode {
+    Append,
+    Upsert,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ValueFields {
+    All,
+    ExceptKey,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as `{ rows = 10000, interval = \"1s\" }`")]
+pub(crate) struct BufferOptions {
+    /// The number of records gathered. Default: `10000`.
+    pub(crate) rows: Option<NonZeroUsize>,
+    /// Their size, with 128 bytes for each. No more than about a 60th of `memory` is used. Default: `4MiB`.
+    pub(crate) size: Option<Size>,
+    /// The time since the first of them. Default: `1s`.
+    pub(crate) interval: Option<Interval>,
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct KafkaSource {
@@ -99,6 +139,9 @@ pub(crate) struct KafkaSource {
     pub(crate) decode: Option<At<DecodeName>>,
     /// What the keys hold. Default: `auto`.
     pub(crate) decode_key: Option<At<DecodeName>>,
+    /// Read an upsert topic as every change to its rows: each with `_op`, which is `insert`, `update-before`,
+    /// `update-after` or `delete`. Default: `false`.
+    pub(crate) changelog: Option<At<bool>>,
     /// This source's own cluster. It replaces all of `[kafka]`.
     pub(crate) brokers: Option<Brokers>,
     /// Replaces the `auth` of `[kafka]`.

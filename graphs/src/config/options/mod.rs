@@ -15,7 +15,9 @@ use std::path::PathBuf;
 
 pub(crate) use aws::{AwsOptions, is_region};
 pub(crate) use files::{Codec, Encryption, FileFormat, S3Sink};
-pub(crate) use kafka::{DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions};
+pub(crate) use kafka::{
+    DecodeName, Encode, KafkaOptions, KafkaSink, KafkaSource, RegistryOptions, SinkMode, ValueFields,
+};
 pub(crate) use kinesis::KinesisSource;
 pub(crate) use objects::{AfterKind, Changes, NotificationOptions, ObjectOrder, ObjectSource, RouteOptions};
 pub(crate) use reading::{Compression, FormatName, Reading, Validate};

@@ -32,7 +32,8 @@ with_reading! {
         /// `all` also delivers deletions, every version, and headers that describe the object. Default:
         /// `creates`, which is each new or overwritten object.
         pub(crate) changes: Option<At<Changes>>,
-        /// `folder` delivers the objects of one folder one after another, in key order. Default: `any`.
+        /// `prefix` delivers all objects one after another, in key order, and `folder` those of each folder. A queue
+        /// has only `any`, which an upsert sink needs to be told. Default: `prefix` for upserts, else `any`.
         pub(crate) order: Option<At<ObjectOrder>>,
         /// The ARN of a role to assume, for the queue and the buckets.
         pub(crate) role: Option<RoleArn>,
@@ -108,7 +109,7 @@ with_reading! {
 
 /// The options that only an `sqs` source has, and those that only an `s3` source has.
 pub(super) const OF_QUEUES: &[&str] = &["queue", "notification", "buckets"];
-pub(super) const OF_POLLING: &[&str] = &["url", "poll_interval", "since", "start_after", "changes", "order"];
+pub(super) const OF_POLLING: &[&str] = &["url", "poll_interval", "since", "start_after", "changes"];
 
 /// Takes the other type's options out of a source's schema.
 pub(super) fn without(names: &'static [&str]) -> impl FnMut(&mut Schema) {
@@ -129,11 +130,12 @@ pub(crate) enum Changes {
     All,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ObjectOrder {
     Any,
     Folder,
+    Prefix,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

@@ -36,4 +36,5 @@ mod security;
 mod shutdown;
 mod status;
 mod support;
+mod upserts;
 mod workers;
