@@ -133,6 +133,7 @@ impl Job {
             outcome = &mut outcome => return outcome.or_else(explain),
             () = stop => control.drain(),
         }
+        tracing::warn!("finishing what has begun; Ctrl-C stops at once");
         let _ = timeout(self.config.process.drain_timeout, outcome).await;
         Err(RunError::Interrupted)
     }

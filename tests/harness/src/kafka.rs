@@ -45,6 +45,12 @@ impl Kafka {
         Topic { name: name.to_owned(), kafka: self.clone(), delete_on_drop: true }
     }
 
+    /// Whether any consumer is in `group`.
+    pub fn has_members(&self, group: &str) -> bool {
+        let groups = self.consumer().fetch_group_list(Some(group), PATIENCE).expect("describe a group");
+        groups.groups().iter().any(|group| !matches!(group.state(), "Empty" | "Dead"))
+    }
+
     /// Settings for a client of this broker.
     pub fn config(&self) -> ClientConfig {
         let mut config = ClientConfig::new();
@@ -57,8 +63,13 @@ impl Kafka {
     }
 
     fn consumer(&self) -> BaseConsumer {
+        self.consumer_at("read_committed")
+    }
+
+    fn consumer_at(&self, isolation: &str) -> BaseConsumer {
         let mut config = self.config();
         config
+            .set("isolation.level", isolation)
             .set("group.id", "harness")
             .set("enable.auto.commit", "false")
             .set("enable.partition.eof", "true")
@@ -127,8 +138,21 @@ impl Topic {
         count.unwrap_or_default()
     }
 
+    /// Waits until no transaction hides a record. A commit returns before its markers are written, and a
+    /// killed producer's transaction stays open until it times out.
+    pub fn wait_for_markers(&self) {
+        wait_until("every transaction has ended", || {
+            let written = self.try_count_at("read_uncommitted");
+            written.is_some() && self.try_count() == written
+        });
+    }
+
     fn try_count(&self) -> Option<u64> {
-        let consumer = self.kafka.consumer();
+        self.try_count_at("read_committed")
+    }
+
+    fn try_count_at(&self, isolation: &str) -> Option<u64> {
+        let consumer = self.kafka.consumer_at(isolation);
         let ends = positions(&consumer, &self.name, Offset::End)?;
         let ends = consumer.offsets_for_times(ends, PATIENCE).ok()?;
         let ends = ends.elements();

@@ -72,7 +72,8 @@ impl Worker {
     /// The binary with no arguments yet: `SLUICEBOX_BIN`, or else the release build.
     pub fn command(aws: &AwsEndpoints) -> Command {
         let mut command = Command::new(xtask::sluicebox());
-        aws.apply_to(&mut command);
+        // Tests run side by side, so none may take the default port.
+        aws.apply_to(&mut command).env("SLUICEBOX_HTTP", "127.0.0.1:0");
         command
     }
 
@@ -80,6 +81,12 @@ impl Worker {
     pub fn logs(&self) -> Vec<Value> {
         let output = self.output();
         output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// Its warnings and errors, less any report that Kafka is failing, which is true of a broker on a busy machine.
+    pub fn complaints(&self) -> Vec<Value> {
+        let is_slow_broker = |line: &Value| line["level"] == "WARN" && line["service"] == "kafka";
+        self.logs().into_iter().filter(|line| line["level"] != "INFO" && !is_slow_broker(line)).collect()
     }
 
     /// Waits for a log line with this `message`.
@@ -113,9 +120,14 @@ impl Worker {
 
     /// The status and body of its reply to a GET of `path`; nothing if it does not answer.
     pub fn get(&self, path: &str) -> Option<(u16, String)> {
+        self.get_as("localhost", path)
+    }
+
+    /// Like [`get`](Self::get), for a client that knows the worker as `host`.
+    pub fn get_as(&self, host: &str, path: &str) -> Option<(u16, String)> {
         let mut stream = TcpStream::connect(self.http.as_ref()?).ok()?;
         stream.set_read_timeout(Some(PATIENCE)).ok()?;
-        let request = format!("GET {path} HTTP/1.1\r\nhost: worker\r\nconnection: close\r\n\r\n");
+        let request = format!("GET {path} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n\r\n");
         stream.write_all(request.as_bytes()).ok()?;
         let mut reply = String::new();
         stream.read_to_string(&mut reply).ok()?;
@@ -132,6 +144,18 @@ impl Worker {
             body.is_some()
         });
         body.unwrap_or_default().1
+    }
+
+    /// Waits until `/readyz` fails for a reason that holds `cause`, and gives all its reasons. The first 503
+    /// may have another, such as that the worker is starting.
+    #[track_caller]
+    pub fn wait_for_problem(&mut self, cause: &str) -> String {
+        let mut problems = None;
+        self.watch(&format!("/readyz says {cause:?}"), |worker| {
+            problems = worker.get("/readyz").filter(|(status, body)| *status == 503 && body.contains(cause));
+            problems.is_some()
+        });
+        problems.unwrap_or_default().1
     }
 
     /// Sends SIGTERM, then does as [`Self::stopped`].

@@ -108,6 +108,8 @@ transaction.state.log.num.partitions=4
 group.initial.rebalance.delay.ms=0
 log.cleaner.dedupe.buffer.size=16777216
 log.segment.delete.delay.ms=1000
+# Tests write records with old timestamps, which the check every five minutes would otherwise delete.
+log.retention.hours=876000
 "
     ))
 }

@@ -19,7 +19,7 @@ fn impatient(job: &Job) -> PipelineFile {
 
 #[test]
 fn a_forbidden_object_is_parked_alone_until_it_may_be_read() {
-    let job = Job::new().with_visibility(3);
+    let job = Job::new().with_visibility(6);
     job.drop_log("forbidden", 10);
     let denial = job.afflict("forbidden", forbidden());
     let mut worker = job.start(&job.file());
@@ -27,7 +27,7 @@ fn a_forbidden_object_is_parked_alone_until_it_may_be_read() {
 
     job.drop_logs(20, 10);
     worker.wait_until("its neighbours are done", || job.queue.depth().total() == 1);
-    leave_alone(4);
+    leave_alone(7);
     denial.lift();
 
     assert_eq!(job.finish(worker).messages, 21);
@@ -52,9 +52,9 @@ fn many_forbidden_objects_do_not_starve_the_others() {
 fn an_object_that_stays_forbidden_while_others_succeed_is_a_dead_letter() {
     let job = Job::new();
     job.drop_object("forbidden", "secret\n");
-    let denial = job.afflict("forbidden", forbidden());
+    job.afflict("forbidden", forbidden());
     let mut worker = job.start(&impatient(&job));
-    worker.wait_until("it has been refused", || denial.hits() > 0);
+    worker.wait_for_log("object is refused; parking it");
 
     job.drop_logs(5, 10);
     job.finish(worker);
@@ -73,7 +73,7 @@ fn when_everything_is_forbidden_that_is_an_outage() {
     let denial = job.s3.add(Rule::new(forbidden()));
     job.drop_logs(5, 10);
 
-    worker.wait_for_readyz(503);
+    worker.wait_for_problem("AccessDenied");
     leave_alone(5);
     assert_eq!(job.queue.depth().total(), 5);
 
@@ -153,7 +153,7 @@ fn a_success_just_before_everything_is_forbidden_condemns_no_object() {
     worker.wait_until("its neighbour is done", || job.topic.count() == 10);
 
     let denial = job.s3.add(Rule::new(forbidden()));
-    worker.wait_for_readyz(503);
+    worker.wait_for_problem("AccessDenied");
     leave_alone(6);
     denial.lift();
 

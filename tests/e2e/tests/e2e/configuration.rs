@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use sluicebox_harness::{PipelineFile, Services, Worker, unique_name};
+use sluicebox_harness::{PipelineFile, Scratch, Services, Worker, unique_name};
 
 use crate::support::Job;
 
@@ -154,7 +154,10 @@ fn a_taken_default_port_is_only_a_warning() {
     job.drop_log("log", 10);
     // If this fails, something else holds the port, which serves as well.
     let _taken = TcpListener::bind("127.0.0.1:9464");
-    let mut worker = Worker::spawn_text(&job.file().text(), &job.aws(), &[]);
+    let (folder, mut command) = (Scratch::new("worker"), Worker::command(&job.aws()));
+    let file = folder.path().join("pipeline.toml");
+    std::fs::write(&file, job.file().text()).unwrap();
+    let mut worker = Worker::spawn_in(folder, command.arg("run").arg(file).env_remove("SLUICEBOX_HTTP"));
 
     job.wait_until_empty(&mut worker);
 
@@ -175,7 +178,7 @@ fn a_healthy_worker_is_ready_and_logs_only_json() {
 
     let logs = worker.logs();
     assert_eq!(logs.len(), worker.output().lines().count());
-    assert!(logs.iter().all(|line| line["level"] == "INFO" && line["message"].is_string()), "{logs:#?}");
+    assert!(worker.complaints().is_empty() && logs.iter().all(|line| line["message"].is_string()), "{logs:#?}");
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn an_interrupted_copy_finishes_what_it_began_and_fails() {
     wait_until("the download has begun", || hold.hits() > 0);
 
     cp.signal("TERM");
-    crate::support::leave_alone(1);
+    wait_until("it has heard", || cp.output().contains("finishing what has begun"));
     hold.lift();
 
     assert_eq!(cp.wait().code(), Some(1));

@@ -64,7 +64,7 @@ fn an_object_of_nothing_but_bad_records_gives_a_letter_for_each() {
 
 #[test]
 fn redrive_leaves_bad_messages_to_the_queues_policy() {
-    let job = Job::new().with_visibility(2);
+    let job = Job::new().with_visibility(5);
     let rejects = Services::from_env().queue(30);
     job.queue.redrive_to(&rejects, 2);
     job.queue.send("not a notification");

@@ -6,11 +6,14 @@ use sluicebox_harness::{Queue, Services, Worker};
 
 use crate::support::{Job, leave_alone};
 
+// A lease is renewed after a third of the visibility timeout. Where a test fails if it lapses, the other two
+// thirds are the pause that a busy machine may take: at least four seconds.
+
 #[test]
 fn work_that_outlasts_the_visibility_timeout_is_delivered_once() {
-    let job = Job::new().with_visibility(2);
+    let job = Job::new().with_visibility(6);
     let objects = job.drop_logs(10, 1000);
-    job.s3.add(Rule::new(Fault::RateCap(objects[0].size / 10)));
+    job.s3.add(Rule::new(Fault::RateCap(objects[0].size / 13)));
     let mut first = job.start(&job.file());
     first.wait_until("one worker holds them all", || job.queue.depth().in_flight == 10);
     let second = job.start(&job.file());
@@ -23,12 +26,12 @@ fn work_that_outlasts_the_visibility_timeout_is_delivered_once() {
 
 #[test]
 fn messages_that_wait_their_turn_keep_their_leases() {
-    let job = Job::new().with_visibility(3);
+    let job = Job::new().with_visibility(6);
     job.drop_logs(300, 2);
     let hold = job.s3.add(Rule::new(Fault::Hold));
     let worker = job.start(&job.file());
 
-    leave_alone(7);
+    leave_alone(10);
     hold.lift();
 
     assert_eq!(job.finish(worker).messages, 300);
@@ -46,11 +49,9 @@ fn expect_patient_retries(job: &Job) -> Worker {
     let requests = job.sqs.requests(|_| true).len() as u64;
     assert!(requests <= 10 * started.elapsed().as_secs(), "{requests} requests");
     let name = job.queue.url.rsplit('/').next().unwrap();
-    let cause = worker.wait_for_readyz(503);
-    assert!(cause.contains(name), "{cause}");
+    worker.wait_for_problem(name);
     assert_eq!(worker.get("/healthz").unwrap().0, 200);
-    let mut complaints = worker.logs();
-    complaints.retain(|line| line["level"] == "WARN" || line["level"] == "ERROR");
+    let complaints = worker.complaints();
     assert!(matches!(&complaints[..], [only] if only.to_string().contains(name)), "{complaints:#?}");
     worker
 }
@@ -141,9 +142,9 @@ fn a_heartbeat_that_fails_is_tried_again_before_the_lease_ends() {
 
 #[test]
 fn a_heartbeat_that_is_never_answered_does_not_cost_the_lease() {
-    let job = Job::new().with_visibility(6);
+    let job = Job::new().with_visibility(12);
     let object = job.drop_log("slow", 1000);
-    job.afflict("slow", Fault::RateCap(object.size / 9));
+    job.afflict("slow", Fault::RateCap(object.size / 15));
     job.sqs.add(Rule::new(Fault::Hold).when(|it| it.is("ChangeMessageVisibility")).times(1));
     let workers = [job.start(&job.file()), job.start(&job.file())];
 

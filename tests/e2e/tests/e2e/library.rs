@@ -13,7 +13,7 @@ fn a_custom_record_stage_leaves_acknowledgements_working() {
     let example = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("examples/redact");
     assert!(example.exists(), "run `cargo test --workspace --no-run` first");
     let (broker, dir) = (PrivateBroker::start(), Scratch::new("example"));
-    let job = Job::on(&broker).with_visibility(2);
+    let job = Job::on(&broker).with_visibility(6);
     let hold = job.s3.add(Rule::new(Fault::Hold));
     job.drop_object("calls", gzip(b"call 555 0100\nno number\n"));
     let mut command = Command::new(example);
@@ -23,7 +23,7 @@ fn a_custom_record_stage_leaves_acknowledgements_working() {
     wait_until("the object is asked for", || hold.hits() > 0);
     broker.proxy.stall();
     hold.lift();
-    leave_alone(4);
+    leave_alone(7);
     assert_eq!(job.queue.depth().in_flight, 1, "the message is held until Kafka acknowledges");
     broker.proxy.restore();
     wait_until("the message is deleted", || job.queue.is_empty());

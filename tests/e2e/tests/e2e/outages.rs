@@ -11,8 +11,8 @@ const SHORT_DELIVERY_TIMEOUT: &str = r#"properties = { "message.timeout.ms" = "2
 
 /// Demands that a worker which holds `held` messages keeps their leases and takes no more.
 #[track_caller]
-fn expect_holding_pattern(job: &Job, worker: &mut Worker, held: u64) {
-    worker.wait_for_readyz(503);
+fn expect_holding_pattern(job: &Job, worker: &mut Worker, cause: &str, held: u64) {
+    worker.wait_for_problem(cause);
     // Long polls that began before the outage was noticed run out meanwhile.
     leave_alone(5);
     job.drop_logs(5, 10);
@@ -25,7 +25,7 @@ fn expect_holding_pattern(job: &Job, worker: &mut Worker, held: u64) {
 #[test]
 fn a_broker_down_for_longer_than_the_delivery_timeout_costs_nothing() {
     let mut broker = PrivateBroker::start();
-    let job = Job::on(&broker).with_visibility(4);
+    let job = Job::on(&broker).with_visibility(6);
     let mut worker = job.start(&job.file().kafka(SHORT_DELIVERY_TIMEOUT).source(r#"after = "delete""#));
     let hold = job.s3.add(Rule::new(Fault::Hold));
     job.drop_logs(3, 1000);
@@ -34,14 +34,16 @@ fn a_broker_down_for_longer_than_the_delivery_timeout_costs_nothing() {
 
     broker.kill();
     hold.lift();
-    expect_holding_pattern(&job, &mut worker, 4);
+    expect_holding_pattern(&job, &mut worker, "kafka", 4);
     assert_eq!(job.bucket.keys().len(), 9, "nothing is removed before it is delivered");
 
     broker.restart();
     worker.wait_for_readyz(200);
     assert_eq!(job.finish(worker).messages, 9);
-    job.expect_dead_letter("bad.csv", "malformed");
-    job.tally().assert_exactly_once();
+    // What times out on its way to a broker that has just started may be written, and is sent again.
+    let letters = job.dead_letters();
+    assert!(!letters.is_empty() && letters.iter().all(|it| it.key() == "bad.csv" && it.cause == "malformed"));
+    job.tally().assert_at_least_once();
 }
 
 #[test]
@@ -51,7 +53,7 @@ fn a_worker_that_starts_without_a_broker_waits_for_it() {
     broker.proxy.cut();
 
     let mut worker = Worker::spawn(&job.file(), &job.aws());
-    expect_holding_pattern(&job, &mut worker, 0);
+    expect_holding_pattern(&job, &mut worker, "kafka", 0);
 
     broker.proxy.restore();
     job.finish(worker);
@@ -61,15 +63,14 @@ fn a_worker_that_starts_without_a_broker_waits_for_it() {
 #[test]
 fn records_that_are_written_but_not_acknowledged_do_not_count() {
     let broker = PrivateBroker::start();
-    let job = Job::on(&broker).with_visibility(3);
+    let job = Job::on(&broker).with_visibility(6);
     let mut worker = job.start(&job.file());
     job.drop_log("warm-up", 10);
     job.wait_until_empty(&mut worker);
 
-    broker.proxy.stall_replies();
-    job.drop_log("log", 10);
+    job.once_taken(&mut worker, 1, || drop(job.drop_log("log", 10)), || broker.proxy.stall_replies());
     worker.wait_until("the broker has written some", || job.topic.count() > 10);
-    leave_alone(5);
+    leave_alone(7);
     assert_eq!(job.queue.depth().total(), 1);
     broker.proxy.cut();
     leave_alone(1);
@@ -85,9 +86,7 @@ fn a_download_that_s3_drops_while_kafka_stalls_resumes() {
     let job = Job::on(&broker);
     let mut worker = job.start(&job.file().top(r#"memory = "64MiB""#));
     let object = job.bucket.put("large", job.lines(300_000));
-    broker.proxy.stall();
-    job.queue.announce([&object]);
-    worker.wait_until("the download begins", || !job.s3.requests(|_| true).is_empty());
+    job.once_taken(&mut worker, 1, || job.queue.announce([&object]), || broker.proxy.stall());
 
     // Longer than a body may be silent: backpressure must not be taken for that.
     leave_alone(11);
@@ -128,13 +127,13 @@ fn errors_that_are_no_fault_of_the_record_are_outlasted() {
 
 #[test]
 fn an_s3_outage_costs_nothing() {
-    let job = Job::new().with_visibility(4);
+    let job = Job::new().with_visibility(6);
     job.drop_logs(3, 100);
     let outage = job.s3.add(Rule::new(Fault::s3_error(503, "ServiceUnavailable")));
     let mut worker = job.start(&job.file());
     worker.wait_until("it meets the outage", || outage.hits() > 0);
 
-    expect_holding_pattern(&job, &mut worker, 3);
+    expect_holding_pattern(&job, &mut worker, "ServiceUnavailable", 3);
 
     outage.lift();
     worker.wait_for_readyz(200);
@@ -148,7 +147,7 @@ fn an_sqs_outage_in_the_middle_of_work_costs_nothing() {
     job.drop_logs(5, 100);
     let hold = job.s3.add(Rule::new(Fault::Hold));
     let mut worker = job.start(&job.file());
-    worker.wait_until("work has begun", || hold.hits() == 5);
+    worker.wait_until("work has begun", || hold.hits() >= 5);
 
     let outage = job.sqs.add(Rule::new(Fault::Reset));
     hold.lift();

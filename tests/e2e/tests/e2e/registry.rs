@@ -169,8 +169,8 @@ fn an_outage_is_waited_out_and_shows_no_secret() {
     let url = rig.proxy.url().replace("//", "//me:hush@");
     let mut worker = rig.job.start(&rig.file_with(&format!("url = {url:?}")));
     worker.wait_until("it has retried", || outage.hits() > 3);
-    let why = worker.wait_for_readyz(503);
-    assert!(why.contains("schema registry") && !why.contains("hush"), "{why}");
+    let why = worker.wait_for_problem("schema registry");
+    assert!(!why.contains("hush"), "{why}");
     outage.lift();
     worker.wait_for_readyz(200);
     assert!(!Value::from(worker.logs()).to_string().contains("hush"));
@@ -186,7 +186,7 @@ fn a_refused_token_is_an_outage() {
     rig.job.drop_object("a.avro", people());
     let mut worker = rig.job.start(&rig.file_with(&format!("url = {:?}, token = \"ours\"", rig.proxy.url())));
     worker.wait_until("it has retried", || rig.proxy.requests(|_| true).len() > 3);
-    assert!(worker.wait_for_readyz(503).contains("401"));
+    worker.wait_for_problem("401");
     rig.registry.demand("Bearer ours");
     assert_eq!(rig.job.finish(worker).records_delivered, 1);
 }

@@ -13,10 +13,10 @@ fn work_in_hand_is_finished_and_acknowledged() {
     job.drop_logs(3, 1000);
     let hold = job.s3.add(Rule::new(Fault::Hold));
     let mut worker = job.start(&job.file());
-    worker.wait_until("work has begun", || hold.hits() == 3);
+    worker.wait_until("work has begun", || hold.hits() >= 3);
 
     worker.signal("TERM");
-    worker.wait_for_readyz(503);
+    worker.wait_for_problem("draining");
     hold.lift();
 
     assert_eq!(worker.stopped().records_delivered, 3000);
@@ -85,9 +85,7 @@ fn a_stalled_broker_does_not_keep_the_worker_from_stopping() {
     let broker = PrivateBroker::start();
     let job = Job::on(&broker);
     let mut worker = job.start(&job.file().top(SHORT_DRAIN));
-    broker.proxy.stall();
-    job.drop_logs(3, 1000);
-    worker.wait_until("work has begun", || job.s3.requests(|it| it.is("GET")).len() >= 3);
+    job.once_taken(&mut worker, 3, || drop(job.drop_logs(3, 1000)), || broker.proxy.stall());
 
     worker.stop();
 

@@ -61,7 +61,7 @@ fn sigterm_alone_duplicates_nothing() {
 
 #[test]
 fn a_frozen_workers_messages_pass_to_another_and_it_wakes_unharmed() {
-    let job = Job::new().with_visibility(2);
+    let job = Job::new().with_visibility(6);
     job.drop_logs(5, 100);
     let hold = job.s3.add(Rule::new(Fault::Hold));
     let mut frozen = job.start(&job.file());

@@ -29,8 +29,8 @@ fn a_vanished_upload_stops_its_partition_until_it_is_repaired() {
     archive.produce(1, 0..10);
     let mut worker = archive.worker("", "flush.count = 10");
     worker.wait_for_log("partition stopped");
-    let problems = worker.wait_for_readyz(503);
-    assert!(problems.contains("offsets 0 to 9") && problems.contains("offsets repair"), "{problems}");
+    let problems = worker.wait_for_problem("offsets 0 to 9");
+    assert!(problems.contains("offsets repair"), "{problems}");
     worker.wait_until("the other partition is stored", || archive.has_reached(1, 10));
     assert_eq!(archive.stored(), all(1..2, 0..10));
 

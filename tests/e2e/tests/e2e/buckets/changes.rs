@@ -160,7 +160,7 @@ fn a_listing_that_fails_or_is_damaged_deletes_nothing() {
     }
     let refusal = job.s3.add(Rule::new(Fault::s3_error(403, "AccessDenied")).when(is_listing));
     worker.wait_until("it says what to allow", || refusal.hits() > 1);
-    assert!(worker.wait_for_readyz(503).contains("s3:ListBucketVersions"));
+    worker.wait_for_problem("s3:ListBucketVersions");
     refusal.lift();
     job.s3.add(Rule::new(Fault::s3_error(501, "NotImplemented")).when(|it| it.query.starts_with("versions")));
     worker.wait_for_readyz(200);

@@ -179,6 +179,8 @@ fn a_sink_waits_for_the_connector_to_stop_and_goes_on_after_its_index() {
     Outcome::of(&mut connector.command(&["run"], &folder))
         .expect(2, &[&format!("connect-{}", connector.name)]);
     drop(lenses);
+    let group = format!("connect-{}", connector.name);
+    sluicebox_harness::wait_until("the connector has left", || !topic.kafka.has_members(&group));
 
     let files = as_text(connector.write(&bucket, 1));
     assert_eq!(files, [(format!("lake/{}/0/000000000003.json", topic.name), "2\n3\n".into())]);

@@ -97,7 +97,7 @@ fn work_that_cannot_start_stays_in_the_queue_and_done_work_is_trimmed() {
     assert!(
         letters.len() as u64 == MESSAGES && letters.windows(2).all(|pair| pair[0].key() != pair[1].key())
     );
-    assert!(once.ledger.untrimmed() > Some(0));
+    assert!(once.ledger.work.count() >= MESSAGES);
     // A worker trims when it starts, and then every minute.
     once.start(&file).wait_until("the work topic is empty", || once.ledger.untrimmed() == Some(0));
 }

@@ -53,6 +53,7 @@ fn a_file_is_copied_again_only_once_it_has_changed() {
     fs::write(folder.join("sub/b"), "second\n").unwrap();
     cp(folder.to_str().unwrap()).expect(3, &["1 record delivered", "1 object done by", "1 dead letter"]);
 
+    site.wait_for_markers();
     site.expect_records([r#"{"a":"1","b":"2"}"#, "first", "second"]);
     assert_eq!(site.dead_letters().len(), 1);
     cp("-").expect(2, &["a pipe cannot be read again"]);

@@ -55,7 +55,22 @@ impl Site {
     }
 
     fn call(&self, file: &PipelineFile, line: &str) -> Outcome {
-        Outcome::of(&mut self.command(file, line))
+        let outcome = Outcome::of(&mut self.command(file, line));
+        if line.starts_with("dead-letters replay") {
+            self.wait_for_markers();
+        }
+        outcome
+    }
+
+    /// Like [`Job::cp`], and returns once a reader can see all that it has committed.
+    fn cp(&self, from: &str, flags: &[&str]) -> Outcome {
+        let outcome = self.job.cp(from, flags);
+        self.wait_for_markers();
+        outcome
+    }
+
+    fn wait_for_markers(&self) {
+        [&self.topic, &self.dead_letter_topic].into_iter().for_each(Topic::wait_for_markers);
     }
 
     fn spawn(&self, command: &mut Command) -> Process {
