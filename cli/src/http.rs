@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use hyper::body::Incoming;
 use hyper::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HeaderValue, X_CONTENT_TYPE_OPTIONS,
+    ALLOW, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, HOST, HeaderValue, X_CONTENT_TYPE_OPTIONS,
 };
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -17,7 +17,7 @@ use sluicebox_graphs::report::Status;
 use tokio::net::TcpListener;
 
 use crate::recent::Recent;
-use crate::{Failure, metrics};
+use crate::{Failure, audience, metrics};
 
 pub(crate) const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9464));
 
@@ -41,12 +41,15 @@ const FILES: &[(&str, &str, &str)] = &[
 struct Port {
     monitor: Monitor,
     recent: Recent,
+    /// Whether other machines see names too.
+    is_public: bool,
 }
 
 /// Starts answering in the background. Only an address that the user `chose` has to be free, so
 /// that several workers can share a machine and a file.
 pub(crate) async fn serve(
     chosen: Option<SocketAddr>,
+    is_public: bool,
     monitor: Monitor,
     recent: Recent,
 ) -> Result<(), Failure> {
@@ -55,7 +58,7 @@ pub(crate) async fn serve(
         Ok(listener) => {
             let page = format!("http://{}/", listener.local_addr().unwrap_or(address));
             tracing::info!(page, "serving the status, metrics and health probes");
-            tokio::spawn(accept(listener, Port { monitor, recent }));
+            tokio::spawn(accept(listener, Port { monitor, recent, is_public }));
         }
         Err(error) if chosen.is_none() => {
             tracing::warn!(%address, %error, "no status, metrics or health probes; set `http` to a free port")
@@ -71,7 +74,7 @@ pub(crate) async fn serve(
 
 async fn accept(listener: TcpListener, port: Port) {
     loop {
-        let Ok((socket, _)) = listener.accept().await else {
+        let Ok((socket, peer)) = listener.accept().await else {
             // Most likely out of file descriptors.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
@@ -79,7 +82,8 @@ async fn accept(listener: TcpListener, port: Port) {
         let port = port.clone();
         let service = service_fn(move |request: Request<Incoming>| {
             let (port, (head, _)) = (port.clone(), request.into_parts());
-            async move { Ok::<_, Infallible>(port.respond(&head.method, head.uri.path()).await) }
+            let shows_names = port.is_public || audience::is_local(peer.ip(), head.headers.get(HOST));
+            async move { Ok::<_, Infallible>(port.respond(&head.method, head.uri.path(), shows_names).await) }
         });
         tokio::spawn(
             http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(socket), service),
@@ -88,7 +92,7 @@ async fn accept(listener: TcpListener, port: Port) {
 }
 
 impl Port {
-    async fn respond(&self, method: &Method, path: &str) -> Response<String> {
+    async fn respond(&self, method: &Method, path: &str, shows_names: bool) -> Response<String> {
         let text = |status, text: &str| reply(status, TEXT, format!("{text}\n"));
         match path {
             _ if method != Method::GET && method != Method::HEAD => {
@@ -97,6 +101,7 @@ impl Port {
             "/healthz" => text(StatusCode::OK, "alive"),
             "/readyz" => match &self.monitor.problems()[..] {
                 [] => text(StatusCode::OK, "ready"),
+                _ if !shows_names => text(StatusCode::SERVICE_UNAVAILABLE, &audience::not_ready()),
                 problems => text(StatusCode::SERVICE_UNAVAILABLE, &problems.join("\n")),
             },
             "/metrics" => {
@@ -104,7 +109,11 @@ impl Port {
             }
             "/status" => {
                 let status = self.monitor.status().await;
-                match serde_json::to_string(&Status { errors: self.recent.all(), ..status }) {
+                let mut status = Status { errors: self.recent.all(), ..status };
+                if !shows_names {
+                    audience::withhold_names(&mut status);
+                }
+                match serde_json::to_string(&status) {
                     Ok(json) => reply(StatusCode::OK, "application/json", json + "\n"),
                     Err(error) => text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
                 }

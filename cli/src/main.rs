@@ -1,6 +1,7 @@
 //! The `sluicebox` binary: arguments, signals, logs and the HTTP port.
 
 mod arguments;
+mod audience;
 mod audit;
 mod backfill;
 mod check;

@@ -23,8 +23,9 @@ pub(crate) fn run(file: &PipelineFile) -> Result<(), Failure> {
     let stopped = |error: RunError| if error.is_configuration() { file.wrong(error) } else { error.into() };
     runtime::block_on(async {
         let (stop, address) = (runtime::stop_signal()?, config.http.or(http_from_environment()?));
+        let is_public = config.http_public;
         let worker = Worker::new(config, budget).map_err(stopped)?;
-        http::serve(address, worker.monitor(), recent).await?;
+        http::serve(address, is_public, worker.monitor(), recent).await?;
         worker.run(stop).await.map_err(stopped)
     })
 }

@@ -56,6 +56,8 @@ const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 pub struct Config {
     /// Where to answer health probes, if the file says.
     pub http: Option<SocketAddr>,
+    /// Whether other machines may see object keys and warnings there.
+    pub http_public: bool,
     /// What holds for the whole process.
     pub process: Process,
     pub(crate) pipelines: Vec<Pipeline>,
@@ -108,7 +110,7 @@ impl Config {
         let shared = Shared::of(&mut file);
         let pipelines =
             file.pipelines.into_iter().map(|(name, options)| Pipeline::check(&name, options, &shared));
-        Ok(Self { http: file.http, process, pipelines: pipelines.collect::<Result<_, _>>()? })
+        Ok(Self { http: file.http, http_public: file.http_public, process, pipelines: pipelines.collect::<Result<_, _>>()? })
     }
 }
 

@@ -41,6 +41,10 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
     /// Where `/healthz` and `/readyz` answer. If the default port is taken, the worker runs without
     /// them. Default: `127.0.0.1:9464`.
     pub(super) http: Option<SocketAddr>,
+    /// Show object keys, causes of failures and warnings to all who reach `http`, and not only on the worker's
+    /// own machine. Default: `false`.
+    #[serde(default)]
+    pub(super) http_public: bool,
     /// The folder where open files go when memory is full, and for the ledger's local copy. Default: the system's temporary folder.
     pub(super) scratch: Option<PathBuf>,
     /// How much of `scratch` may be filled. Beyond it, files are closed early.

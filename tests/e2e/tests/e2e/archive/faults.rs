@@ -87,7 +87,7 @@ fn an_outage_longer_than_the_session_is_waited_out_in_the_group() {
     worker.wait_until("the partition is claimed", || archive.has_reached(0, 0));
     let outage = archive.s3.add(Rule::new(Fault::s3_error(503, "SlowDown")));
     archive.produce(0, 0..20);
-    worker.wait_for_problem("SlowDown");
+    worker.wait_for_problem("503");
     crate::support::leave_alone(7);
     outage.lift();
     worker.wait_until("all is stored", || archive.has_reached(0, 20));

@@ -4,6 +4,7 @@ mod buckets;
 mod check;
 mod kafka;
 mod least;
+mod port;
 mod settings;
 
 use std::fs;
