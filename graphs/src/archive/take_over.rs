@@ -74,7 +74,11 @@ impl Archiver {
         };
         let FolderEnds { known, unknown } = index.folder_ends(partition, &self.plan.output).await?;
         let (end, log) = (known.values().copied().max().unwrap_or(0), assignment.current_log().await?);
-        let can_tell = self.plan.exactly_once && log.start <= offset && end <= log.end;
+        // Under a wrong zone a record seems to be in a folder that has come further than its own, and
+        // nothing in the log or the index need show that.
+        let knows_zone = !self.plan.output.folders_depend_on_zone()
+            || self.plan.take_over.as_ref().is_some_and(|it| it.trust_time_zone);
+        let can_tell = knows_zone && self.plan.exactly_once && log.start <= offset && end <= log.end;
         let without_stored = if can_tell && end > offset {
             self.without_stored(assignment, offset, known).await?
         } else {
@@ -88,7 +92,7 @@ impl Archiver {
                 from = offset,
                 until = repeated_until,
                 "the connector has stored some of these offsets, and they will be stored again, since its folders \
-                 cannot be matched with those of `partition_by` and `time_zone`"
+                 cannot be matched with those of `partition_by`, or depend on its time zone"
             );
         }
         Ok(without_stored.unwrap_or(beginning))

@@ -71,6 +71,7 @@ pub(crate) struct TakeOver {
     pub(crate) group: String,
     /// The bucket of a Lenses connector's index, and its folder there.
     pub(crate) index: Option<(Location, String)>,
+    pub(crate) trust_time_zone: bool,
 }
 
 impl Shared {
@@ -210,7 +211,7 @@ fn refuse_for_changelog(sink: &S3Sink) -> Result<(), Problem> {
 }
 
 fn take_over(
-    TakeOverOptions { group, index }: &TakeOverOptions,
+    TakeOverOptions { group, index, trust_time_zone }: &TakeOverOptions,
     own_group: &str,
 ) -> Result<TakeOver, Problem> {
     if group.is_empty() || **group == own_group {
@@ -226,7 +227,7 @@ fn take_over(
             parts.and_then(|(bucket, folder)| Some((format!("s3://{bucket}").parse().ok()?, folder.into())));
         index.ok_or_else(|| Problem::at(url, "expected a location such as \"s3://bucket/.indexes/NAME\""))
     };
-    Ok(TakeOver { group: String::clone(group), index: index.as_ref().map(locate).transpose()? })
+    Ok(TakeOver { group: String::clone(group), index: index.as_ref().map(locate).transpose()?, trust_time_zone: *trust_time_zone })
 }
 
 fn decode(name: &Option<At<DecodeName>>) -> Decode {

@@ -114,6 +114,8 @@ fn a_date_asks_for_its_zone() {
     let dated = || sink("PARTITIONBY _date.uuuu");
     dated().accepted().has("no sink.time_zone").notes(&["`sluicebox.sink.time_zone`"]);
     dated().with("sluicebox.sink.time_zone=UTC").accepted().has("sink.time_zone = 'UTC'").notes(&[]);
+    let vouched = dated().with("sluicebox.sink.take_over.trust_time_zone=true");
+    vouched.accepted().has("sink.take_over.trust_time_zone = true");
 }
 
 #[test]

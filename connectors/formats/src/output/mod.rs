@@ -126,10 +126,14 @@ impl Output {
     }
 
     /// The folder of the records that have these values, each under the name of its term. There is none
-    /// if the names are other ones, if a record may get another folder when it is read again, or if a
-    /// folder has a time whose zone is not stated.
+    /// if the names are other ones, or if a record may get another folder when it is read again.
     pub fn folder_of(&self, values: &[(String, String)]) -> Option<String> {
         self.0.folders.spell(values)
+    }
+
+    /// Whether another `time_zone` could put a record in another folder.
+    pub fn folders_depend_on_zone(&self) -> bool {
+        folders::depend_on_zone(&self.0.settings)
     }
 
     /// Takes out of a rejection's bytes what `select` and `drop` remove, or else all of them. Those

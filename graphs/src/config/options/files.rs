@@ -128,6 +128,10 @@ pub(crate) struct TakeOverOptions {
     pub(crate) group: At<String>,
     /// The index of a Lenses connector, `s3://bucket/.indexes/NAME`. It counts before the group's offsets.
     pub(crate) index: Option<At<String>>,
+    /// Vouch that `time_zone` is the connector's, so that what its folders for times have is not stored again.
+    /// If it is not, records may be skipped. Default: `false`.
+    #[serde(default)]
+    pub(crate) trust_time_zone: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema, PartialEq)]

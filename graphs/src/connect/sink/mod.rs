@@ -92,7 +92,7 @@ pub(super) fn note_unstated_zone(Translation { document, notes, .. }: &mut Trans
         notes.add(
             clause,
             "`_date` is in UTC here, and in the JVM's zone in Lenses; set `sluicebox.sink.time_zone` to that \
-             zone, even if it is UTC, or the cutover may store some records again",
+             zone, or records may go to other folders than before",
         );
     }
 }

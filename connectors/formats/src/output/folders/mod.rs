@@ -73,7 +73,7 @@ impl Folders {
             parts,
             zone: calendar::zone(settings.time_zone.as_deref())?,
             style: Style { bare, verbatim, missing: settings.missing.clone() },
-            is_repeatable: !follows_wall_clock(settings) && !assumes_zone(settings),
+            is_repeatable: !follows_wall_clock(settings),
         })
     }
 
@@ -111,10 +111,8 @@ fn follows_wall_clock(settings: &OutputSettings) -> bool {
     })
 }
 
-/// Whether a folder has a time in a zone that nobody has stated.
-fn assumes_zone(settings: &OutputSettings) -> bool {
-    settings.time_zone.is_none()
-        && settings.partition_by.iter().any(|term| match &term.subject {
+pub(super) fn depend_on_zone(settings: &OutputSettings) -> bool {
+    settings.partition_by.iter().any(|term| match &term.subject {
             Subject::Time(..) => true,
             Subject::Field(field, _) => {
                 settings.headers.iter().any(|it| it.time_zone.is_none() && field.is_header(&it.name))

@@ -5,6 +5,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 use sluicebox_harness::{Services, wait_until};
 
+use crate::restore::site;
 use super::{Archive, all, millis};
 
 impl Archive {
@@ -92,16 +93,25 @@ fn a_folder_named_for_the_wall_clock_is_not_trusted_to_have_a_record() {
 }
 
 #[test]
-fn a_folder_named_for_a_time_is_trusted_only_in_a_stated_zone() {
-    for (zone, hints, first) in [(None, &["stored again"][..], 2), (Some("sink.time_zone=UTC"), &[][..], 5)] {
+fn a_folder_named_for_a_time_is_trusted_only_if_its_zone_is_vouched_for() {
+    const MIDNIGHT: i64 = 1_704_153_600_000;
+    const HOUR: i64 = 3_600_000;
+    // At 23:00 UTC it is the 2nd in Oslo, so a connector there has not stored offset 3 with the 1st.
+    let hours_before = [5, 5, 5, 1, 4, 4];
+    let vouched = ["sink.time_zone=Europe/Oslo", "sink.take_over.trust_time_zone=true"];
+    for (settings, hints, stored) in
+        [(&["sink.time_zone=UTC"][..], &["stored again"][..], &[2, 3, 4, 5][..]), (&vouched, &[], &[3, 5])]
+    {
         let archive = Archive::new(1);
-        archive.produce(0, 0..6);
+        let records = hours_before.into_iter().enumerate().map(|(offset, hours)| {
+            site::text(0, &json!({"p": 0, "n": offset}).to_string(), MIDNIGHT - hours * HOUR)
+        });
+        site::send(&site::producer(&[]), &archive.topic, &Vec::from_iter(records));
         archive.lock("0", 1, Value::Null);
-        archive.lock("0/date=today", 4, Value::Null);
+        archive.lock("0/date=01", 4, Value::Null);
         let flag = archive.take_over_flag();
-        let flags = [flag.as_str(), r#"sink.partition_by=["time:java:'today'"]"#].into_iter().chain(zone);
-        archive.cp(&Vec::from_iter(flags)).expect(0, hints);
-        assert_eq!(archive.stored(), all(0..1, first..6));
+        archive.cp(&[&[&*flag, r#"sink.partition_by=["time:java:dd"]"#], settings].concat()).expect(0, hints);
+        assert_eq!(archive.stored(), Vec::from_iter(stored.iter().map(|&offset| (0, offset))));
     }
 }
 
