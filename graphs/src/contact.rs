@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sluicebox_record::Health;
+use sluicebox_schema_registry::Registry;
 use tokio::time::{sleep, timeout};
 
 use crate::RunError;
@@ -18,6 +19,11 @@ pub async fn first_contact<T>(health: &Health, connect: impl Future<Output = T>)
         Ok(outcome) => outcome.map_err(RunError::Refused),
         Err(_) => Err(RunError::Unreachable(first_problem(health).unwrap_or_else(silence))),
     }
+}
+
+/// Gives up on `work` if the registry denies it. That may be first asked at any record, long after the start.
+pub(crate) async fn unless_denied<T>(health: &Health, work: impl Future<Output = T>) -> Result<T, RunError> {
+    unless(|| health.refusal_by(Registry::SERVICE), work).await.map_err(RunError::Refused)
 }
 
 /// Gives up on `work` at the first outage that `health` hears of.

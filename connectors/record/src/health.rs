@@ -110,7 +110,16 @@ impl Health {
 
     /// The problem of a service that [refuses us](ServiceHealth::refused), if one does.
     pub fn refusal(&self) -> Option<String> {
-        self.services.lock().iter().find_map(|ServiceHealth(service)| {
+        self.refusal_among(|_| true)
+    }
+
+    /// Like [`refusal`](Self::refusal), for the services called `name`.
+    pub fn refusal_by(&self, name: &str) -> Option<String> {
+        self.refusal_among(|it| it == name)
+    }
+
+    fn refusal_among(&self, counts: impl Fn(&str) -> bool) -> Option<String> {
+        self.services.lock().iter().filter(|it| counts(it.0.name)).find_map(|ServiceHealth(service)| {
             let state = service.state.lock();
             state.outage().filter(|outage| outage.is_refusal).map(|outage| outage.problem.clone())
         })

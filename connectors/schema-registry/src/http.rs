@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
+use crate::Registry;
 use crate::options::{Credentials, origin};
 use crate::{InvalidRegistry, Refusal, RegistryOptions};
 
@@ -43,6 +44,19 @@ struct Complaint {
     message: String,
 }
 
+/// Why an attempt has to be repeated.
+enum Setback {
+    Outage(String),
+    /// It is no fault of a record either, but only a person can mend it.
+    Denied(StatusCode),
+}
+
+impl<Text: Into<String>> From<Text> for Setback {
+    fn from(problem: Text) -> Self {
+        Self::Outage(problem.into())
+    }
+}
+
 /// An answer, nothing if there is no such thing, or a refusal.
 type Answer<T> = Result<Option<T>, Refusal>;
 
@@ -58,7 +72,7 @@ impl Http {
         let client = client.connect_timeout(CONNECT_TIMEOUT).timeout(TIMEOUT).build();
         let client =
             client.map_err(|error| InvalidRegistry(format!("cannot set up TLS: {}", causes(error))))?;
-        let health = health.service("schema registry", Impact::Halt);
+        let health = health.service(Registry::SERVICE, Impact::Halt);
         Ok(Self { client, base, credentials, health, waiting: Mutex::default() })
     }
 
@@ -73,7 +87,14 @@ impl Http {
             failures += 1;
             if failures > HICCUPS {
                 outage.get_or_insert_with(|| Outage::join(self));
-                self.health.failing(format_args!("{}: {problem}", origin(&self.base)));
+                let origin = origin(&self.base);
+                match problem {
+                    Setback::Outage(problem) => self.health.failing(format_args!("{origin}: {problem}")),
+                    Setback::Denied(status) => self.health.refused(format_args!(
+                        "{origin}: {status}; check the credentials in `[schema_registry]`, and their access to \
+                         the subject"
+                    )),
+                }
             }
             backoff.wait().await;
         }
@@ -88,7 +109,7 @@ impl Http {
         &self,
         path: &[&str],
         body: Option<String>,
-    ) -> Result<Answer<T>, String> {
+    ) -> Result<Answer<T>, Setback> {
         let posting = body.is_some();
         let mut response = self.request(path, body).send().await.map_err(causes)?;
         let (status, mut reply) = (response.status(), Vec::new());
@@ -108,9 +129,9 @@ impl Http {
             (422, READ_ONLY) => Err("it is read-only".into()),
             (409, _) => Ok(Err(Refusal::Incompatible(self.reason(status, complaint)))),
             (413 | 422, _) => Ok(Err(Refusal::Invalid(self.reason(status, complaint)))),
-            (401 | 403, _) => Err(format!("{status}; check the credentials and their access to the subject")),
-            (300..=407, _) => Err(format!("{status}; check `url`")),
-            _ => Err(status.to_string()),
+            (401 | 403, _) => Err(Setback::Denied(status)),
+            (300..=407, _) => Err(format!("{status}; check `url`").into()),
+            _ => Err(status.to_string().into()),
         }
     }
 

@@ -87,6 +87,9 @@ struct Shared {
 }
 
 impl Registry {
+    /// The name under which it reports to [`Health`].
+    pub const SERVICE: &str = "schema registry";
+
     /// Checks the options. It makes no request.
     pub fn new(options: RegistryOptions, health: &Health) -> Result<Self, InvalidRegistry> {
         let http = Http::new(options, health)?;

@@ -111,6 +111,10 @@ impl Job {
     /// Runs to the end, or until `stop` is ready and the work in hand is done. Bad input is no error:
     /// it is counted, and logged as warnings. Nor is a reader that closes standard output.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
+        crate::contact::unless_denied(&self.setting.health, self.work(stop)).await?
+    }
+
+    async fn work(&self, stop: impl Future<Output = ()>) -> Result<(), RunError> {
         let mut stop = std::pin::pin!(stop);
         let work = tokio::select! {
             connected = self.setting.first_contact(self.connect()) => connected??,
@@ -118,7 +122,7 @@ impl Job {
         };
         let graph = match work {
             Work::Graph(graph) => graph,
-            Work::Resumable(copy) => return copy.run(&self, stop).await,
+            Work::Resumable(copy) => return copy.run(self, stop).await,
             // Half a restore cannot be resumed, so there is nothing to drain for.
             Work::Restore(restore) => tokio::select! {
                 outcome = restore.run() => return match outcome {

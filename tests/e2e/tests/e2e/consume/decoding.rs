@@ -83,3 +83,12 @@ fn alternating_schemas_keep_their_order_across_batches() {
     let expected = numbers.map(|(schema, n)| format!(r#"{{"{}":{n}}}"#, [&*long_name, "b"][schema]));
     assert!(expected.eq(cat(&topic, &["--set", &url(&registry)]).expect(0, &[])));
 }
+
+#[test]
+fn a_job_ends_when_the_registry_denies_it() {
+    let (topic, registry) = (topic(1), SchemaRegistry::start());
+    Producer::new(&[]).send(&topic, 0, [wire(avro(&registry, "n", "long"), &[2])]);
+    registry.demand("Bearer other");
+
+    assert!(cat(&topic, &["--set", &url(&registry)]).expect(1, &["401", "check the credentials"]).is_empty());
+}
