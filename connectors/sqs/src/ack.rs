@@ -1,11 +1,12 @@
 //! The sink that deletes messages.
 
+use std::mem;
 use std::time::Duration;
 
 use sluicebox_engine::{Completion, Flow, Keep, Sink};
 use sluicebox_record::Backoff;
 
-use crate::calls::BATCH;
+use crate::calls::{BATCH, Fate};
 use crate::lease::Holder;
 use crate::{Lease, Queue};
 
@@ -28,20 +29,23 @@ impl Queue {
     async fn delete_all(self, mut messages: Vec<Holder>) -> u64 {
         let (mut backoff, mut deleted) = (Backoff::default(), 0);
         loop {
-            let handles = messages.iter().map(|message| message.receipt.state.lock().handle.clone());
-            match self.client.delete(handles.collect()).await {
-                Ok(failed) => {
+            let handles = Vec::from_iter(messages.iter().map(Holder::handle));
+            match self.client.delete(handles.clone()).await {
+                Ok(fates) => {
                     self.deleting.working();
-                    deleted += messages.len().saturating_sub(failed.len()) as u64;
-                    for stale in failed.iter().filter(|entry| entry.sender_fault) {
-                        tracing::warn!(queue = %self.client.url, code = stale.code, "a message could not be deleted and may be delivered again");
+                    for ((message, used), fate) in mem::take(&mut messages).into_iter().zip(handles).zip(fates) {
+                        match fate {
+                            // It was received again meanwhile, and SQS may report success for a stale handle.
+                            _ if message.handle() != used => messages.push(message),
+                            Fate::Done => deleted += 1,
+                            Fate::Failed => messages.push(message),
+                            Fate::Refused(code) => tracing::warn!(
+                                queue = %self.client.url,
+                                code,
+                                "a message could not be deleted and may be delivered again"
+                            ),
+                        }
                     }
-                    let again = |index| failed.iter().any(|entry| entry.calls_for_retry_of(index));
-                    messages = messages
-                        .into_iter()
-                        .enumerate()
-                        .filter_map(|(index, message)| again(index).then_some(message))
-                        .collect();
                 }
                 Err(failure) => {
                     self.deleting.failing(format_args!("cannot delete from {}: {failure}", self.client.url))

@@ -47,18 +47,20 @@ impl Received {
 /// An entry of a batch request that failed, though the request did not.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub(crate) struct FailedEntry {
+struct FailedEntry {
     id: String,
-    /// The handle is stale, so repeating the entry is of no use.
-    pub(crate) sender_fault: bool,
-    pub(crate) code: String,
+    sender_fault: bool,
+    code: String,
 }
 
-impl FailedEntry {
-    /// Whether this is the request's entry at `index`, and may succeed if it is repeated.
-    pub(crate) fn calls_for_retry_of(&self, index: usize) -> bool {
-        !self.sender_fault && self.id.parse() == Ok(index)
-    }
+/// What became of one entry of a batch request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Done,
+    /// It may succeed if it is repeated.
+    Failed,
+    /// Repeating it is of no use, as with a stale handle. With SQS's code.
+    Refused(String),
 }
 
 #[derive(Deserialize)]
@@ -86,6 +88,10 @@ impl Client {
         }
     }
 
+    pub(crate) fn is_fifo(&self) -> bool {
+        self.url.ends_with(".fifo")
+    }
+
     pub(crate) async fn visibility_timeout(&self) -> Result<Duration, Failure> {
         let seconds =
             match self.call("GetQueueAttributes", json!({"AttributeNames": ["VisibilityTimeout"]})).await {
@@ -98,7 +104,7 @@ impl Client {
 
     pub(crate) async fn receive(&self, most: usize, visibility: Duration) -> Result<Vec<Received>, Failure> {
         // A FIFO queue holds a group back while one of it is in flight, which keeps it in order.
-        let most = if self.url.ends_with(".fifo") { 1 } else { most };
+        let most = if self.is_fifo() { 1 } else { most };
         let request = json!({
             "MaxNumberOfMessages": most,
             "MessageSystemAttributeNames": ["SentTimestamp"],
@@ -111,25 +117,33 @@ impl Client {
     pub(crate) async fn change_visibility(
         &self,
         changes: Vec<(String, Duration)>,
-    ) -> Result<Vec<FailedEntry>, Failure> {
+    ) -> Result<Vec<Fate>, Failure> {
         let entry = |(handle, visibility): (String, Duration)| json!({"ReceiptHandle": handle, "VisibilityTimeout": visibility.as_secs()});
         self.call_batch("ChangeMessageVisibilityBatch", changes.into_iter().map(entry).collect()).await
     }
 
-    pub(crate) async fn delete(&self, handles: Vec<String>) -> Result<Vec<FailedEntry>, Failure> {
+    pub(crate) async fn delete(&self, handles: Vec<String>) -> Result<Vec<Fate>, Failure> {
         let entries = handles.into_iter().map(|handle| json!({"ReceiptHandle": handle}));
         self.call_batch("DeleteMessageBatch", entries.collect()).await
     }
 
+    /// Gives a fate for each of `entries`, in their order.
     pub(crate) async fn call_batch(
         &self,
         action: &str,
         mut entries: Vec<Value>,
-    ) -> Result<Vec<FailedEntry>, Failure> {
+    ) -> Result<Vec<Fate>, Failure> {
         for (index, entry) in entries.iter_mut().enumerate() {
             entry["Id"] = index.to_string().into();
         }
-        Ok(self.call(action, Value::from_iter([("Entries", entries)])).await?.failed.unwrap_or_default())
+        let mut fates = vec![Fate::Done; entries.len()];
+        let failed = self.call(action, Value::from_iter([("Entries", entries)])).await?.failed;
+        for FailedEntry { id, sender_fault, code } in failed.into_iter().flatten() {
+            let fate = id.parse::<usize>().ok().and_then(|index| fates.get_mut(index));
+            *fate.ok_or_else(|| Failure::described("the reply names an entry that was not sent"))? =
+                if sender_fault { Fate::Refused(code) } else { Fate::Failed };
+        }
+        Ok(fates)
     }
 
     pub(crate) async fn call(&self, action: &str, mut parameters: Value) -> Result<Answer, Failure> {

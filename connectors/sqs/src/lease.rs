@@ -46,6 +46,10 @@ pub(crate) struct Holder {
 }
 
 impl Holder {
+    pub(crate) fn handle(&self) -> String {
+        self.receipt.state.lock().handle.clone()
+    }
+
     pub(crate) fn record(&self, outcome: Outcome) {
         let mut state = self.receipt.state.lock();
         state.outcome = state.outcome.max(outcome);

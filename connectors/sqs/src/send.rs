@@ -7,7 +7,7 @@ use sluicebox_aws::Failure;
 use sluicebox_record::Backoff;
 
 use crate::Queue;
-use crate::calls::BATCH;
+use crate::calls::{BATCH, Fate};
 
 impl Queue {
     /// About how many messages wait to be received. Outages are waited out.
@@ -23,7 +23,7 @@ impl Queue {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let entry = |(index, body): (usize, &String)| {
             let mut entry = json!({"MessageBody": body});
-            if self.client.url.ends_with(".fifo") {
+            if self.client.is_fifo() {
                 // A group of its own holds up no other message.
                 let unique = Value::from(format!("sluicebox-{now}-{index}"));
                 entry["MessageGroupId"] = unique.clone();
@@ -40,12 +40,14 @@ impl Queue {
     async fn send_batch(&self, mut entries: Vec<Value>) -> Result<(), Failure> {
         let mut backoff = Backoff::default();
         loop {
-            let failed = self.persist(|| self.client.call_batch("SendMessageBatch", entries.clone())).await?;
-            if let Some(refused) = failed.iter().find(|entry| entry.sender_fault) {
-                return Err(Failure::refused(format!("a message was refused: {}", refused.code)));
+            let fates = self.persist(|| self.client.call_batch("SendMessageBatch", entries.clone())).await?;
+            for (entry, fate) in std::mem::take(&mut entries).into_iter().zip(fates) {
+                match fate {
+                    Fate::Done => {}
+                    Fate::Failed => entries.push(entry),
+                    Fate::Refused(code) => return Err(Failure::refused(format!("a message was refused: {code}"))),
+                }
             }
-            let is_left = |(index, _): &(usize, Value)| failed.iter().any(|it| it.calls_for_retry_of(*index));
-            entries = entries.into_iter().enumerate().filter(is_left).map(|(_, entry)| entry).collect();
             if entries.is_empty() {
                 return Ok(());
             }

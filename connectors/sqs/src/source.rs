@@ -11,7 +11,7 @@ use sluicebox_engine::{
 use sluicebox_record::{Backoff, Impact};
 use tokio::time::Instant;
 
-use crate::calls::{BATCH, Received};
+use crate::calls::{BATCH, Fate, Received};
 use crate::keeper::{Keeper, Renewal};
 use crate::lease::Receipt;
 use crate::{Lease, Message, Queue};
@@ -144,29 +144,21 @@ impl Receive {
         self.changes += 1;
         ctx.spawn(async move { queue.change_visibility(changes).await }, move |stage, reply, _| {
             stage.changes -= 1;
-            let failed: Vec<_> = match reply {
-                Ok(failed) => {
-                    stage.queue.renewing.working();
-                    for stale in failed.iter().filter(|entry| entry.sender_fault) {
-                        tracing::info!(
-                            code = stale.code,
-                            "a lease has lapsed; unless it was just deleted, its message will come again"
-                        );
-                    }
-                    (0..count)
-                        .filter(|&index| failed.iter().any(|entry| entry.calls_for_retry_of(index)))
-                        .collect()
+            let Queue { client, renewing, .. } = &stage.queue;
+            let fates = reply.inspect(|_| renewing.working()).unwrap_or_else(|failure| {
+                renewing.failing(format_args!("cannot change visibility in {}: {failure}", client.url));
+                vec![Fate::Failed; count]
+            });
+            for (index, fate) in fates.into_iter().enumerate() {
+                match fate {
+                    Fate::Done => {}
+                    Fate::Failed => on_failed(stage, index),
+                    Fate::Refused(code) => tracing::info!(
+                        code,
+                        "a lease has lapsed; unless it was just deleted, its message will come again"
+                    ),
                 }
-                Err(failure) => {
-                    let url = &stage.queue.client.url;
-                    stage
-                        .queue
-                        .renewing
-                        .failing(format_args!("cannot change visibility in {url}: {failure}"));
-                    (0..count).collect()
-                }
-            };
-            failed.into_iter().for_each(|index| on_failed(stage, index));
+            }
             Ok(())
         });
     }

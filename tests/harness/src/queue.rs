@@ -31,12 +31,14 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Creates the queue `name`.
+    /// Creates the queue `name`, which is a FIFO queue if that ends in `.fifo`.
     pub fn create(client: &Client, name: &str, visibility_seconds: u32) -> Self {
         let request = client
             .create_queue()
             .queue_name(name)
             .attributes(QueueAttributeName::VisibilityTimeout, visibility_seconds.to_string());
+        let fifo = name.ends_with(".fifo").then_some(QueueAttributeName::FifoQueue);
+        let request = fifo.into_iter().fold(request, |request, fifo| request.attributes(fifo, "true"));
         let reply = block_on(request.send()).expect("create a queue");
         Self { url: reply.queue_url.expect("a queue URL"), client: client.clone() }
     }

@@ -1,8 +1,9 @@
 //! Holding messages while they are worked on, and a queue that misbehaves.
 
 use serde_json::{Value, json};
+use sluicebox_harness::notification::direct;
 use sluicebox_harness::proxy::{Fault, Request, Rule};
-use sluicebox_harness::{Queue, Services, Worker};
+use sluicebox_harness::{Queue, Services, Worker, block_on, unique_name};
 
 use crate::support::{Job, leave_alone};
 
@@ -60,7 +61,7 @@ fn expect_patient_retries(job: &Job) -> Worker {
 fn a_missing_queue_is_reported_once_and_awaited() {
     let job = Job::new();
     let sqs = &Services::from_env().sqs;
-    sluicebox_harness::block_on(sqs.delete_queue().queue_url(&job.queue.url).send()).unwrap();
+    block_on(sqs.delete_queue().queue_url(&job.queue.url).send()).unwrap();
 
     let mut worker = expect_patient_retries(&job);
 
@@ -162,4 +163,49 @@ fn a_receive_whose_reply_goes_silent_is_made_again() {
     job.run();
 
     job.expect_clean_delivery();
+}
+
+#[test]
+fn a_message_that_is_received_again_during_its_deletion_is_deleted_by_its_new_handle() {
+    let job = Job::new();
+    job.drop_log("log", 10);
+    let is_deletion = |it: &Request| it.is("DeleteMessage");
+    let late = job.sqs.add(Rule::new(Fault::Hold).when(is_deletion));
+    // What SQS may answer to a stale handle. The test server would refuse it.
+    job.sqs.add(Rule::new(Fault::sqs_reply(200, "{}".into())).when(is_deletion).times(1));
+    let mut worker = job.start(&job.file());
+    worker.wait_until("it deletes", || late.hits() > 0 && !job.sqs.requests(is_deletion).is_empty());
+
+    let deletion: Value = serde_json::from_str(&job.sqs.requests(is_deletion)[0].body).unwrap();
+    let lapse = Services::from_env().sqs.change_message_visibility().queue_url(&job.queue.url);
+    let lapse = lapse.receipt_handle(deletion["Entries"][0]["ReceiptHandle"].as_str().unwrap());
+    block_on(lapse.visibility_timeout(0).send()).unwrap();
+    worker.wait_until("the message is received again", || job.queue.depth().in_flight == 1);
+    let polls = || job.sqs.requests(|it| it.is("ReceiveMessage")).len();
+    let before = polls();
+    worker.wait_until("the worker has seen that", || polls() > before);
+    late.lift();
+
+    assert_eq!(job.finish(worker).messages, 1);
+    job.expect_clean_delivery();
+}
+
+#[test]
+fn a_group_of_a_fifo_queue_is_read_in_order_and_holds_up_no_other() {
+    let (mut job, sqs) = (Job::new(), &Services::from_env().sqs);
+    job.queue = Queue::create(sqs, &format!("{}.fifo", unique_name("queue")), 600);
+    for (group, key) in [("a", "first"), ("a", "second"), ("b", "other")] {
+        let message = sqs.send_message().queue_url(&job.queue.url).message_group_id(group);
+        let message = message.message_deduplication_id(key).message_body(direct([&job.bucket.put(key, key)]));
+        block_on(message.send()).unwrap();
+    }
+    let slow = job.afflict("first", Fault::Hold);
+    let mut worker = job.start(&job.file().sink("key = 'bucket'"));
+    worker.wait_until("the other group is done", || job.topic.count() > 0);
+
+    leave_alone(1);
+    slow.lift();
+    job.finish(worker);
+
+    assert_eq!(job.topic.values(), ["other", "first", "second"].map(str::as_bytes));
 }
