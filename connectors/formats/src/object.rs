@@ -43,7 +43,7 @@ pub fn records(
     memory: &Account,
 ) -> Flow<Bytes, Decoded> {
     let limit = Limit::new(settings.max_record_size, memory);
-    let object = Object { settings: settings.clone(), limit, named: Named::of(name), archives: 0 };
+    let object = Object { settings: settings.clone(), limit, named: Named::of(name), may_lack_magic: may_lack_magic(name), archives: 0 };
     reader::flow_with_access("records", memory, access, move || object.reader())
 }
 
@@ -53,6 +53,7 @@ pub(crate) struct Object {
     pub(crate) settings: Arc<ReadSettings>,
     pub(crate) limit: Limit,
     named: Named,
+    may_lack_magic: bool,
     /// How many archives it is inside.
     pub(crate) archives: usize,
 }
@@ -60,7 +61,7 @@ pub(crate) struct Object {
 impl Object {
     /// The member at `path` of this archive.
     pub(crate) fn member(&self, path: &str) -> Self {
-        Self { named: Named::of(path), archives: self.archives + 1, ..self.clone() }
+        Self { named: Named::of(path), may_lack_magic: may_lack_magic(path), archives: self.archives + 1, ..self.clone() }
     }
 
     pub(crate) fn reader(self) -> Recognise {
@@ -99,13 +100,20 @@ impl Object {
         })
     }
 
+    /// Whether it is compressed in a way that has no magic, so that reading it as text would give rubbish.
+    fn is_packed_unreadably(&self, bytes: &[u8]) -> bool {
+        let head = &bytes[..bytes.len().min(HEAD)];
+        let is_text =
+            !matches!(self.settings.format, Format::Bytes | Format::Delimited(_) | Format::LengthPrefixed(_));
+        self.may_lack_magic && is_text && is_binary(head) && Magic::of(head).is_none()
+    }
+
     fn open_by_name(&self, head: &[u8]) -> Result<Records, Rejection> {
-        let is_binary = || head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
         match &self.named {
             Named::Text(format) => self.open_text(format, head),
             // An empty archive has no mark, and nor has the oldest kind.
-            Named::Tar if is_binary() => archive::tar(self.clone()),
-            Named::Binary if is_binary() => Err(unsupported(
+            Named::Tar if is_binary(head) => archive::tar(self.clone()),
+            Named::Binary if is_binary(head) => Err(unsupported(
                 "the object is not text, and its start is damaged or of a kind that cannot be read; write it \
                  again, and compress it with gzip or zstd if at all",
             )),
@@ -157,6 +165,12 @@ impl Reader for Recognise {
                     let unpacked = Self::Waiting { object: object.clone(), may_be_packed: false };
                     Box::new(Chain::new(Layers::default(), unpacked))
                 }
+                Self::Waiting { object, may_be_packed: true } if object.is_packed_unreadably(&input.bytes) => {
+                    return Err(unsupported(
+                        "the object seems to be raw snappy or Hadoop's lz4, which cannot be read; compress it with \
+                         gzip, zstd, or the framed form of either",
+                    ));
+                }
                 Self::Waiting { object, .. } => object.open(&input.bytes[..input.bytes.len().min(HEAD)])?,
             });
         }
@@ -168,6 +182,16 @@ impl Reader for Recognise {
             Self::Waiting { .. } => Ok(Err(rejection.at(Position::START))),
         }
     }
+}
+
+fn is_binary(head: &[u8]) -> bool {
+    head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace())
+}
+
+/// Whether `name` is that of a codec of which some framings cannot be recognised.
+fn may_lack_magic(name: &str) -> bool {
+    let suffix = name.rsplit_once('.').unwrap_or_default().1;
+    ["snappy", "sz", "lz4"].iter().any(|codec| suffix.eq_ignore_ascii_case(codec))
 }
 
 fn unsupported(message: &str) -> Rejection {
