@@ -94,7 +94,7 @@ Resources:
 
   Queue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       SqsManagedSseEnabled: true
@@ -107,7 +107,7 @@ Resources:
 
   DeadLetterQueue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       SqsManagedSseEnabled: true
