@@ -1,6 +1,5 @@
 //! Deleting or moving an object that has been delivered.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use aws_sdk_s3::Client;
@@ -13,7 +12,7 @@ use sluicebox_record::{Backoff, Cause, ObjectId, Rejection};
 
 use crate::clients::{Route, encode_key, quoted};
 use crate::retry::Retry;
-use crate::{Download, Prefix};
+use crate::{Download, Location};
 
 /// The most that one request can copy.
 const LARGEST_COPY: u64 = 5 << 30;
@@ -38,29 +37,6 @@ pub struct MoveTarget {
     to: Location,
     /// The folder that is taken off the keys that lie in it. Empty, or ending in `/`.
     strip: String,
-}
-
-/// A prefix in a bucket, written `s3://bucket/prefix`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    pub(crate) bucket: String,
-    /// Empty, or ending in `/`.
-    pub(crate) prefix: String,
-}
-
-/// Text that is no `s3://bucket/prefix`.
-#[derive(Debug, thiserror::Error)]
-#[error("expected a location such as \"s3://bucket/prefix/\"")]
-pub struct InvalidLocation;
-
-impl FromStr for Location {
-    type Err = InvalidLocation;
-
-    fn from_str(url: &str) -> Result<Self, InvalidLocation> {
-        let prefix: Prefix = url.parse()?;
-        let slash = if prefix.is_folder() { "" } else { "/" };
-        Ok(Self { prefix: format!("{}{slash}", prefix.key), bucket: prefix.bucket })
-    }
 }
 
 impl MoveTarget {

@@ -3,7 +3,8 @@
 //!
 //! [`parse_notification`] or [`S3::list`] names the objects. [`S3::admit`] waits for room in the budget and gives a
 //! [`Download`], whose [`source`](Download::source) emits the bytes of exactly one version.
-//! [`S3Store`] is for writing.
+//! [`S3::scan`] lists for a source that polls, [`BucketProbe`] tries permissions, and [`S3Store`] is for writing.
+//! What the bytes mean is no concern of this crate.
 
 mod after;
 mod announce;
@@ -11,6 +12,7 @@ mod clients;
 mod download;
 mod list;
 mod notification;
+mod place;
 mod probe;
 mod range;
 mod retry;
@@ -22,11 +24,12 @@ mod vendor;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use after::{After, InvalidLocation, Location, MoveTarget};
+pub use after::{After, MoveTarget};
 use clients::Clients;
 pub use download::{Description, Download, Written};
-pub use list::{ListError, Prefix};
+pub use list::ListError;
 pub use notification::{Notification, Notified, parse_notification, parse_notification_with};
+pub use place::{InvalidLocation, Location, Prefix};
 pub use probe::BucketProbe;
 use retry::Standing;
 pub use scan::{History, KeyRange, Scan, Version};

@@ -1,59 +1,15 @@
 //! Listing the objects under a prefix.
 
-use std::fmt;
-use std::str::FromStr;
-
 use futures::stream::{self, Stream, TryStreamExt};
 use sluicebox_aws::Failure;
 use sluicebox_engine::Source;
 use sluicebox_record::{Backoff, ObjectId};
 
-use crate::notification::is_name;
-use crate::scan::{OBJECTS, Row};
-use crate::{InvalidLocation, Notified, S3};
+use crate::scan::Row;
+use crate::{Notified, Prefix, S3};
 
 /// Before the store has answered once, the address or the credentials are more likely wrong than down.
 const FIRST_ATTEMPTS: u32 = 5;
-
-/// An object, a folder or the start of some keys, written `s3://bucket/prefix`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Prefix {
-    pub(crate) bucket: String,
-    pub(crate) key: String,
-}
-
-impl FromStr for Prefix {
-    type Err = InvalidLocation;
-
-    fn from_str(url: &str) -> Result<Self, InvalidLocation> {
-        let path = url.strip_prefix("s3://").ok_or(InvalidLocation)?;
-        let (bucket, key) = path.split_once('/').unwrap_or((path, ""));
-        is_name(bucket).then(|| Self { bucket: bucket.into(), key: key.into() }).ok_or(InvalidLocation)
-    }
-}
-
-impl fmt::Display for Prefix {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "s3://{}/{}", self.bucket, self.key.escape_debug())
-    }
-}
-
-impl Prefix {
-    /// The bucket's name.
-    pub fn bucket(&self) -> &str {
-        &self.bucket
-    }
-
-    /// What follows the bucket's name and its slash.
-    pub fn start_of_keys(&self) -> &str {
-        &self.key
-    }
-
-    /// Whether it is a whole bucket or ends in `/`.
-    pub fn is_folder(&self) -> bool {
-        self.key.is_empty() || self.key.ends_with('/')
-    }
-}
 
 /// Why a listing stopped.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -144,11 +100,10 @@ impl S3 {
 
     /// The first page, or the one that the last one's `next` asks for.
     async fn page(&self, prefix: &Prefix, next: &[(&'static str, String)]) -> Result<Page, ListError> {
-        let (mut backoff, mut attempts, mut parameters) = (Backoff::default(), 0, vec![OBJECTS]);
-        parameters.extend(next.iter().map(|(name, value)| (*name, value.as_str())));
+        let (mut backoff, mut attempts) = (Backoff::default(), 0);
         let reply = loop {
             attempts += 1;
-            match self.0.clients.list(prefix, &parameters).await {
+            match self.0.clients.list_objects(prefix, next).await {
                 Ok(reply) => break reply,
                 Err(failure) if failure.is_outage() && (!next.is_empty() || attempts < FIRST_ATTEMPTS) => {
                     self.0.standing.listing_failed(prefix, &failure, attempts);

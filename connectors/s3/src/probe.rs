@@ -7,7 +7,7 @@ use sluicebox_record::ObjectId;
 
 use crate::clients::{Clients, Route};
 use crate::scan::{OBJECTS, Page, VERSIONS};
-use crate::{Location, Prefix};
+use crate::Prefix;
 
 /// Enough to get past the markers of folders.
 const LISTED: &str = "20";
@@ -55,12 +55,5 @@ impl BucketProbe {
         let version =
             reply.header("x-amz-version-id").filter(|version| *version != "null").map(str::to_owned);
         reply.into_bytes().await.map(|_| version)
-    }
-}
-
-impl Location {
-    /// Its bucket, and its prefix, which is empty or ends in `/`.
-    pub fn parts(&self) -> (&str, &str) {
-        (&self.bucket, &self.prefix)
     }
 }

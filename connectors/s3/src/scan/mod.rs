@@ -99,6 +99,12 @@ impl S3 {
 }
 
 impl Clients {
+    /// Asks once for the first page of objects, or for the one that the last page's `next` names.
+    pub(crate) async fn list_objects(&self, prefix: &Prefix, next: &[(&'static str, String)]) -> Result<Page, Failure> {
+        let next = next.iter().map(|(name, value)| (*name, value.as_str()));
+        self.list(prefix, &Vec::from_iter([OBJECTS].into_iter().chain(next))).await
+    }
+
     /// Asks once for one page of a listing.
     pub(crate) async fn list(&self, prefix: &Prefix, parameters: &[(&str, &str)]) -> Result<Page, Failure> {
         // XML cannot carry every character of a key.

@@ -5,7 +5,6 @@
 mod request;
 
 use std::fmt::{self, Write};
-use std::sync::Arc;
 
 use aws_sdk_s3::config::RequestChecksumCalculation;
 use bytes::Bytes;
@@ -15,9 +14,8 @@ use request::{Request, checksum, element, explain, explain_completion};
 use sluicebox_aws::{Aws, Failure, Reply};
 use sluicebox_record::{Attempt, Description, Fingerprint, Precondition, Store, StoreError, Upload};
 
-use crate::Location;
-use crate::clients::{Clients, RESERVED, Route};
-use crate::notification::form_decode;
+use crate::clients::{Clients, RESERVED};
+use crate::{Location, Prefix};
 
 const LONGEST_KEY: usize = 1024;
 const FINGERPRINT: &str = "x-amz-meta-sluicebox-crc32";
@@ -147,19 +145,18 @@ impl Store for S3Store {
 
     fn list<'a>(&'a self, folder: &'a str) -> Attempt<'a, Vec<String>> {
         let Location { bucket, prefix } = &self.location;
-        let list = move |route: Arc<Route>| async move {
-            let request = route.client.list_objects_v2().bucket(bucket).prefix(format!("{prefix}{folder}"));
-            let (mut pages, mut keys) =
-                (request.encoding_type("url".into()).into_paginator().send(), Vec::new());
-            while let Some(page) = pages.try_next().await? {
-                for key in page.contents().iter().filter_map(|object| object.key()) {
-                    let decoded = page.encoding_type().and_then(|_| form_decode(key));
-                    keys.extend(decoded.as_deref().unwrap_or(key).strip_prefix(prefix).map(str::to_owned));
+        let folder = Prefix { bucket: bucket.clone(), key: format!("{prefix}{folder}") };
+        Box::pin(async move {
+            let (mut keys, mut next) = (Vec::new(), Vec::new());
+            loop {
+                let page = self.clients.list_objects(&folder, &next).await.map_err(explain)?;
+                keys.extend(page.rows.iter().filter_map(|row| row.key.strip_prefix(prefix)).map(str::to_owned));
+                if page.next.is_empty() {
+                    return Ok(keys);
                 }
+                next = page.next;
             }
-            Ok(keys)
-        };
-        Box::pin(async move { self.clients.request(bucket, None, list).await.map_err(explain) })
+        })
     }
 
     fn create_upload<'a>(
