@@ -1,5 +1,6 @@
 //! The commands. The flags that stand for options come from `flags`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
@@ -141,13 +142,12 @@ fn with_flags(flags: &Flags) -> clap::Command {
     Arguments::command().mut_subcommands(|command| flags.add_to(command))
 }
 
-/// The command, and the options that its flags set. Wrong usage ends the process.
-pub(crate) fn parse() -> (Command, Vec<Argument>) {
+/// The command that `words` give, and the options that its flags set.
+pub(crate) fn read(
+    words: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+) -> Result<(Command, Vec<Argument>), clap::Error> {
     let flags = Flags::new();
-    let matches = with_flags(&flags).get_matches();
-    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    (
-        arguments.command,
-        matches.subcommand().map(|(name, matches)| flags.read(name, matches)).unwrap_or_default(),
-    )
+    let matches = with_flags(&flags).try_get_matches_from(words)?;
+    let options = matches.subcommand().map(|(name, matches)| flags.read(name, matches));
+    Ok((Arguments::from_arg_matches(&matches)?.command, options.unwrap_or_default()))
 }

@@ -7,6 +7,8 @@ mod backfill;
 mod check;
 mod convert;
 mod dead_letters;
+#[cfg(test)]
+mod documented;
 mod file;
 mod flags;
 mod http;
@@ -71,7 +73,7 @@ fn main() -> ExitCode {
 }
 
 fn execute() -> Result<(), Failure> {
-    match arguments::parse() {
+    match arguments::read(std::env::args_os()).unwrap_or_else(|error| error.exit()) {
         (Command::Run(file), _) => run::run(&file),
         (Command::Cp { from, to, quiet }, options) => {
             job::copy(JobConfig::copy(&from, &to, &options)?, quiet)

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use sluicebox_graphs::{Config, Kind, OptionInfo, catalogue, json_schema};
+use sluicebox_graphs::{Kind, OptionInfo, catalogue, json_schema};
 
 const INTRODUCTION: &str = "# Reference
 
@@ -69,19 +69,4 @@ fn the_reference_page_is_current() {
 #[test]
 fn the_json_schema_is_current() {
     expect_current("pipeline.schema.json", &format!("{:#}\n", json_schema()));
-}
-
-#[test]
-fn every_pipeline_file_in_the_docs_is_valid() {
-    let pages =
-        fs::read_dir(docs()).unwrap().map(|entry| entry.unwrap().path()).chain([docs().join("../README.md")]);
-    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    let text = String::from_iter(pages.map(|page| fs::read_to_string(page).unwrap()));
-    let blocks = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let files = Vec::from_iter(blocks.filter(|block| block.contains("[kafka]")));
-    assert!(files.len() >= 2);
-    for file in files {
-        Config::parse(file, |_| Some("localhost:9092".into()))
-            .unwrap_or_else(|error| panic!("{error}\nin:\n{file}"));
-    }
 }

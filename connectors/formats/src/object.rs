@@ -43,7 +43,13 @@ pub fn records(
     memory: &Account,
 ) -> Flow<Bytes, Decoded> {
     let limit = Limit::new(settings.max_record_size, memory);
-    let object = Object { settings: settings.clone(), limit, named: Named::of(name), may_lack_magic: may_lack_magic(name), archives: 0 };
+    let object = Object {
+        settings: settings.clone(),
+        limit,
+        named: Named::of(name),
+        may_lack_magic: may_lack_magic(name),
+        archives: 0,
+    };
     reader::flow_with_access("records", memory, access, move || object.reader())
 }
 
@@ -61,7 +67,12 @@ pub(crate) struct Object {
 impl Object {
     /// The member at `path` of this archive.
     pub(crate) fn member(&self, path: &str) -> Self {
-        Self { named: Named::of(path), may_lack_magic: may_lack_magic(path), archives: self.archives + 1, ..self.clone() }
+        Self {
+            named: Named::of(path),
+            may_lack_magic: may_lack_magic(path),
+            archives: self.archives + 1,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn reader(self) -> Recognise {
@@ -165,7 +176,9 @@ impl Reader for Recognise {
                     let unpacked = Self::Waiting { object: object.clone(), may_be_packed: false };
                     Box::new(Chain::new(Layers::default(), unpacked))
                 }
-                Self::Waiting { object, may_be_packed: true } if object.is_packed_unreadably(&input.bytes) => {
+                Self::Waiting { object, may_be_packed: true }
+                    if object.is_packed_unreadably(&input.bytes) =>
+                {
                     return Err(unsupported(
                         "the object seems to be raw snappy or Hadoop's lz4, which cannot be read; compress it with \
                          gzip, zstd, or the framed form of either",

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use sluicebox_aws::{Aws, Failure};
 use sluicebox_record::ObjectId;
 
+use crate::Prefix;
 use crate::clients::{Clients, Route};
 use crate::scan::{OBJECTS, Page, VERSIONS};
-use crate::Prefix;
 
 /// Enough to get past the markers of folders.
 const LISTED: &str = "20";

@@ -11,9 +11,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
-use crate::Registry;
 use crate::options::{Credentials, origin};
-use crate::{InvalidRegistry, Refusal, RegistryOptions};
+use crate::{InvalidRegistry, Refusal, Registry, RegistryOptions};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

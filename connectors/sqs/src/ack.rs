@@ -33,7 +33,9 @@ impl Queue {
             match self.client.delete(handles.clone()).await {
                 Ok(fates) => {
                     self.deleting.working();
-                    for ((message, used), fate) in mem::take(&mut messages).into_iter().zip(handles).zip(fates) {
+                    for ((message, used), fate) in
+                        mem::take(&mut messages).into_iter().zip(handles).zip(fates)
+                    {
                         match fate {
                             // It was received again meanwhile, and SQS may report success for a stale handle.
                             _ if message.handle() != used => messages.push(message),

@@ -45,7 +45,9 @@ impl Queue {
                 match fate {
                     Fate::Done => {}
                     Fate::Failed => entries.push(entry),
-                    Fate::Refused(code) => return Err(Failure::refused(format!("a message was refused: {code}"))),
+                    Fate::Refused(code) => {
+                        return Err(Failure::refused(format!("a message was refused: {code}")));
+                    }
                 }
             }
             if entries.is_empty() {

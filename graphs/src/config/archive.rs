@@ -227,7 +227,11 @@ fn take_over(
             parts.and_then(|(bucket, folder)| Some((format!("s3://{bucket}").parse().ok()?, folder.into())));
         index.ok_or_else(|| Problem::at(url, "expected a location such as \"s3://bucket/.indexes/NAME\""))
     };
-    Ok(TakeOver { group: String::clone(group), index: index.as_ref().map(locate).transpose()?, trust_time_zone: *trust_time_zone })
+    Ok(TakeOver {
+        group: String::clone(group),
+        index: index.as_ref().map(locate).transpose()?,
+        trust_time_zone: *trust_time_zone,
+    })
 }
 
 fn decode(name: &Option<At<DecodeName>>) -> Decode {

@@ -110,7 +110,12 @@ impl Config {
         let shared = Shared::of(&mut file);
         let pipelines =
             file.pipelines.into_iter().map(|(name, options)| Pipeline::check(&name, options, &shared));
-        Ok(Self { http: file.http, http_public: file.http_public, process, pipelines: pipelines.collect::<Result<_, _>>()? })
+        Ok(Self {
+            http: file.http,
+            http_public: file.http_public,
+            process,
+            pipelines: pipelines.collect::<Result<_, _>>()?,
+        })
     }
 }
 

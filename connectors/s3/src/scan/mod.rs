@@ -100,7 +100,11 @@ impl S3 {
 
 impl Clients {
     /// Asks once for the first page of objects, or for the one that the last page's `next` names.
-    pub(crate) async fn list_objects(&self, prefix: &Prefix, next: &[(&'static str, String)]) -> Result<Page, Failure> {
+    pub(crate) async fn list_objects(
+        &self,
+        prefix: &Prefix,
+        next: &[(&'static str, String)],
+    ) -> Result<Page, Failure> {
         let next = next.iter().map(|(name, value)| (*name, value.as_str()));
         self.list(prefix, &Vec::from_iter([OBJECTS].into_iter().chain(next))).await
     }

@@ -150,7 +150,9 @@ impl Store for S3Store {
             let (mut keys, mut next) = (Vec::new(), Vec::new());
             loop {
                 let page = self.clients.list_objects(&folder, &next).await.map_err(explain)?;
-                keys.extend(page.rows.iter().filter_map(|row| row.key.strip_prefix(prefix)).map(str::to_owned));
+                keys.extend(
+                    page.rows.iter().filter_map(|row| row.key.strip_prefix(prefix)).map(str::to_owned),
+                );
                 if page.next.is_empty() {
                     return Ok(keys);
                 }

@@ -178,7 +178,10 @@ fn a_healthy_worker_is_ready_and_logs_only_json() {
 
     let logs = worker.logs();
     assert_eq!(logs.len(), worker.output().lines().count());
-    assert!(worker.complaints().is_empty() && logs.iter().all(|line| line["message"].is_string()), "{logs:#?}");
+    assert!(
+        worker.complaints().is_empty() && logs.iter().all(|line| line["message"].is_string()),
+        "{logs:#?}"
+    );
 }
 
 #[test]

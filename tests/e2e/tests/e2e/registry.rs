@@ -217,3 +217,20 @@ fn a_refused_widening_costs_only_the_records_that_need_it() {
     assert!(rig.records().contains(&json!({"id": 3, "good": "yes"})));
     assert!(rig.proxy.requests(|_| true).len() < 25);
 }
+
+#[test]
+fn version_1_of_an_inferred_schema_is_written_and_widened() {
+    let golden = include_str!("../../../../connectors/formats/golden/inferred-v1.avsc");
+    let rig = Rig::new();
+    rig.registry.add("earlier", json!({ "schema": golden }));
+    rig.job.bucket.put("a.json", r#"{"a":1,"b c":{"x":true},"l":[0.5,"s"]}"#);
+    rig.job.bucket.put("b.json", r#"{"new":1}"#);
+    let registry = format!("--set=schema_registry.url={}", rig.registry.url());
+
+    rig.job.cp(&rig.job.url("a.json"), &[&registry, "--encode=avro"]).expect(0, &[]);
+    rig.job.cp(&rig.job.url("b.json"), &[&registry, "--encode=avro", "--subject=earlier"]).expect(0, &[]);
+
+    assert_eq!(rig.versions()[0].parse::<Value>().unwrap(), golden.parse::<Value>().unwrap());
+    let widened = rig.registry.versions("earlier").pop().unwrap();
+    assert!(widened.contains("\"new\"") && widened.contains("b_c_record"), "{widened}");
+}

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::shape::{Fields, Shape};
 use crate::avro::schema::names::KEY_PROPERTY;
 
-/// The property that tells our schemas, which we may widen, from everybody else's.
+/// The property that tells our schemas, which we may widen, from everybody else's. Its value is their
+/// version, `true` being the first. Every later release must read that: see `golden/`.
 const MARK: &str = "sluicebox.inferred";
 
 pub(super) fn write(fields: &Fields) -> String {

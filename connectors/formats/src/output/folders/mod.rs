@@ -113,11 +113,11 @@ fn follows_wall_clock(settings: &OutputSettings) -> bool {
 
 pub(super) fn depend_on_zone(settings: &OutputSettings) -> bool {
     settings.partition_by.iter().any(|term| match &term.subject {
-            Subject::Time(..) => true,
-            Subject::Field(field, _) => {
-                settings.headers.iter().any(|it| it.time_zone.is_none() && field.is_header(&it.name))
-            }
-        })
+        Subject::Time(..) => true,
+        Subject::Field(field, _) => {
+            settings.headers.iter().any(|it| it.time_zone.is_none() && field.is_header(&it.name))
+        }
+    })
 }
 
 fn refuse_repeated_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), InvalidSetting> {

@@ -5,8 +5,8 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 use sluicebox_harness::{Services, wait_until};
 
-use crate::restore::site;
 use super::{Archive, all, millis};
+use crate::restore::site;
 
 impl Archive {
     fn connector(&self) -> BaseConsumer {
@@ -98,10 +98,10 @@ fn a_folder_named_for_a_time_is_trusted_only_if_its_zone_is_vouched_for() {
     const HOUR: i64 = 3_600_000;
     // At 23:00 UTC it is the 2nd in Oslo, so a connector there has not stored offset 3 with the 1st.
     let hours_before = [5, 5, 5, 1, 4, 4];
-    let vouched = ["sink.time_zone=Europe/Oslo", "sink.take_over.trust_time_zone=true"];
-    for (settings, hints, stored) in
-        [(&["sink.time_zone=UTC"][..], &["stored again"][..], &[2, 3, 4, 5][..]), (&vouched, &[], &[3, 5])]
-    {
+    for (zone, trust, hints, stored) in [
+        ("UTC", "", &["stored again"][..], &[2, 3, 4, 5][..]),
+        ("Europe/Oslo", ", trust_time_zone = true", &[], &[3, 5]),
+    ] {
         let archive = Archive::new(1);
         let records = hours_before.into_iter().enumerate().map(|(offset, hours)| {
             site::text(0, &json!({"p": 0, "n": offset}).to_string(), MIDNIGHT - hours * HOUR)
@@ -109,8 +109,11 @@ fn a_folder_named_for_a_time_is_trusted_only_if_its_zone_is_vouched_for() {
         site::send(&site::producer(&[]), &archive.topic, &Vec::from_iter(records));
         archive.lock("0", 1, Value::Null);
         archive.lock("0/date=01", 4, Value::Null);
-        let flag = archive.take_over_flag();
-        archive.cp(&[&[&*flag, r#"sink.partition_by=["time:java:dd"]"#], settings].concat()).expect(0, hints);
+        let (flag, zone) = (
+            archive.take_over_flag().replace(" }", &format!("{trust} }}")),
+            format!("sink.time_zone={zone}"),
+        );
+        archive.cp(&[&flag, &zone, r#"sink.partition_by=["time:java:dd"]"#]).expect(0, hints);
         assert_eq!(archive.stored(), Vec::from_iter(stored.iter().map(|&offset| (0, offset))));
     }
 }

@@ -37,9 +37,14 @@ fn keys_are_shown_only_on_the_workers_own_machine() {
     let worker = refused(&job, "");
 
     assert!(worker.get("/status").unwrap().1.contains(KEY));
-    for (path, told) in [("/status", "\"objects_in_flight\":1"), ("/readyz", "not ready"), ("/metrics", "_ready 0")] {
+    for (path, told) in
+        [("/status", "\"objects_in_flight\":1"), ("/readyz", "not ready"), ("/metrics", "_ready 0")]
+    {
         for reply in [get_from_elsewhere(&worker, path), worker.get_as("example.com", path).unwrap().1] {
-            assert!(reply.contains(told) && !reply.contains(KEY) && !reply.contains(&job.bucket.name), "{reply}");
+            assert!(
+                reply.contains(told) && !reply.contains(KEY) && !reply.contains(&job.bucket.name),
+                "{reply}"
+            );
         }
     }
     assert!(get_from_elsewhere(&worker, "/readyz").starts_with("HTTP/1.0 503"));

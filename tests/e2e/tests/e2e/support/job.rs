@@ -112,7 +112,13 @@ impl Job {
     /// Has `worker` take the `objects` that `announce` names, and lets it read them only after `disrupt`.
     /// A worker that has noticed an outage would take none.
     #[track_caller]
-    pub fn once_taken(&self, worker: &mut Worker, objects: u64, announce: impl FnOnce(), disrupt: impl FnOnce()) {
+    pub fn once_taken(
+        &self,
+        worker: &mut Worker,
+        objects: u64,
+        announce: impl FnOnce(),
+        disrupt: impl FnOnce(),
+    ) {
         let gate = self.s3.add(Rule::new(Fault::Hold));
         announce();
         worker.wait_until("it has taken the objects", || gate.hits() >= objects);
