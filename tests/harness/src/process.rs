@@ -80,6 +80,15 @@ impl Process {
         Some(kibibytes.parse::<u64>().ok()? * 1024)
     }
 
+    /// Demands that its [`peak_rss`](Self::peak_rss) is within `budget`. `--nocapture` shows by how much.
+    #[track_caller]
+    pub fn expect_peak_within(&self, budget: u64) {
+        let peak = self.peak_rss().expect("peak RSS is read from /proc");
+        let figures = format!("peak RSS {} KiB of {} KiB", peak / 1024, budget / 1024);
+        eprintln!("{}: {figures}", std::thread::current().name().unwrap_or_default());
+        assert!(peak <= budget, "{figures}");
+    }
+
     fn proc_file(&self, name: &str) -> Option<String> {
         std::fs::read_to_string(format!("/proc/{}/{name}", self.id())).ok()
     }

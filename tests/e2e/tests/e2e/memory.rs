@@ -20,8 +20,7 @@ fn drop_copies(job: &Job, name: &str, copies: u64, body: Vec<u8>) {
 #[track_caller]
 fn finish_within(budget: u64, job: &Job, mut worker: Worker) {
     job.wait_until_empty(&mut worker);
-    let peak = worker.peak_rss().expect("peak RSS is read from /proc");
-    assert!(peak <= budget, "peak RSS {} MiB, budget {} MiB", peak / MIB, budget / MIB);
+    worker.expect_peak_within(budget);
     worker.stop();
 }
 

@@ -43,7 +43,7 @@ fn a_one_line_cloudtrail_file_larger_than_memory_is_streamed() {
 
     job.wait_until_empty(&mut worker);
 
-    assert!(worker.peak_rss().unwrap() <= 64 * MIB);
+    worker.expect_peak_within(64 * MIB);
     assert_eq!((worker.stop().skipped, job.topic.count()), (1, 400_001));
     job.expect_dead_letters(&[]);
 }
@@ -102,7 +102,8 @@ fn a_parquet_row_group_larger_than_memory_is_read_in_ranges_that_survive_resets(
 
     job.wait_until_empty(&mut worker);
 
-    assert!(worker.peak_rss().unwrap() <= 64 * MIB && resets.hits() == 6);
+    worker.expect_peak_within(64 * MIB);
+    assert_eq!(resets.hits(), 6);
     job.expect_dead_letters(&[]);
     job.expect_records((0..rows).map(|row| format!(r#"{{"a":"{row}{text}","b":"{row}{text}"}}"#)));
 }
@@ -149,7 +150,7 @@ fn a_flood_of_large_bad_records_stays_within_memory() {
 
     job.wait_until_empty(&mut worker);
 
-    assert!(worker.peak_rss().unwrap() <= 64 * MIB);
+    worker.expect_peak_within(64 * MIB);
     assert_eq!(job.dead_letter_topic.count(), 400);
 }
 

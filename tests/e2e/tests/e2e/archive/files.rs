@@ -119,9 +119,8 @@ fn many_paths_and_a_slow_store_stay_within_memory_and_descriptors() {
     let limited = Command::new("prlimit").args(["--nofile=128", "--pid", &worker.id().to_string()]).status();
     assert!(limited.unwrap().success());
     worker.wait_until("all is stored", || (0..4).all(|partition| archive.has_reached(partition, 6000)));
-    let peak = worker.peak_rss().unwrap();
+    worker.expect_peak_within(64 * MIB);
     assert_eq!(worker.stop().objects, 4 * PATHS);
-    assert!(peak <= 64 * MIB, "{} MiB", peak / MIB);
     let first = ids(&archive.bucket.get(&archive.data_keys()[0]));
     assert_eq!(first, Vec::from_iter((0..6000).step_by(PATHS as usize).map(|offset| (0, offset))));
 }

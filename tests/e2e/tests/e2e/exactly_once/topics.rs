@@ -82,9 +82,11 @@ fn work_that_cannot_start_stays_in_the_queue_and_done_work_is_trimmed() {
     // So large, by their notifications, that few fit in memory. None of them exists.
     let model = Object { size: 1 << 30, ..once.bucket.put("model", "") };
     let objects = Vec::from_iter((0..MESSAGES).map(|key| Object { key: key.to_string(), ..model.clone() }));
-    once.queue.announce(&objects);
     let (hold, file) = (once.s3.add(hold), once.file_with(2, ""));
     let mut worker = once.start(&file);
+    // Until the partitions have an owner, how much is taken depends on how long that takes.
+    once.settle(&mut worker);
+    once.queue.announce(&objects);
     worker.wait_until("work has begun", || hold.hits() > 0);
     leave_alone(8);
     let depth = once.queue.depth();
