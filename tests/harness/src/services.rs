@@ -130,7 +130,7 @@ impl Services {
     }
 }
 
-fn variable(name: &str) -> String {
+pub(crate) fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| {
         panic!("{name} is not set: use `cargo xtask test`, or `eval \"$(cargo xtask services up)\"`")
     })

@@ -6,6 +6,7 @@
 pub mod deploy;
 pub mod dist;
 pub mod kafka;
+mod postgres;
 pub mod process;
 pub mod python;
 pub mod services;

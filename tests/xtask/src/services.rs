@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::process::{command_line, free_port, log_to, signal, wait_for_port};
-use crate::{cache_dir, kafka, tools};
+use crate::{cache_dir, kafka, postgres, tools};
 
 /// The access key of the test servers.
 pub const ACCESS_KEY: &str = "sluicebox";
@@ -37,7 +37,13 @@ pub struct Service {
 }
 
 /// Every server.
-pub static ALL: [Service; 4] = [
+pub static ALL: [Service; 5] = [
+    Service {
+        name: postgres::NAME,
+        variables: &["POSTGRES_URL"],
+        scheme: postgres::SCHEME,
+        prepare: postgres::prepare,
+    },
     Service {
         name: "kafka",
         variables: &["KAFKA_BROKERS"],
@@ -71,7 +77,8 @@ struct Running {
 
 impl Service {
     fn dir(&self) -> PathBuf {
-        cache_dir().join("run").join(self.name)
+        let home = if self.name == postgres::NAME { postgres::home() } else { cache_dir() };
+        home.join("run").join(self.name)
     }
 
     fn running(&self) -> Option<Running> {
@@ -107,7 +114,8 @@ impl Service {
     pub fn stop(&self) -> Result<()> {
         if let Some(Running { pid, .. }) = self.running() {
             eprintln!("stopping {}", self.name);
-            signal(pid, "KILL")?;
+            // PostgreSQL has child processes to end.
+            signal(pid, if self.name == postgres::NAME { "QUIT" } else { "KILL" })?;
             while self.is_up() {
                 std::thread::sleep(Duration::from_millis(50));
             }

@@ -74,7 +74,12 @@ pub fn install_missing() -> Result<()> {
 
 /// The folder that holds the programs of these conda-forge packages. The first call installs them.
 pub(crate) fn programs(packages: &[&str]) -> Result<PathBuf> {
-    let prefix = cache_dir().join("programs").join(packages.join("+").replace('=', ""));
+    programs_in(&cache_dir(), packages)
+}
+
+/// The same, with another cache.
+pub(crate) fn programs_in(cache: &Path, packages: &[&str]) -> Result<PathBuf> {
+    let prefix = cache.join("programs").join(packages.join("+").replace('=', ""));
     // A prefix cannot be renamed into place, so a file says that it is whole.
     let whole = prefix.join("whole");
     if !whole.exists() {
