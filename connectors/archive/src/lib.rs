@@ -26,7 +26,6 @@ mod owner;
 mod probe;
 mod space;
 mod stage;
-mod troubles;
 mod upload;
 
 pub use archive::{Archive, Claim, Flush, Settings};
@@ -39,4 +38,4 @@ pub use markers::{Markers, Moved, Repair, Standing};
 pub use probe::probe;
 pub use space::scratch_file;
 pub use stage::Report;
-pub use troubles::{Trouble, Troubles};
+pub use sluicebox_record::{Trouble, Troubles};

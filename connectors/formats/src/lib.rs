@@ -39,7 +39,7 @@ pub use csv::CsvOptions;
 pub use envelope::{Envelope, EnvelopeReader, Members, Wanted};
 pub use fields::{Condition, Field, KeyPartition, ShapeOptions, Shaper, Upsert};
 pub use framing::{Delimiter, Framing, JsonObjects, LengthField};
-pub use json::JsonPath;
+pub use json::{JsonPart, JsonPath, NotAnObject, each_member};
 pub use object::records;
 pub use output::{
     Clock, FileEncoder, FileFacts, FileKind, Group, KeyTemplate, Output, OutputCodec, OutputFormat,

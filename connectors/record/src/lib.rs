@@ -14,6 +14,7 @@ mod pool;
 mod rejection;
 mod store;
 mod time;
+mod troubles;
 
 pub use backoff::Backoff;
 pub use batch::{Decoded, RecordBatch, Span};
@@ -28,3 +29,4 @@ pub use pool::{Account, Pool, Reservation};
 pub use rejection::{Cause, Position, Rejection};
 pub use store::{Attempt, Description, Fingerprint, Precondition, Store, StoreError, Upload};
 pub use time::parse_time;
+pub use troubles::{Trouble, Troubles};

@@ -4,6 +4,7 @@ mod cloudwatch;
 pub(crate) mod cursor;
 mod layout;
 mod output;
+mod parts;
 pub(crate) mod path;
 mod reader;
 mod recovery;
@@ -17,6 +18,7 @@ pub(crate) mod write;
 
 use cloudwatch::CloudWatchLogs;
 pub(crate) use output::compact;
+pub use parts::{JsonPart, NotAnObject, each_member};
 use path::Segment;
 use reader::JsonReader;
 pub use target::JsonPath;

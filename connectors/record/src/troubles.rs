@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use sluicebox_record::ServiceHealth;
+
+use crate::ServiceHealth;
 
 const MOST_SHOWN: usize = 8;
 

@@ -1,0 +1,126 @@
+//! Writing a batch's rows inside a transaction, and finding those that the database refuses.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use sluicebox_record::{Cause, Rejection};
+use tokio_postgres::Client;
+use tokio_postgres::types::{ToSql, Type};
+
+use crate::error::{Result, message};
+use crate::names::Place;
+use crate::order;
+use crate::rows::{DELETE, Rows};
+use crate::statements::{Statements, TextArray};
+use crate::table::Table;
+
+/// Bounds the nulls that rows with few fields need in a wide table.
+const MOST_CELLS: usize = 1 << 18;
+/// So few rows are tried one by one, and not in halves.
+const FEW: usize = 4;
+
+pub(crate) struct Apply<'a> {
+    pub(crate) client: &'a Client,
+    pub(crate) place: &'a Place,
+    pub(crate) table: &'a Table,
+    pub(crate) rows: &'a Rows<'a>,
+    pub(crate) null_missing: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Applied {
+    /// Rows that `newer_by` has left out.
+    pub(crate) stale: u64,
+    pub(crate) refused: Vec<Rejection>,
+}
+
+impl Apply<'_> {
+    /// Writes all rows at once. What fails is undone and split, in order, until the rows at fault stand alone.
+    pub(crate) async fn all(&self) -> Result<Applied> {
+        let (mut applied, mut left) = (Applied::default(), Vec::new());
+        left.push(0..self.rows.rows.len());
+        self.client.batch_execute("SAVEPOINT part").await?;
+        while let Some(part) = left.pop() {
+            let error = match self.part(part.clone()).await {
+                Ok(stale) => {
+                    applied.stale += stale;
+                    if !left.is_empty() {
+                        self.client.batch_execute("RELEASE part; SAVEPOINT part").await?;
+                    }
+                    continue;
+                }
+                Err(error) => error,
+            };
+            let Some(refusal) = error.refusal() else { return Err(error) };
+            self.client.batch_execute("ROLLBACK TO part").await?;
+            let middle = part.start.midpoint(part.end);
+            match part.len() {
+                1 => applied.refused.push(self.rows.rows[middle].reject(Cause::RecordRefused, message(refusal))),
+                ..=FEW => left.extend(part.rev().map(|index| index..index + 1)),
+                _ => left.extend([middle..part.end, part.start..middle]),
+            }
+        }
+        Ok(applied)
+    }
+
+    async fn part(&self, part: Range<usize>) -> Result<u64> {
+        let mut stale = 0;
+        for group in self.groups(Vec::from_iter(part)).await? {
+            let columns = self.columns_of(&group);
+            for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
+                stale += self.write(indexes, &columns).await?;
+            }
+        }
+        Ok(stale)
+    }
+
+    /// The rows of each statement, in the order in which they have to run.
+    async fn groups(&self, indexes: Vec<usize>) -> Result<Vec<Vec<usize>>> {
+        let shape = |index: usize| self.rows.rows[index].shape;
+        if indexes.iter().all(|&index| shape(index) == shape(indexes[0])) {
+            return Ok(vec![indexes]);
+        }
+        if self.table.key.is_empty() {
+            let mut groups = BTreeMap::<_, Vec<usize>>::new();
+            indexes.into_iter().for_each(|index| groups.entry(shape(index)).or_default().push(index));
+            return Ok(groups.into_values().collect());
+        }
+        // Only the database knows that `07` is `7`, or that two spellings are one time or one UUID.
+        let sql = self.statements(&indexes, &self.table.key).number_keys();
+        let keys: Vec<i64> = self.query(&sql, &indexes, &self.table.key).await?.map_or(Ok(Vec::new()), |row| row.try_get(0))?;
+        let changes = Vec::from_iter(keys.into_iter().zip(indexes.iter().map(|&index| shape(index))));
+        let groups = order::statements(&changes, self.table.version.is_some());
+        Ok(groups.into_iter().map(|group| group.into_iter().map(|position| indexes[position]).collect()).collect())
+    }
+
+    fn columns_of(&self, indexes: &[usize]) -> Vec<usize> {
+        let mut is_given = vec![false; self.table.columns.len()];
+        for &index in indexes {
+            self.rows.cells(index).for_each(|(column, _)| is_given[column] = true);
+        }
+        (0..is_given.len()).filter(|&column| is_given[column]).collect()
+    }
+
+    /// Gives how many of the rows were stale.
+    async fn write(&self, indexes: &[usize], columns: &[usize]) -> Result<u64> {
+        let statements = self.statements(indexes, columns);
+        let sql = match self.table.version {
+            _ if self.rows.rows[indexes[0]].shape == DELETE => statements.delete(),
+            _ if self.table.key.is_empty() => statements.insert(),
+            None => statements.upsert(self.null_missing),
+            Some(version) => statements.upsert_newer(version, self.null_missing),
+        };
+        let stale = self.query(&sql, indexes, columns).await?.map_or(Ok(0), |row| row.try_get::<_, i64>(0))?;
+        Ok(stale as u64)
+    }
+
+    fn statements<'a>(&'a self, indexes: &[usize], columns: &'a [usize]) -> Statements<'a> {
+        Statements { table: self.table, place: self.place, columns, rows: indexes.len() }
+    }
+
+    async fn query(&self, sql: &str, indexes: &[usize], columns: &[usize]) -> Result<Option<tokio_postgres::Row>> {
+        let arrays = TextArray::of(self.rows, indexes, columns);
+        let parameters = Vec::from_iter(arrays.iter().map(|array| (array as &(dyn ToSql + Sync), Type::TEXT_ARRAY)));
+        Ok(self.client.query_typed_opt(sql, &parameters).await?)
+    }
+}
