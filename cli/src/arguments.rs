@@ -70,7 +70,7 @@ pub(crate) enum Command {
         /// s3://bucket/prefix, kafka://host:port/topic, kinesis://stream, a file, a folder, or - for standard input
         #[arg(value_hint = ValueHint::AnyPath)]
         from: String,
-        /// kafka://host:port/topic; or, from Kafka, s3://bucket/prefix or a folder
+        /// kafka://host:port/topic; or, from Kafka, s3://bucket/prefix, a folder or postgres://user@host/database
         to: String,
         /// Show no progress and no summary
         #[arg(short, long)]

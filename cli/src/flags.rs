@@ -55,6 +55,12 @@ const GROUPS: &[Group] = &[
         names: "format compression envelope partition_by time_zone storage_class role",
         for_cat: false,
     },
+    Group {
+        table: "pipelines.sink.postgres",
+        heading: "Into PostgreSQL",
+        names: "table primary_key newer_by create_table add_columns",
+        for_cat: false,
+    },
     Group { table: "pipelines", heading: "Other", names: "delivery", for_cat: false },
     Group { table: "", heading: "Other", names: "memory", for_cat: true },
 ];

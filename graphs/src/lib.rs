@@ -13,6 +13,7 @@ mod bounded;
 mod check;
 mod config;
 mod connect;
+mod consume;
 mod contact;
 mod copy;
 mod counters;
@@ -24,6 +25,8 @@ mod ingest;
 #[cfg(feature = "kinesis")]
 mod kinesis;
 mod poll;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod repair;
 mod restore;
 mod status;

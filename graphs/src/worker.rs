@@ -47,7 +47,8 @@ impl Worker {
         let fleets = config.pipelines.iter().filter(|it| it.has_fleet()).count();
         let budget = Budget::new(memory.saturating_sub(fleets * sluicebox_kafka::Fleet::MEMORY));
         let open_files = budget.decoding.capacity() / config.pipelines.len();
-        let decoding = Pool::new(budget.decoding.capacity() - archives * open_files);
+        let holders = config.pipelines.iter().filter(|it| it.holds_memory()).count();
+        let decoding = Pool::new(budget.decoding.capacity() - holders * open_files);
         let budget = Budget { decoding, ..budget };
         Ok(Self {
             monitor: Monitor::new(pipelines, budget.clone(), memory),
@@ -87,7 +88,7 @@ impl Worker {
         let (name, stopping) = (pipeline.name(), self.monitor.stopping());
         let (mut budget, health) = (self.budget.clone(), watched.health.clone());
         let workers = self.workers.observed_by(&watched.inner);
-        if matches!(pipeline, Pipeline::Archive(_)) {
+        if pipeline.holds_memory() {
             budget.decoding = Pool::new(self.open_files);
         }
         let setting = Setting {
@@ -111,6 +112,10 @@ impl Worker {
                 Pipeline::Stream(plan) => crate::kinesis::pipeline(plan, &setting, deadline.clone()).await?,
                 #[cfg(not(feature = "kinesis"))]
                 Pipeline::Stream(_) => unreachable!("the configuration was refused"),
+                #[cfg(feature = "postgres")]
+                Pipeline::Postgres(plan) => {
+                    Arc::new(crate::postgres::Loader::connect(plan, &setting).await?).graph(deadline.clone())
+                }
                 Pipeline::Archive(plan) => {
                     Arc::new(Archiver::connect(plan, &setting, self.archives).await?).graph(deadline.clone())
                 }

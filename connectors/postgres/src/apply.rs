@@ -55,7 +55,9 @@ impl Apply<'_> {
             self.client.batch_execute("ROLLBACK TO part").await?;
             let middle = part.start.midpoint(part.end);
             match part.len() {
-                1 => applied.refused.push(self.rows.rows[middle].reject(Cause::RecordRefused, message(refusal))),
+                1 => applied
+                    .refused
+                    .push(self.rows.rows[middle].reject(Cause::RecordRefused, message(refusal))),
                 ..=FEW => left.extend(part.rev().map(|index| index..index + 1)),
                 _ => left.extend([middle..part.end, part.start..middle]),
             }
@@ -87,10 +89,16 @@ impl Apply<'_> {
         }
         // Only the database knows that `07` is `7`, or that two spellings are one time or one UUID.
         let sql = self.statements(&indexes, &self.table.key).number_keys();
-        let keys: Vec<i64> = self.query(&sql, &indexes, &self.table.key).await?.map_or(Ok(Vec::new()), |row| row.try_get(0))?;
+        let keys: Vec<i64> = self
+            .query(&sql, &indexes, &self.table.key)
+            .await?
+            .map_or(Ok(Vec::new()), |row| row.try_get(0))?;
         let changes = Vec::from_iter(keys.into_iter().zip(indexes.iter().map(|&index| shape(index))));
         let groups = order::statements(&changes, self.table.version.is_some());
-        Ok(groups.into_iter().map(|group| group.into_iter().map(|position| indexes[position]).collect()).collect())
+        Ok(groups
+            .into_iter()
+            .map(|group| group.into_iter().map(|position| indexes[position]).collect())
+            .collect())
     }
 
     fn columns_of(&self, indexes: &[usize]) -> Vec<usize> {
@@ -110,7 +118,8 @@ impl Apply<'_> {
             None => statements.upsert(self.null_missing),
             Some(version) => statements.upsert_newer(version, self.null_missing),
         };
-        let stale = self.query(&sql, indexes, columns).await?.map_or(Ok(0), |row| row.try_get::<_, i64>(0))?;
+        let stale =
+            self.query(&sql, indexes, columns).await?.map_or(Ok(0), |row| row.try_get::<_, i64>(0))?;
         Ok(stale as u64)
     }
 
@@ -118,9 +127,15 @@ impl Apply<'_> {
         Statements { table: self.table, place: self.place, columns, rows: indexes.len() }
     }
 
-    async fn query(&self, sql: &str, indexes: &[usize], columns: &[usize]) -> Result<Option<tokio_postgres::Row>> {
+    async fn query(
+        &self,
+        sql: &str,
+        indexes: &[usize],
+        columns: &[usize],
+    ) -> Result<Option<tokio_postgres::Row>> {
         let arrays = TextArray::of(self.rows, indexes, columns);
-        let parameters = Vec::from_iter(arrays.iter().map(|array| (array as &(dyn ToSql + Sync), Type::TEXT_ARRAY)));
+        let parameters =
+            Vec::from_iter(arrays.iter().map(|array| (array as &(dyn ToSql + Sync), Type::TEXT_ARRAY)));
         Ok(self.client.query_typed_opt(sql, &parameters).await?)
     }
 }

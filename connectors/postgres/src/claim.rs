@@ -62,8 +62,14 @@ impl Database {
     /// is none either, it gives nothing.
     pub async fn claim(&self, log: &Log, start: Option<u64>) -> Result<Option<Claim>> {
         let (shared, writer) = (&self.0, fastrand::i64(..));
-        let taken = shared.insist(async |client| shared.offset(client, log).take(writer, start).await).await?;
-        let held = |offset: u64| Held { shared: shared.clone(), log: log.clone(), writer, next_offset: offset.into() };
+        let taken =
+            shared.insist(async |client| shared.offset(client, log).take(writer, start).await).await?;
+        let held = |offset: u64| Held {
+            shared: shared.clone(),
+            log: log.clone(),
+            writer,
+            next_offset: offset.into(),
+        };
         Ok(taken.map(|offset| Claim(Arc::new(held(offset)))))
     }
 }
@@ -80,7 +86,12 @@ impl Claim {
         let (admitting, writing) = (self.0.clone(), self.0.clone());
         Flow::identity()
             .map_async(1, move |consumed| admitting.clone().admit(consumed))
-            .batch_weighted(self.0.shared.batch_size as u64, |batch| batch.size as u64, |first| first, Batch::join)
+            .batch_weighted(
+                self.0.shared.batch_size as u64,
+                |batch| batch.size as u64,
+                |first| first,
+                Batch::join,
+            )
             .try_map_async(1, move |batch| writing.clone().write(batch))
     }
 }
@@ -136,7 +147,14 @@ impl Held {
             letters::store(client, place, &settings.pipeline, &self.log.partition, &rejections).await?;
         }
         let (dead_letters, first_dead_letter) = (rejections.len() as u64, rejections.into_iter().next());
-        *written = Written { delivered, stale, skipped: rows.skipped, dead_letters, first_dead_letter, next_offset: 0 };
+        *written = Written {
+            delivered,
+            stale,
+            skipped: rows.skipped,
+            dead_letters,
+            first_dead_letter,
+            next_offset: 0,
+        };
         Ok(client.batch_execute("COMMIT").await?)
     }
 
@@ -148,16 +166,23 @@ impl Held {
         loop {
             let table = Table::describe(client, place, settings).await?;
             let rows = Rows::read(records, &table, settings);
-            let may_change = changes_left > 0 && (!table.exists || (rows.lacks_columns && settings.add_columns));
-            let change = may_change.then(|| columns::definition(records, &table, place, settings.add_columns));
+            let may_change =
+                changes_left > 0 && (!table.exists || (rows.lacks_columns && settings.add_columns));
+            let change =
+                may_change.then(|| columns::definition(records, &table, place, settings.add_columns));
             let Some(change) = change.flatten() else {
                 if !table.exists && rows.rows.iter().any(|row| row.shape != DELETE) {
-                    return Err(PostgresError::setting(format!("table {place} could not be created"), "create it"));
+                    return Err(PostgresError::setting(
+                        format!("table {place} could not be created"),
+                        "create it",
+                    ));
                 }
                 return Ok((table, rows));
             };
             match columns::define(client, &change).await {
-                Ok(()) => tracing::info!(pipeline = settings.pipeline, statement = change, "changed the table"),
+                Ok(()) => {
+                    tracing::info!(pipeline = settings.pipeline, statement = change, "changed the table")
+                }
                 // Such as a name that the database's encoding cannot hold. The records become dead letters.
                 Err(error) if table.exists && error.refusal().is_some() => return Ok((table, rows)),
                 Err(error) => return Err(error),

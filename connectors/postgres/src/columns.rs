@@ -119,17 +119,24 @@ impl Survey<'_> {
 
 /// The statement that gives `records` their columns, if any helps. While columns can still be added, a
 /// field that has only been null gets none.
-pub(crate) fn definition(records: &[Decoded], table: &Table, place: &Place, adds_columns: bool) -> Option<String> {
+pub(crate) fn definition(
+    records: &[Decoded],
+    table: &Table,
+    place: &Place,
+    adds_columns: bool,
+) -> Option<String> {
     let columns = table.columns.iter().map(|column| (column.name.clone(), Guess::Unknown)).collect();
     let mut survey = Survey { table, columns, added: HashMap::new(), has_records: false };
     for batch in records.iter().flatten() {
-        (0..batch.len()).for_each(|index| survey.record(batch.record(index), label(batch, index).and_then(Label::key)));
+        (0..batch.len())
+            .for_each(|index| survey.record(batch.record(index), label(batch, index).and_then(Label::key)));
     }
     let (known, new) = survey.columns.split_at(table.columns.len());
     let new = new.iter().filter(|(_, guess)| *guess != Guess::Unknown || !adds_columns);
     let define = |(name, guess): &(String, Guess)| format!("{} {}", quoted(name), guess.sql());
     if table.exists {
-        let additions = Vec::from_iter(new.map(|column| format!("ADD COLUMN IF NOT EXISTS {}", define(column))));
+        let additions =
+            Vec::from_iter(new.map(|column| format!("ADD COLUMN IF NOT EXISTS {}", define(column))));
         return (!additions.is_empty()).then(|| format!("ALTER TABLE {place} {}", additions.join(", ")));
     }
     if !survey.has_records || known.iter().any(|(_, guess)| *guess == Guess::Unknown) {

@@ -69,7 +69,9 @@ impl Database {
             match connections.turn().await.run(async |client| prepare(client, &settings).await).await {
                 Ok(place) => break place,
                 Err(error @ PostgresError::Setting(_)) => return Err(error),
-                Err(error) if error.turns_us_away() => service.refused(format!("{}: {}", settings.server, error.remedy())),
+                Err(error) if error.turns_us_away() => {
+                    service.refused(format!("{}: {}", settings.server, error.remedy()))
+                }
                 Err(error) => service.failing(format!("{}: {error}", settings.server)),
             }
             backoff.wait().await;

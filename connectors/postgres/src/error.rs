@@ -98,7 +98,9 @@ impl PostgresError {
     pub fn remedy(&self) -> Remedy {
         match self {
             Self::Setting(remedy) | Self::NotAllowed(remedy) | Self::Stopped(_, remedy) => remedy.clone(),
-            _ => Remedy::new(self.to_string(), self.fix().unwrap_or("check `url`, the network and the server")),
+            _ => {
+                Remedy::new(self.to_string(), self.fix().unwrap_or("check `url`, the network and the server"))
+            }
         }
     }
 }

@@ -36,7 +36,8 @@ pub(crate) async fn inspect_with(client: &Client, settings: &Settings) -> Result
     let table = Table::describe(client, &place, settings).await?;
     let needed = if table.key.is_empty() { &["INSERT"][..] } else { &["SELECT", "INSERT", "UPDATE"] };
     let offsets = (place.beside(offsets::TABLE), &["SELECT", "INSERT", "UPDATE"][..]);
-    for (place, privileges) in [(place.clone(), needed), offsets, (place.beside(letters::TABLE), &["INSERT"])] {
+    for (place, privileges) in [(place.clone(), needed), offsets, (place.beside(letters::TABLE), &["INSERT"])]
+    {
         if let Some(remedy) = lacking(client, &place, privileges).await? {
             return Err(PostgresError::NotAllowed(remedy));
         }
@@ -61,13 +62,17 @@ pub(crate) async fn inspect_with(client: &Client, settings: &Settings) -> Result
 }
 
 async fn check_server(client: &Client) -> Result<()> {
-    let sql = "SELECT current_setting('server_version_num')::int, current_setting('transaction_read_only')::bool";
+    let sql =
+        "SELECT current_setting('server_version_num')::int, current_setting('transaction_read_only')::bool";
     let row = client.query_typed_one(sql, &[]).await?;
     if row.try_get::<_, i32>(0)? < OLDEST_SERVER {
         return Err(PostgresError::setting("the server is older than PostgreSQL 12", "upgrade it"));
     }
     if row.try_get(1)? {
-        return Err(PostgresError::NotAllowed(Remedy::new("the database is read-only", "name the primary in `url`")));
+        return Err(PostgresError::NotAllowed(Remedy::new(
+            "the database is read-only",
+            "name the primary in `url`",
+        )));
     }
     Ok(())
 }
@@ -86,7 +91,8 @@ async fn locate(client: &Client, name: &TableName) -> Result<Place> {
     let sql = "SELECT nspname::text FROM pg_namespace WHERE nspname::text IN ($1, coalesce($2, current_schema()::text))
         ORDER BY nspname::text = $1 DESC LIMIT 1";
     let schema = client.query_typed_opt(sql, &[(&written, Type::TEXT), (&folded, Type::TEXT)]).await?;
-    let missing = || PostgresError::setting("the table's schema does not exist", "create it, or correct `table`");
+    let missing =
+        || PostgresError::setting("the table's schema does not exist", "create it, or correct `table`");
     Ok(Place { schema: schema.ok_or_else(missing)?.try_get(0)?, name: name.table.folded.clone() })
 }
 

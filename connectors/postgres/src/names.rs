@@ -46,7 +46,8 @@ impl FromStr for TableName {
     type Err = Remedy;
 
     fn from_str(text: &str) -> Result<Self, Remedy> {
-        let fix = "write `table` or `schema.table`, with double quotes around a part that has a dot or a quote";
+        let fix =
+            "write `table` or `schema.table`, with double quotes around a part that has a dot or a quote";
         let wrong = || Remedy::new("this is no table's name", fix);
         let (first, rest) = part(text).ok_or_else(wrong)?;
         let name = match rest.strip_prefix('.').map(part) {
@@ -55,7 +56,10 @@ impl FromStr for TableName {
             _ => return Err(wrong()),
         };
         if name.schema.iter().chain([&name.table]).any(|part| part.written.len() > LONGEST) {
-            return Err(Remedy::new(format!("a name in PostgreSQL has at most {LONGEST} bytes"), "shorten it"));
+            return Err(Remedy::new(
+                format!("a name in PostgreSQL has at most {LONGEST} bytes"),
+                "shorten it",
+            ));
         }
         Ok(name)
     }
@@ -107,7 +111,8 @@ mod tests {
     #[test]
     fn any_quoted_name_reads_back_and_no_text_panics() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut text = || String::from_iter((0..random.usize(1..6)).filter_map(|_| random.choice("aB.\" é".chars())));
+        let mut text =
+            || String::from_iter((0..random.usize(1..6)).filter_map(|_| random.choice("aB.\" é".chars())));
         for _ in 0..5000 {
             let place = Place { schema: text(), name: text() };
             let name: TableName = place.to_string().parse().unwrap();

@@ -68,7 +68,11 @@ impl Offset<'_> {
         );
         if let Some(start) = start {
             // On its own, so that nobody can be left holding a row that others cannot see.
-            self.query(&insert, &[(cluster_id, Type::TEXT), (topic_id, Type::TEXT), (&(start as i64), Type::INT8)]).await?;
+            self.query(
+                &insert,
+                &[(cluster_id, Type::TEXT), (topic_id, Type::TEXT), (&(start as i64), Type::INT8)],
+            )
+            .await?;
         }
         let row = self.begin_with(&update, &[(&writer, Type::INT8)]).await?;
         let next_offset = row.map(|row| self.check(&row)).transpose()?;
@@ -78,7 +82,8 @@ impl Offset<'_> {
 
     fn check(&self, row: &Row) -> Result<u64> {
         let differs = |column: usize, ours: &str| {
-            row.try_get::<_, &str>(column).map(|stored| !stored.is_empty() && !ours.is_empty() && stored != ours)
+            row.try_get::<_, &str>(column)
+                .map(|stored| !stored.is_empty() && !ours.is_empty() && stored != ours)
         };
         let (table, version) = (self.table(), row.try_get::<_, i16>(0)?);
         let anew = format!("delete its row from {table} to read it from `start`");
@@ -89,8 +94,12 @@ impl Offset<'_> {
         } else if differs(2, &self.log.topic_id)? {
             Remedy::new("its stored offset is of an earlier topic of this name", anew)
         } else if let Some(cut) = row.try_get::<_, Option<i64>>(4)? {
-            let fix = format!("in {table}, set its `next_offset` to where to go on, and its `cut_at` to null");
-            Remedy::new(format!("its log was cut back to offset {cut} or earlier, after it had been read"), fix)
+            let fix =
+                format!("in {table}, set its `next_offset` to where to go on, and its `cut_at` to null");
+            Remedy::new(
+                format!("its log was cut back to offset {cut} or earlier, after it had been read"),
+                fix,
+            )
         } else {
             return Ok(row.try_get::<_, i64>(3)? as u64);
         };
@@ -102,7 +111,8 @@ impl Offset<'_> {
     pub(crate) async fn advance(&self, writer: i64, from: u64, to: u64) -> Result<bool> {
         let (table, from, to) = (self.table(), from as i64, to as i64);
         let is_at = format!("{OURS} AND writer = $5 AND next_offset = $6");
-        let update = format!("UPDATE {table} SET next_offset = $7, time = now() WHERE {is_at} RETURNING true");
+        let update =
+            format!("UPDATE {table} SET next_offset = $7, time = now() WHERE {is_at} RETURNING true");
         let parameters: [Parameter<'_>; 3] = [(&writer, Type::INT8), (&from, Type::INT8), (&to, Type::INT8)];
         if self.begin_with(&update, &parameters).await?.is_some() {
             return Ok(true);
@@ -144,8 +154,12 @@ impl Offset<'_> {
 
     async fn query(&self, sql: &str, more: &[Parameter<'_>]) -> Result<Option<Row>> {
         let TopicPartition { topic, partition } = &self.log.partition;
-        let row: [Parameter<'_>; 4] =
-            [(&self.target.name, Type::TEXT), (&self.group, Type::TEXT), (&&**topic, Type::TEXT), (partition, Type::INT4)];
+        let row: [Parameter<'_>; 4] = [
+            (&self.target.name, Type::TEXT),
+            (&self.group, Type::TEXT),
+            (&&**topic, Type::TEXT),
+            (partition, Type::INT4),
+        ];
         Ok(self.client.query_typed_opt(sql, &[&row, more].concat()).await?)
     }
 

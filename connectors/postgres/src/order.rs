@@ -48,7 +48,8 @@ mod tests {
     fn each_key_ends_as_if_its_changes_had_come_one_by_one() {
         let mut random = fastrand::Rng::with_seed(1);
         for round in 0..2000 {
-            let changes = Vec::from_iter((0..random.usize(..30)).map(|_| (random.i64(0..4), random.u32(..4))));
+            let changes =
+                Vec::from_iter((0..random.usize(..30)).map(|_| (random.i64(0..4), random.u32(..4))));
             let groups = statements(&changes, round % 2 == 0);
             assert!(groups.iter().all(|group| group.iter().all(|&it| changes[it].1 == changes[group[0]].1)));
             assert_eq!(outcome(&changes, groups.into_iter().flatten()), outcome(&changes, 0..changes.len()));

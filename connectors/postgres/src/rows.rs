@@ -150,7 +150,9 @@ impl<'a, 't> Reader<'a, 't> {
         outcome?;
         self.key(key)?;
         match self.table.version {
-            Some(version) if !self.filled[version] => Err(self.fault(version, "is missing, and `newer_by` needs it")),
+            Some(version) if !self.filled[version] => {
+                Err(self.fault(version, "is missing, and `newer_by` needs it"))
+            }
             _ => Ok(self.shape()),
         }
     }
@@ -224,9 +226,15 @@ impl<'a, 't> Reader<'a, 't> {
             }
             let kind = table.columns[column].kind;
             match key.and_then(|key| key_field(table, column, key)) {
-                Some(KeyField::Member(value)) => self.fill(column, |scratch, output| kind.write(value, scratch, output)),
-                Some(KeyField::Whole(key)) => self.fill(column, |scratch, output| kind.write_key(key, scratch, output)),
-                None => Err(self.fault(column, "is in neither the value nor the key, and `primary_key` needs it")),
+                Some(KeyField::Member(value)) => {
+                    self.fill(column, |scratch, output| kind.write(value, scratch, output))
+                }
+                Some(KeyField::Whole(key)) => {
+                    self.fill(column, |scratch, output| kind.write_key(key, scratch, output))
+                }
+                None => {
+                    Err(self.fault(column, "is in neither the value nor the key, and `primary_key` needs it"))
+                }
             }?;
         }
         Ok(())

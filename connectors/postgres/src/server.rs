@@ -58,7 +58,10 @@ impl Server {
             "require" if !has_root => (SslMode::Require, Verify::Nothing),
             "require" | "verify-ca" if self.tls.root_file().is_none() => {
                 let problem = "anyone can get a certificate that the system's authorities have signed";
-                return Err(Remedy::new(problem, "name a file in `sslrootcert`, or use `sslmode=verify-full`"));
+                return Err(Remedy::new(
+                    problem,
+                    "name a file in `sslrootcert`, or use `sslmode=verify-full`",
+                ));
             }
             "require" | "verify-ca" => (SslMode::Require, Verify::Authority),
             "verify-full" => (SslMode::Require, Verify::AuthorityAndName),
@@ -113,7 +116,9 @@ impl FromStr for Server {
 fn invalid(error: tokio_postgres::Error) -> Remedy {
     match error.source().map(ToString::to_string) {
         // It names one of a fixed set of options, and not the value.
-        Some(cause) if cause.starts_with("invalid value") => Remedy::new(format!("the URL has an {cause}"), EXAMPLE),
+        Some(cause) if cause.starts_with("invalid value") => {
+            Remedy::new(format!("the URL has an {cause}"), EXAMPLE)
+        }
         _ => Remedy::new("the URL has a parameter that is unknown or has no value", "remove it"),
     }
 }

@@ -55,7 +55,9 @@ impl Statements<'_> {
     /// Gives each row a number from 1 that it shares with those whose key the database holds to be the same.
     pub(crate) fn number_keys(&self) -> String {
         let (key, input) = (list(&self.table.key, input_name), self.input());
-        format!("SELECT array_agg(key ORDER BY n) FROM (SELECT n, dense_rank() OVER (ORDER BY {key}) AS key FROM {input}) keys")
+        format!(
+            "SELECT array_agg(key ORDER BY n) FROM (SELECT n, dense_rank() OVER (ORDER BY {key}) AS key FROM {input}) keys"
+        )
     }
 
     /// The rows, with each column's type and their order in `n`.
@@ -85,7 +87,8 @@ impl Statements<'_> {
     }
 
     fn same_key(&self) -> String {
-        let tests = self.table.key.iter().map(|&column| format!("stored.{} = input.c{column}", self.name(column)));
+        let tests =
+            self.table.key.iter().map(|&column| format!("stored.{} = input.c{column}", self.name(column)));
         Vec::from_iter(tests).join(" AND ")
     }
 

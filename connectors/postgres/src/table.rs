@@ -53,7 +53,8 @@ pub(crate) struct Table {
 
 impl Column {
     fn read(row: &Row) -> Result<Self> {
-        let (mut cast, is_array, item): (String, bool, u32) = (row.try_get(1)?, row.try_get(3)?, row.try_get(4)?);
+        let (mut cast, is_array, item): (String, bool, u32) =
+            (row.try_get(1)?, row.try_get(3)?, row.try_get(4)?);
         if item == Type::TIMESTAMP.oid() {
             // On its own, this type ignores an offset from UTC.
             cast = format!("timestamptz{}::{cast}", if is_array { "[]" } else { "" });
@@ -77,7 +78,9 @@ impl Table {
         let exists = !rows.is_empty() || exists(client, place).await?;
         let columns = match exists {
             // It may have been created between the two questions.
-            true if rows.is_empty() => client.query_typed(COLUMNS, &[(&place.to_string(), Type::TEXT)]).await?,
+            true if rows.is_empty() => {
+                client.query_typed(COLUMNS, &[(&place.to_string(), Type::TEXT)]).await?
+            }
             _ => rows,
         };
         let mut columns = columns.iter().map(Column::read).collect::<Result<Vec<_>>>()?;

@@ -40,7 +40,8 @@ impl Tls {
     pub(crate) fn connector(&self) -> Result<MakeRustlsConnect> {
         let provider = aws_lc_rs::default_provider();
         let verifier = Arc::new(self.verifier(provider.signature_verification_algorithms)?);
-        let unusable = |error| PostgresError::setting(format!("TLS: {error}"), "check `sslcert` and `sslkey`");
+        let unusable =
+            |error| PostgresError::setting(format!("TLS: {error}"), "check `sslcert` and `sslkey`");
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .map_err(unusable)?

@@ -32,7 +32,12 @@ pub(crate) enum Item {
 impl Kind {
     /// Appends `value`, which is not null.
     #[inline]
-    pub(crate) fn write(self, value: JsonPart<'_>, scratch: &mut Vec<u8>, output: &mut Vec<u8>) -> Result<(), Misfit> {
+    pub(crate) fn write(
+        self,
+        value: JsonPart<'_>,
+        scratch: &mut Vec<u8>,
+        output: &mut Vec<u8>,
+    ) -> Result<(), Misfit> {
         match value.written()[0] {
             b'[' if self.is_array => self.item.write_array(value, MOST_DIMENSIONS, scratch, output),
             _ if self.is_array => Item::Text.write(value, scratch, output),
@@ -41,15 +46,20 @@ impl Kind {
     }
 
     /// Appends a record's key, which may be JSON or bare text.
-    pub(crate) fn write_key(self, key: &[u8], scratch: &mut Vec<u8>, output: &mut Vec<u8>) -> Result<(), Misfit> {
+    pub(crate) fn write_key(
+        self,
+        key: &[u8],
+        scratch: &mut Vec<u8>,
+        output: &mut Vec<u8>,
+    ) -> Result<(), Misfit> {
         let is_bare = |value: &JsonPart<'_>| self.item == Item::Text && value.written()[0] != b'"';
         match JsonPart::parse(key).filter(|value| !is_bare(value)) {
             Some(value) => self.write(value, scratch, output),
             None if self.item == Item::Bytes => write_bytes(key, output),
             None => {
- output.extend_from_slice(key);
- Ok(())
- }
+                output.extend_from_slice(key);
+                Ok(())
+            }
         }
     }
 }
@@ -116,7 +126,9 @@ fn quote_from(start: usize, scratch: &mut Vec<u8>, output: &mut Vec<u8>) {
 }
 
 fn split_at_point(text: &[u8]) -> (&[u8], &[u8]) {
-    text.iter().position(|&byte| byte == b'.').map_or((text, &[]), |point| (&text[..point], &text[point + 1..]))
+    text.iter()
+        .position(|&byte| byte == b'.')
+        .map_or((text, &[]), |point| (&text[..point], &text[point + 1..]))
 }
 
 /// Many writers of JSON spell seven as `7.0`.

@@ -4,7 +4,7 @@ use sluicebox_engine::{Context, Flow, GraphStage, Inlet, Outlet, StageResult};
 use sluicebox_kafka::Consumer;
 
 /// Passes elements on unchanged. A drain ends all of `consumer`'s sources.
-pub(super) fn draining<T: 'static>(consumer: Consumer) -> Flow<T, T> {
+pub(crate) fn draining<T: 'static>(consumer: Consumer) -> Flow<T, T> {
     Flow::from_stage("draining", |input, output| Draining { input, output, consumer })
 }
 

@@ -8,6 +8,7 @@ mod take_over;
 
 use std::sync::Arc;
 
+pub(crate) use drain::draining;
 use futures::{StreamExt, TryStreamExt, stream};
 pub use offsets::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
 use sluicebox_archive::{Archive, ArchiveError, Destination, Flush, Identity, Markers, Settings, Troubles};
@@ -22,13 +23,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::backup::Manifests;
 use crate::config::{ArchivePlan, Encryption, Place};
+use crate::consume::PARTITIONS;
 use crate::copy::Setting;
 use crate::decode::Decoding;
 use crate::{RunError, worker};
 
 const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
-/// A group may assign any number; the budget bounds what they hold together.
-const PARTITIONS: usize = 1 << 20;
 const LOOKUPS_AT_ONCE: usize = 32;
 
 /// The connectors of one pipeline.
@@ -108,7 +108,7 @@ impl Archiver {
         let at_once = 2 * worker::cores() + 2;
         Ok(Source::from_iter(partitions)
             .map_async_unordered(at_once, move |assignment| copying.clone().copy(assignment))
-            .via(drain::draining(self.consumer.clone()))
+            .via(draining(self.consumer.clone()))
             .fold(Ok(()), |first: Result<(), StreamError>, outcome| {
                 if let (Err(_), Err(error)) = (&first, &outcome) {
                     tracing::error!("{error}");

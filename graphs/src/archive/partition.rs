@@ -11,7 +11,7 @@ use sluicebox_record::{Backoff, Consumed};
 use tokio::time::Instant;
 
 use super::{Archiver, identity};
-use crate::copy::count;
+use crate::consume::{cut, shape, until_revoked};
 
 /// A partition that fails after running for this long starts again without delay.
 const LONG_RUN: Duration = Duration::from_secs(60);
@@ -103,12 +103,7 @@ impl Archiver {
         graph: RunnableGraph<Completion<()>>,
     ) -> Result<(), StreamError> {
         let Err(error) = graph.run_scoped(&self.setting.workers).await else { return Ok(()) };
-        let cut = match error.downcast_ref() {
-            Some(ConsumeError::Truncated { offset, .. }) => Some(*offset),
-            Some(ConsumeError::OutsideLog { offset, log, .. }) => (*offset > log.end).then_some(log.end),
-            _ => None,
-        };
-        if let Some(offset) = cut.filter(|_| self.plan.exactly_once) {
+        if let Some(offset) = cut(&error).filter(|_| self.plan.exactly_once) {
             let markers = Markers::new(self.archive.destination().clone());
             let recorded = markers.record_cut(assignment.partition(), &identity(assignment), offset).await;
             recorded.map_err(StreamError::new)?;
@@ -177,14 +172,8 @@ impl Archiver {
         ))
     }
 
-    fn shape(&self, Consumed { records, next_offset }: Consumed) -> Consumed {
-        let Some(shaper) = &self.plan.consume.shaper else { return Consumed { records, next_offset } };
-        let before: u64 = records.iter().map(count).sum();
-        let records = Vec::from_iter(records.into_iter().flat_map(|it| shaper.apply_consumed(it)));
-        let filtered = before.saturating_sub(records.iter().map(count).sum());
-        self.setting.counters.records_read.add(filtered);
-        self.setting.counters.records_filtered.add(filtered);
-        Consumed { records, next_offset }
+    fn shape(&self, consumed: Consumed) -> Consumed {
+        shape(&self.plan.consume, &self.setting.counters, consumed)
     }
 
     /// Gives the offset that a commit has reached.
@@ -205,13 +194,5 @@ impl Archiver {
                 Some(committed.next_offset)
             }
         }
-    }
-}
-
-async fn until_revoked<T>(assignment: &Assignment, work: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        biased;
-        _ = assignment.revoked() => None,
-        outcome = work => Some(outcome),
     }
 }

@@ -166,6 +166,10 @@ impl Job {
             Task::Stream(plan) => crate::kinesis::job(plan, envelope, setting).await,
             #[cfg(not(feature = "kinesis"))]
             Task::Stream(_) => unreachable!("the configuration was refused"),
+            #[cfg(feature = "postgres")]
+            Task::Postgres(plan) => {
+                Arc::new(crate::postgres::Loader::connect(plan, setting).await?).bounded().await
+            }
             Task::PrintTopics(plan) => topics::print(plan, envelope, setting).await,
         };
         graph.map(Work::Graph)
@@ -189,6 +193,10 @@ fn explain(error: StreamError) -> Result<(), RunError> {
         return Err(RunError::Partition(error));
     }
     if error.downcast_ref::<ArchiveError>().is_some() || error.downcast_ref::<ConsumeError>().is_some() {
+        return Err(RunError::Partition(error));
+    }
+    #[cfg(feature = "postgres")]
+    if error.downcast_ref::<sluicebox_postgres::PostgresError>().is_some() {
         return Err(RunError::Partition(error));
     }
     match error.downcast_ref::<io::Error>() {

@@ -11,6 +11,8 @@ mod needs;
 mod observation;
 mod others;
 mod policy;
+#[cfg(feature = "postgres")]
+mod postgres;
 
 use std::time::Duration;
 
@@ -74,6 +76,8 @@ async fn probe(need: &Need<'_>) -> Vec<Observation> {
             Need::Files(plan) => others::files(plan).await,
             Need::Kafka(kafka) => kafka::cluster(kafka.clone()).await,
             Need::Registry(options, subjects) => others::registry(options, subjects).await,
+            #[cfg(feature = "postgres")]
+            Need::Postgres(settings) => postgres::table(settings).await,
             Need::Scratch(folder) => vec![others::scratch(folder)],
         }
     };

@@ -11,7 +11,9 @@ use sluicebox_kafka::{Cluster, FleetOptions, Start, Topics};
 use sluicebox_s3::After;
 use sluicebox_schema_registry::RegistryOptions;
 
-use crate::config::{ArchivePlan, IngestPlan, KafkaTarget, MskAccess, Pipeline, Plan, PollPlan, RoutePlan};
+use crate::config::{
+    ArchivePlan, ConsumePlan, IngestPlan, KafkaTarget, MskAccess, Pipeline, Plan, PollPlan, RoutePlan,
+};
 
 pub(super) enum Need<'a> {
     Queue(QueueNeed<'a>),
@@ -22,6 +24,8 @@ pub(super) enum Need<'a> {
     /// With the subjects that are written.
     Registry(&'a RegistryOptions, Vec<String>),
     Scratch(PathBuf),
+    #[cfg(feature = "postgres")]
+    Postgres(&'a sluicebox_postgres::Settings),
 }
 
 pub(super) struct QueueNeed<'a> {
@@ -102,6 +106,10 @@ pub(super) fn of(pipeline: &Pipeline) -> Vec<Need<'_>> {
             [Need::Stream(stream)].into_iter().chain(kafka).collect()
         }
         Pipeline::Archive(archive) => of_archive(archive),
+        #[cfg(feature = "postgres")]
+        Pipeline::Postgres(plan) => {
+            consuming(&plan.consume, false, None).chain([Need::Postgres(&plan.settings)]).collect()
+        }
     }
 }
 
@@ -215,9 +223,13 @@ fn of_fleet(fleet: &FleetOptions) -> [Resource; 4] {
     ]
 }
 
-fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
-    let consume = &plan.consume;
-    let reading = || [Read].into_iter().chain(plan.envelope.then_some(DescribeConfigs));
+/// `predecessor` is another group whose offsets are read.
+fn consuming<'a>(
+    consume: &'a ConsumePlan,
+    reads_settings: bool,
+    predecessor: Option<&str>,
+) -> impl Iterator<Item = Need<'a>> + use<'a> {
+    let reading = || [Read].into_iter().chain(reads_settings.then_some(DescribeConfigs));
     let mut resources = match &consume.topics {
         Topics::Named(names) => {
             names.iter().map(|name| Resource::new(Kind::Topic, name, reading())).collect()
@@ -228,7 +240,14 @@ fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
     if let Start::Group(group) = &consume.start {
         resources.push(Resource::new(Kind::Group, group, [Describe]));
     }
-    resources.extend(plan.take_over.iter().map(|it| Resource::new(Kind::Group, &it.group, [Describe])));
+    resources.extend(predecessor.map(|group| Resource::new(Kind::Group, group, [Describe])));
+    let kafka = KafkaNeed { cluster: consume.cluster.clone(), msk: consume.msk.clone(), resources };
+    [Need::Kafka(kafka)]
+        .into_iter()
+        .chain(consume.registry.iter().map(|options| Need::Registry(options, Vec::new())))
+}
+
+fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
     let index = plan.take_over.iter().filter_map(|it| it.index.as_ref()).map(|(bucket, prefix)| {
         let (access, bucket) = (plan.access.as_deref(), Some(bucket.parts().0));
         Need::Objects(ObjectsNeed {
@@ -238,12 +257,8 @@ fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
             usage: Usage::Read { lists: Lists::Keys, deletes: false, moves: false },
         })
     });
-    let kafka = KafkaNeed { cluster: consume.cluster.clone(), msk: consume.msk.clone(), resources };
     let scratch = plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir);
-    let registry = consume.registry.iter().map(|options| Need::Registry(options, Vec::new()));
-    [Need::Kafka(kafka)]
-        .into_iter()
-        .chain(registry)
+    consuming(&plan.consume, plan.envelope, plan.take_over.as_ref().map(|it| it.group.as_str()))
         .chain(index)
         .chain([Need::Files(plan), Need::Scratch(scratch)])
         .collect()
@@ -280,6 +295,8 @@ impl fmt::Display for Need<'_> {
             Self::Files(_) => formatter.write_str("the sink"),
             Self::Kafka(kafka) => kafka.fmt(formatter),
             Self::Registry(..) => formatter.write_str("schema registry"),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(settings) => write!(formatter, "{}", settings.server),
             Self::Scratch(folder) => write!(formatter, "scratch folder {}", folder.display()),
         }
     }

@@ -27,6 +27,8 @@ pub(super) fn policies(needs: &[&Need<'_>]) -> Vec<(String, Value)> {
             Need::Files(plan) => grants.files(plan),
             Need::Kafka(kafka) => grants.cluster(kafka),
             Need::Registry(..) | Need::Scratch(_) => {}
+            #[cfg(feature = "postgres")]
+            Need::Postgres(_) => {}
         }
     }
     grants.by_identity.into_iter().map(|(identity, resources)| (identity, document(resources))).collect()

@@ -31,6 +31,8 @@ pub(crate) enum Task {
     Objects(Objects, Box<Plan>),
     Restore(Box<RestorePlan>),
     Archive(Box<ArchivePlan>),
+    #[cfg(feature = "postgres")]
+    Postgres(Box<super::PostgresPlan>),
     PrintTopics(Box<ConsumePlan>),
     Stream(Box<StreamPlan>),
 }
@@ -53,6 +55,9 @@ impl JobConfig {
     pub fn copy(from: &str, to: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {
         match (kafka("FROM", from, "source.topics")?, kafka("TO", &with_topic(to), "sink.topic")?) {
             (None, Some(to)) => Self::objects("cp", from, &[&to, arguments].concat()),
+            (Some(from), None) if to.starts_with("postgres://") || to.starts_with("postgresql://") => {
+                Self::load(&[&from[..], &[argument("TO", "sink.url", to)], arguments].concat())
+            }
             (Some(from), None) => {
                 let arguments = [&from[..], &[argument("TO", "sink.url", to)], arguments].concat();
                 Self::read(
@@ -94,6 +99,18 @@ impl JobConfig {
     pub fn ledger(&self) -> Option<[String; 2]> {
         let Task::Objects(_, plan) = &self.task else { return None };
         plan.fleet.as_ref().map(|fleet| [fleet.ledger_topic(), fleet.work_topic()])
+    }
+
+    #[cfg(feature = "postgres")]
+    fn load(arguments: &[Argument]) -> Result<Self, ConfigError> {
+        Self::read("cp", arguments, ["kafka", "postgres"], |source, sink, pipeline, shared| {
+            Ok(Task::Postgres(shared.postgres("cp", &source, &sink, &pipeline)?.into()))
+        })
+    }
+
+    #[cfg(not(feature = "postgres"))]
+    fn load(_: &[Argument]) -> Result<Self, ConfigError> {
+        Err(Problem::whole(super::NO_POSTGRES).locate(""))
     }
 
     fn objects(name: &'static str, from: &str, arguments: &[Argument]) -> Result<Self, ConfigError> {

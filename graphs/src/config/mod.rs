@@ -13,6 +13,8 @@ mod options;
 mod output;
 mod plan;
 mod poll;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod prepare;
 mod restore;
 mod security;
@@ -39,6 +41,8 @@ use options::{File, NotificationOptions, PipelineOptions, SinkOptions, SourceOpt
 use plan::Tables;
 pub(crate) use plan::{Plan, RoutePlan, Selection};
 pub(crate) use poll::PollPlan;
+#[cfg(feature = "postgres")]
+pub(crate) use postgres::PostgresPlan;
 pub(crate) use prepare::read_value;
 pub(crate) use restore::RestorePlan;
 pub(crate) use security::MskAccess;
@@ -48,6 +52,8 @@ use sluicebox_s3::VendorShape;
 use toml::de::{DeTable, Deserializer};
 pub(crate) use values::Place;
 
+#[cfg(not(feature = "postgres"))]
+const NO_POSTGRES: &str = "this build has no PostgreSQL sink; build it with the feature `postgres`";
 const DEFAULT_MEMORY: usize = 256 * MIB;
 const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
 
@@ -77,6 +83,8 @@ pub(crate) enum Pipeline {
     Poll(Box<PollPlan>),
     Stream(Box<StreamPlan>),
     Archive(Box<ArchivePlan>),
+    #[cfg(feature = "postgres")]
+    Postgres(Box<PostgresPlan>),
 }
 
 #[derive(Debug)]
@@ -147,7 +155,18 @@ impl Pipeline {
             Self::Poll(poll) => &poll.plan.name,
             Self::Stream(stream) => &stream.plan.name,
             Self::Archive(archive) => &archive.consume.name,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(postgres) => &postgres.consume.name,
         }
+    }
+
+    /// Whether it may hold records for as long as its sink is out of reach, and so needs memory of its own.
+    pub(crate) fn holds_memory(&self) -> bool {
+        #[cfg(feature = "postgres")]
+        if let Self::Postgres(_) = self {
+            return true;
+        }
+        matches!(self, Self::Archive(_))
     }
 
     pub(crate) fn has_fleet(&self) -> bool {
@@ -170,11 +189,17 @@ impl Pipeline {
             (SourceOptions::Kinesis(source), SinkOptions::Kafka(sink), pipeline) => Ok(Self::Stream(
                 StreamPlan::check(name, (*source, *sink, pipeline), kinesis::Purpose::Run, shared)?.into(),
             )),
+            #[cfg(feature = "postgres")]
+            (SourceOptions::Kafka(source), SinkOptions::Postgres(sink), pipeline) => {
+                Ok(Self::Postgres(shared.postgres(name, &source, &sink, &pipeline)?.into()))
+            }
+            #[cfg(not(feature = "postgres"))]
+            (_, SinkOptions::Postgres(sink), _) => Err(Problem::at(&sink.url, NO_POSTGRES)),
             (SourceOptions::Kafka(source), SinkOptions::S3(sink), pipeline) => Ok(Self::Archive(
                 shared.archive(shared.consume(name, &source, &pipeline)?, &sink, &pipeline)?.into(),
             )),
             _ => Err(Problem::whole(format!(
-                "pipeline `{name}` has to go from `sqs`, `s3` or `kinesis` to `kafka`, or from `kafka` to `s3`"
+                "pipeline `{name}` has to go from `sqs`, `s3` or `kinesis` to `kafka`, or from `kafka` to `s3` or `postgres`"
             ))),
         }
     }

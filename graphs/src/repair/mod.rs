@@ -62,6 +62,8 @@ impl Maintenance {
             Pipeline::Poll(poll) => Some((&poll.plan, None, Some(&**poll))),
             Pipeline::Stream(stream) => Some((&stream.plan, None, None)),
             Pipeline::Archive(_) => None,
+            #[cfg(feature = "postgres")]
+            Pipeline::Postgres(_) => None,
         });
         let named = all.clone().filter(|(plan, ..)| pipeline.is_none_or(|name| plan.name == name));
         let [(plan, queue, poll)] = Vec::from_iter(named)[..] else {

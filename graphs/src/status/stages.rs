@@ -70,6 +70,7 @@ pub(super) fn meaning(stage: &str) -> Meaning {
             ("earlier records to be read again, or the scratch disk", Other, REGISTRY, "batches", None)
         }
         "archive" => ("the processor, or the store to take files", Computes, &["store"], "commits", FILES),
+        "postgres" => ("the database to take rows", Other, &["postgres"], "transactions", None),
         "commit" => ("offsets to be committed", Other, &[], "commits", None),
 
         _ => ("one of its stages", Other, &[], "elements", None),

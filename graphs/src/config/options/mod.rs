@@ -6,6 +6,7 @@ pub(super) mod files;
 mod kafka;
 mod kinesis;
 mod objects;
+pub(super) mod postgres;
 mod reading;
 mod security;
 
@@ -66,7 +67,7 @@ pub(super) struct PipelineOptions<Source, Sink> {
     pub(super) source: Source,
     /// Where they go.
     pub(super) sink: Sink,
-    /// What is promised. Default: `exactly-once` into S3, and `at-least-once` into Kafka.
+    /// What is promised. Default: `exactly-once` into S3 and PostgreSQL, and `at-least-once` into Kafka.
     pub(super) delivery: Option<At<Delivery>>,
     /// With exactly-once into Kafka, or an `s3` or `kinesis` source: the topics in which workers share their work and note what is done.
     pub(super) ledger: Option<At<LedgerOptions>>,
@@ -121,6 +122,7 @@ pub(super) enum SourceOptions {
 pub(super) enum SinkOptions {
     Kafka(Box<KafkaSink>),
     S3(Box<S3Sink>),
+    Postgres(Box<postgres::PostgresSink>),
 }
 
 impl<Source, Sink> PipelineOptions<Source, Sink> {

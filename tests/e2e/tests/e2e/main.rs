@@ -27,6 +27,7 @@ mod offsets;
 mod outages;
 mod own_aws;
 mod packaging;
+mod postgres;
 mod records;
 mod registry;
 mod repair;

@@ -1,0 +1,112 @@
+//! Upserts and deletes, in order for each key.
+
+use std::collections::BTreeMap;
+
+use super::Load;
+
+/// Sends random changes to a few keys, spelled in several ways, and compares the table with a model.
+fn follows_the_model(seed: u64, flags: &[&str]) {
+    let [by_version, nulls] = ["--newer-by", "missing_fields=null"].map(|flag| flags.contains(&flag));
+    let load =
+        Load::new(1, "CREATE TABLE t (id int PRIMARY KEY, v int, a int CHECK (a >= 0), b int DEFAULT 7)");
+    let (mut random, mut model) = (fastrand::Rng::with_seed(seed), BTreeMap::<u32, [Option<i32>; 3]>::new());
+    // The second half meets stored rows.
+    for half in [0..1500, 1500..3000] {
+        let records = half.map(|n| {
+            let id = random.u32(..200);
+            let key = [format!("{id}"), format!("0{id}"), format!("\"{id}\""), format!(r#"{{"ID":{id}}}"#)];
+            let key = key[random.usize(..4)].clone();
+            if random.u8(..8) == 0 {
+                model.remove(&id);
+                return (key, String::new());
+            }
+            let version = random.i32(0..20);
+            let [a, b] = [(); 2].map(|()| [None, Some(None), Some(Some(n))][random.usize(..3)]);
+            let is_refused = random.u8(..200) == 0;
+            let a = if is_refused { Some(Some(-1)) } else { a };
+            if !is_refused && model.get(&id).is_none_or(|row| !by_version || row[0] <= Some(version)) {
+                let row = model.entry(id).or_insert([None, None, Some(7)]);
+                *row = [Some(version), a.unwrap_or(row[1].filter(|_| !nulls)), b.unwrap_or(row[2])];
+            }
+            let fields = [("a", a), ("b", b), ("id", random.bool().then_some(Some(id as i32)))];
+            let fields = fields
+                .iter()
+                .filter_map(|(name, value)| Some(format!(",\"{name}\":{}", text((*value)?, "null"))));
+            (key, format!("{{\"v\":{version}{}}}", String::from_iter(fields)))
+        });
+        load.send(0, Vec::from_iter(records));
+        let outcome = load.cp(&[&["--primary-key", "id"], flags].concat());
+        assert!(matches!(outcome.status, Some(0 | 3)), "{}", outcome.stderr);
+        let rows = model.iter().map(|(id, row)| format!("{id}|{}", row.map(|it| text(it, "NULL")).join("|")));
+        assert_eq!(load.database.lines("SELECT * FROM t ORDER BY id"), Vec::from_iter(rows));
+    }
+    load.expect("SELECT DISTINCT message ~ '23514' FROM sluicebox_dead_letters", &["t"]);
+}
+
+fn text(number: Option<i32>, null: &str) -> String {
+    number.map_or(null.into(), |number| number.to_string())
+}
+
+#[test]
+fn random_changes_end_as_in_a_model() {
+    follows_the_model(1, &[]);
+}
+
+#[test]
+fn random_changes_by_version_end_as_in_a_model() {
+    follows_the_model(2, &["--newer-by", "v"]);
+}
+
+#[test]
+fn random_changes_that_clear_missing_fields_end_as_in_a_model() {
+    follows_the_model(3, &["--set", "missing_fields=null"]);
+}
+
+#[test]
+fn older_records_are_counted_as_filtered() {
+    let load = Load::new(
+        1,
+        "CREATE TABLE t (shop text, id int, at timestamptz, n int, PRIMARY KEY (shop, id));
+         INSERT INTO t VALUES ('a', 1, '2027-01-01 12:00Z', 0), ('a', 2, NULL, 0), ('b', 1, NULL, 0)",
+    );
+    let change =
+        |id, at, n| (r#"{"shop": "a"}"#, format!(r#"{{"id": {id}, "at": "2027-01-01T{at}", "n": {n}}}"#));
+    load.send(
+        0,
+        [
+            change(1, "13:00+02:00", 1),
+            change(2, "10:00Z", 2),
+            change(2, "12:00Z", 3),
+            change(2, "11:00Z", 4),
+            change(2, "13:00+01:00", 5),
+            (r#"{"shop": "a"}"#, r#"{"id": 2, "n": 6}"#.into()),
+            ("a", r#"{"id": 2, "at": "2028-01-01"}"#.into()),
+            (r#"{"shop": "b"}"#, String::new()),
+            (r#"{"id": 1, "shop": "b"}"#, String::new()),
+        ],
+    );
+    let mut worker = load.worker("primary_key = [\"shop\", \"value.id\"]\nnewer_by = \"at\"");
+    worker.wait_until("all is written", || {
+        load.database.number("SELECT next_offset FROM sluicebox_offsets") == 9
+    });
+    let counters = worker.stop();
+    load.expect("SELECT shop, id, n FROM t ORDER BY id", &["a|1|0", "a|2|5"]);
+    load.expect_letters(&[
+        (5, "`newer_by` needs it"),
+        (6, "field `shop` is in neither"),
+        (7, "field `id` is in neither"),
+    ]);
+    assert_eq!(
+        (counters.records_read, counters.records_delivered, counters.records_dead_lettered),
+        (9, 4, 3)
+    );
+    assert!(worker.logs().iter().any(|line| line["records_filtered"] == 2));
+}
+
+#[test]
+fn a_table_of_keys_alone_takes_bare_keys() {
+    let load = Load::new(1, "CREATE TABLE t (name text PRIMARY KEY)");
+    load.send(0, [("a b", "{}"), ("\"c\"", "{}"), (" 1.0", "{}"), ("d", "{}"), ("a b", "{}"), ("\"d\"", "")]);
+    load.cp(&["--primary-key", "name"]).expect(0, &[]);
+    load.expect("SELECT * FROM t ORDER BY 1", &[" 1.0", "a b", "c"]);
+}
