@@ -111,8 +111,11 @@ mod tests {
     #[test]
     fn any_quoted_name_reads_back_and_no_text_panics() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut text =
-            || String::from_iter((0..random.usize(1..6)).filter_map(|_| random.choice("aB.\" é".chars())));
+        let mut text = || {
+            String::from_iter(
+                (0..random.usize(1..6)).filter_map(|_| random.choice(['a', 'B', '.', '"', ' ', 'é'])),
+            )
+        };
         for _ in 0..5000 {
             let place = Place { schema: text(), name: text() };
             let name: TableName = place.to_string().parse().unwrap();

@@ -20,18 +20,19 @@ fn sslmode_decides_what_is_encrypted_and_verified() {
     std::fs::write(&root, load.database.root_certificate()).unwrap();
     std::fs::write(&own, load.database.lines("SELECT pg_read_file('server.crt')").concat()).unwrap();
     let address = load.url.clone();
-    let name = address.replace("127.0.0.1", "localhost");
+    // Another name for the same server: with `hostaddr`, it is never looked up.
+    let name = address.replace("127.0.0.1", "database.invalid") + "?hostaddr=127.0.0.1";
     for (url, expected) in [
         (address.clone(), Ok("t")),
         (format!("{address}?sslmode=disable"), Ok("f")),
         (format!("{address}?sslmode=require"), Ok("t")),
         (format!("{address}?sslrootcert={root}"), Ok("t")),
         (format!("{address}?sslrootcert={own}"), Ok("t")),
-        (format!("{name}?sslmode=verify-ca&sslrootcert={root}"), Ok("t")),
-        (format!("{name}?sslrootcert={root}"), Err((1, "not valid for name"))),
+        (format!("{name}&sslmode=verify-ca&sslrootcert={root}"), Ok("t")),
+        (format!("{name}&sslrootcert={root}"), Err((1, "not valid for name"))),
         (format!("{address}?sslmode=verify-full"), Err((1, "UnknownIssuer"))),
-        // The default for a host that is not this machine. `hostaddr` keeps the connection here.
-        (address.replace("127.0.0.1", "database.invalid") + "?hostaddr=127.0.0.1", Err((1, "UnknownIssuer"))),
+        // The default for a host that is not this machine.
+        (name.clone(), Err((1, "UnknownIssuer"))),
         (format!("{address}?sslmode=verify-ca"), Err((2, "name a file in `sslrootcert`"))),
         (format!("{address}?sslrootcert={root}.missing"), Err((2, "cannot read the file in `sslrootcert`"))),
     ] {
