@@ -22,6 +22,8 @@ const SENSITIVE: &[&str] = &[
     "access_key",
     "external",
     "@",
+    "postgres://",
+    "postgresql://",
 ];
 /// The ends of the headings of tables that hold secrets.
 const SENSITIVE_TABLES: &[&str] = &[".auth]", ".tls]", ".aws]", "schema_registry]"];

@@ -14,9 +14,6 @@ use sluicebox_harness::{Database, PATIENCE, Scratch, Services, Topic, Worker, fr
 
 use crate::support::Outcome;
 
-/// The shortest session that the broker allows, and quick rebalances.
-const GROUP_PROPERTIES: &str =
-    r#"{ "session.timeout.ms" = "6000", "max.poll.interval.ms" = "6000", "heartbeat.interval.ms" = "300" }"#;
 /// It has no key, so a record that is written twice shows.
 const NUMBERED: &str = "CREATE TABLE t (p int, n int)";
 
@@ -97,7 +94,7 @@ impl Load {
     fn file(&self, sink: &str) -> String {
         let (brokers, topic, url) = (&Services::from_env().kafka.brokers, &self.topic.name, &self.url);
         format!(
-            "[kafka]\nbrokers = {brokers:?}\nproperties = {GROUP_PROPERTIES}\n\
+            "[kafka]\nbrokers = {brokers:?}\n\
              [pipelines.load.source]\ntype = \"kafka\"\ntopics = [{topic:?}]\ngroup = {topic:?}\n\
              [pipelines.load.sink]\ntype = \"postgres\"\nurl = {url:?}\ntable = \"t\"\n{sink}"
         )
