@@ -43,7 +43,7 @@ pub struct Counters {
     pub records_read: Counter,
     /// Records that the destination has acknowledged.
     pub records_delivered: Counter,
-    /// Records that `where` left out, that an upsert sink's buffer replaced, or that changed no row of a changelog.
+    /// Records that `where` or `newer_by` left out, that an upsert sink's buffer replaced, or that changed no row of a changelog.
     pub records_filtered: Counter,
     /// Records that became dead letters.
     pub records_dead_lettered: Counter,

@@ -9,7 +9,7 @@ use sluicebox_record::{Backoff, Impact, TopicPartition, Troubles};
 use tokio_util::sync::CancellationToken;
 
 use crate::RunError;
-use crate::archive::draining;
+use crate::archive::{changelog, draining};
 use crate::config::PostgresPlan;
 use crate::consume::{PARTITIONS, cut, shape, until_revoked};
 use crate::copy::Setting;
@@ -36,6 +36,7 @@ impl Loader {
         let decoding = Decoding::new(consume, setting)?;
         let options = ConsumerOptions { topics: consume.topics.clone(), group: consume.group.clone() };
         let consumer = Consumer::open(&consume.cluster, options, &budget.downloads, health).await?;
+        changelog::warn_of_forgetful_topics(consume, health).await?;
         setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
         let database = Database::open(plan.settings.clone(), budget.decoding.capacity(), health).await;
         let database = database.map_err(|error| RunError::Input(error.to_string()))?;
@@ -70,17 +71,17 @@ impl Loader {
             .to_mat(Sink::ignore(), Keep::right))
     }
 
+    /// `first` is where the log begins.
     fn partition_graph(
         self: &Arc<Self>,
         assignment: &Assignment,
         claim: &Claim,
+        first: u64,
     ) -> RunnableGraph<Completion<()>> {
         let ([shaping, counting], committing) = ([self.clone(), self.clone()], assignment.clone());
         let partition = assignment.partition().clone();
-        assignment
-            .source(claim.next_offset())
-            .named("consume")
-            .via(self.decoding.flow())
+        self.decoding
+            .source(assignment, first, claim.next_offset())
             .map(move |consumed| shape(&shaping.plan.consume, &shaping.setting.counters, consumed))
             .named("decode")
             .via(claim.flow())
@@ -138,7 +139,7 @@ impl Loader {
             }
             started();
             assignment.commit(offset);
-            self.partition_graph(assignment, &claim).run_scoped(&self.setting.workers).await
+            self.partition_graph(assignment, &claim, log.start).run_scoped(&self.setting.workers).await
         };
         let Err(error) = outcome.await else { return Ok(()) };
         if let Some(offset) = cut(&error) {

@@ -6,7 +6,7 @@ use sluicebox_record::Health;
 use crate::RunError;
 use crate::config::ConsumePlan;
 
-pub(super) async fn warn_of_forgetful_topics(plan: &ConsumePlan, health: &Health) -> Result<(), RunError> {
+pub(crate) async fn warn_of_forgetful_topics(plan: &ConsumePlan, health: &Health) -> Result<(), RunError> {
     let (Some(_), Topics::Named(topics)) = (&plan.changelog, &plan.topics) else { return Ok(()) };
     let administrator = Administrator::new(&plan.cluster, health)?;
     for topic in topics {

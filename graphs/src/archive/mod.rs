@@ -1,6 +1,6 @@
 //! Kafka → files in S3 or a folder, exactly once. The graph for each partition is in `partition`.
 
-mod changelog;
+pub(crate) mod changelog;
 mod drain;
 mod offsets;
 mod partition;

@@ -33,6 +33,11 @@ impl Shared {
             return Err(Problem::in_span(place, problem));
         }
         let consume = self.consume(name, source, pipeline)?;
+        if let Some(key) = sink.primary_key.as_ref().filter(|_| consume.changelog.is_some()) {
+            let problem = "a changelog's deletes would be written as rows; remove `changelog` to mirror the topic, \
+                           or `primary_key` to keep its history";
+            return Err(Problem::at(key, problem));
+        }
         let server: Server = sink.url.parse().map_err(|error| Problem::at(&sink.url, error))?;
         let password = sink.password.clone().or_else(|| std::env::var("PGPASSWORD").ok());
         let (primary_key, newer_by) = key_and_version(sink)?;

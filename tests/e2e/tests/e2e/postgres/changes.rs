@@ -110,3 +110,17 @@ fn a_table_of_keys_alone_takes_bare_keys() {
     load.cp(&["--primary-key", "name"]).expect(0, &[]);
     load.expect("SELECT * FROM t ORDER BY 1", &[" 1.0", "a b", "c"]);
 }
+
+#[test]
+fn a_changelog_becomes_a_table_of_history() {
+    let load = Load::new(1, "CREATE TABLE t (id serial, _op text, n int)");
+    for value in [r#"{"n": 1}"#, r#"{"n": 2}"#, ""] {
+        load.send(0, [("k", value)]);
+        load.cp(&["--set", "source.changelog=true"]).expect(0, &[]);
+    }
+    load.expect(
+        "SELECT _op, n FROM t ORDER BY id",
+        &["insert|1", "update-before|1", "update-after|2", "delete|2"],
+    );
+    load.cp(&["--set", "source.changelog=true", "--primary-key", "id"]).expect(2, &["remove `changelog`"]);
+}
