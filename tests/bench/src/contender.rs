@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
-use sluicebox_harness::{AwsEndpoints, PipelineFile, Scratch, Worker, free_port};
+use sluicebox_harness::{AwsEndpoints, PipelineFile, Scratch, Services, Worker, free_port};
 
 use crate::packing::Packing;
 
@@ -15,6 +15,10 @@ pub enum Contender {
     Sluicebox,
     Pekko,
     Camel,
+    /// The engine of Redpanda Connect and Bento, with connectors of ours
+    Benthos,
+    /// Quix Streams
+    Quix,
     Floor,
     /// Sluicebox at its defaults, where the workload has it deliver exactly once
     AtLeastOnce,
@@ -48,13 +52,20 @@ pub struct Job<'a> {
 
 impl Contender {
     /// Those that work on the services.
-    pub const WORKERS: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel];
+    pub const WORKERS: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel, Self::Benthos];
+    /// The workers that read Avro and Parquet.
+    pub const WITH_SCHEMAS: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel];
     /// The workers and the floor.
-    pub const ALL: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel, Self::Floor];
+    pub const ALL: &[Self] = &[Self::Sluicebox, Self::Pekko, Self::Camel, Self::Benthos, Self::Floor];
 
-    /// Whether it is someone else's product. All of those run on the JVM.
+    /// Whether it is someone else's product.
     pub fn is_peer(self) -> bool {
         !matches!(self, Self::Sluicebox | Self::AtLeastOnce | Self::Floor)
+    }
+
+    /// Whether it has to be warmed up. All others start afresh for each run.
+    pub fn is_on_jvm(self) -> bool {
+        matches!(self, Self::Pekko | Self::Camel)
     }
 
     /// A command that does `job`, and logs `pipeline started` once it receives.
@@ -62,7 +73,13 @@ impl Contender {
         match self {
             Self::Floor => bail!("the floor is a loop, not a worker"),
             Self::Sluicebox | Self::AtLeastOnce => sluicebox(job, dir),
-            peer => java_peer(&peer.to_string(), job),
+            Self::Pekko | Self::Camel => {
+                let mut command = peer_command(&self.to_string())?;
+                command.arg(job.task.workload);
+                Ok(set_to(job, command))
+            }
+            Self::Benthos => Ok(set_to(job, benthos_command(job.task.workload)?)),
+            Self::Quix => bail!("it is a peer for Kinesis alone"),
         }
     }
 }
@@ -85,7 +102,7 @@ fn sluicebox(job: &Job, dir: &Scratch) -> Result<Command> {
     Ok(command)
 }
 
-/// Builds the peers, and gives the command that starts this one.
+/// Builds the Java peers, and gives the command that starts this one.
 pub fn peer_command(name: &str) -> Result<Command> {
     let peers = xtask::workspace().join("tests/peers");
     xtask::process::run(&mut Command::new(peers.join("build")))?;
@@ -94,8 +111,17 @@ pub fn peer_command(name: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn java_peer(name: &str, job: &Job) -> Result<Command> {
-    let mut command = peer_command(name)?;
+/// Builds Benthos, and gives the command that starts it on this workload and the shared services.
+pub fn benthos_command(workload: &str) -> Result<Command> {
+    let (peer, services) = (xtask::workspace().join("tests/peers/benthos"), Services::from_env());
+    xtask::process::run(&mut Command::new(peer.join("build")))?;
+    let mut command = Command::new(peer.join("start"));
+    services.aws.apply_to(&mut command).env("KAFKA_BROKERS", &services.kafka.brokers).arg(workload);
+    Ok(command)
+}
+
+/// Tells a peer its job.
+fn set_to(job: &Job, mut command: Command) -> Command {
     job.aws.apply_to(&mut command);
     let format = match job.task.packing {
         Packing::Plain | Packing::Gzip | Packing::Zstd | Packing::Short | Packing::Long => "lines",
@@ -105,14 +131,20 @@ fn java_peer(name: &str, job: &Job) -> Result<Command> {
         Packing::Avro => "avro",
         Packing::Parquet => "parquet",
     };
+    let codec = match job.task.packing.suffix().rsplit('.').next() {
+        Some("gz") => "gzip",
+        Some("zst") => "zstd",
+        _ => "",
+    };
     command.envs(job.task.keyed.then_some(("KEY_FIELD", "user")));
-    command.arg(job.task.workload).envs([
+    command.envs([
         ("FORMAT", format),
+        ("CODEC", codec),
         ("QUEUE_URL", job.queue_url),
         ("KAFKA_BROKERS", job.brokers),
         ("TOPIC", job.topic),
     ]);
-    Ok(command)
+    command
 }
 
 impl fmt::Display for Contender {

@@ -24,7 +24,7 @@ pub struct Drain {
 }
 
 impl Drain {
-    /// Sluicebox starts afresh for each run. A peer is warmed up once, and idles between its runs.
+    /// A JVM is warmed up once, and idles between its runs. All others start afresh for each.
     pub fn trial(self) -> Trial {
         let mut warm_peers = HashMap::new();
         Box::new(move |contender| {
@@ -34,7 +34,7 @@ impl Drain {
             let mut rig = warm_peers.remove(&contender).map_or_else(|| self.start(contender), Ok)?;
             rig.enqueue_while_paused(&self.backlog);
             let sample = rig.measure(self.work, Rig::work_off_queue)?;
-            if contender.is_peer() {
+            if contender.is_on_jvm() {
                 rig.verify(&self.backlog)?;
                 rig.empty_topic()?;
                 warm_peers.insert(contender, rig);

@@ -8,6 +8,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
 use sluicebox_harness::{Ledger, Process, Queue, Scratch, Services, Topic, block_on, holds_within};
 
+use crate::archiving::watch;
 use crate::contender::{Contender, Job, Task};
 use crate::dataset::Dataset;
 use crate::meter::Meter;
@@ -126,6 +127,10 @@ impl Rig {
     }
 
     fn wait_until(&mut self, condition: impl Fn(&Self) -> bool) -> Result<()> {
+        // This gives up much sooner. Sluicebox may rightly idle for long, as it waits for partitions.
+        if self.contender.is_peer() {
+            return watch(&self.process, || condition(self));
+        }
         let in_time = holds_within(LONGEST_RUN, || self.process.exit_status().is_some() || condition(self));
         if let Some(status) = self.process.exit_status() {
             bail!("it ended with {status}:\n{}", self.process.output());

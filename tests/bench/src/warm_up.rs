@@ -25,9 +25,9 @@ pub struct WarmUp {
 }
 
 impl WarmUp {
-    /// Warms up a peer and leaves the topic empty.
+    /// Warms up a JVM and leaves the topic empty.
     pub fn run(&self, rig: &mut Rig) -> Result<()> {
-        if !rig.contender.is_peer() {
+        if !rig.contender.is_on_jvm() {
             return Ok(());
         }
         let round = Dataset::new(self.objects, self.lines_per_object, self.packing);

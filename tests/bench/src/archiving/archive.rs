@@ -10,7 +10,7 @@ use sluicebox_record::Budget;
 
 use super::peer::Peer;
 use super::{Backlog, FIELD, VALUES, ValueFinder, start_measured, watch};
-use crate::contender::Contender;
+use crate::contender::{Contender, benthos_command};
 use crate::floor::archive::{self as floor, Codec};
 use crate::meter::Meter;
 use crate::sample::{Metric, Sample};
@@ -49,6 +49,7 @@ pub fn trial(backlog: Backlog, files: Files, scale: Scale) -> Trial {
         let (sample, bucket) = match (contender, files) {
             (Contender::Floor, Files::Lines(codec)) => return floor::run(&backlog, codec),
             (Contender::Sluicebox, _) => sluicebox(&backlog, files)?,
+            (Contender::Benthos, Files::Lines(codec)) => benthos(&backlog, codec)?,
             _ => Peer::warm_run(files.name(), scale.0, |it| peer(it, &backlog, files))?,
         };
         Ok(sample.with(Metric::Stored, verify(&backlog, &bucket)? as f64))
@@ -85,6 +86,22 @@ fn sluicebox(backlog: &Backlog, files: Files) -> Result<(Sample, Bucket)> {
     let status = process.wait();
     ensure!(status.success(), "SIGTERM ended it with {status}:\n{}", process.output());
     Ok((sample, bucket))
+}
+
+fn benthos(backlog: &Backlog, codec: Codec) -> Result<(Sample, Bucket)> {
+    let (bucket, dir) = (Services::from_env().bucket(), Scratch::new("bench"));
+    let mut command = benthos_command("archive")?;
+    command.envs([
+        ("TOPIC", backlog.topic.name.as_str()),
+        ("BUCKET", &bucket.name),
+        ("RECORDS_PER_BATCH", &(backlog.records_per_file as usize * VALUES.len()).to_string()),
+        ("CODEC", Files::Lines(codec).name()),
+        ("LEVEL", &codec.level().to_string()),
+        ("SUFFIX", if matches!(codec, Codec::Zstd) { "zst" } else { "gz" }),
+    ]);
+    let (process, meter) = start_measured(&mut command, &dir)?;
+    watch(&process, || data_keys(&bucket).len() >= Backlog::FILES)?;
+    Ok((meter.stop(&process, backlog.records() as f64)?, bucket))
 }
 
 fn peer(peer: &mut Peer, backlog: &Backlog, files: Files) -> Result<(Sample, Bucket)> {

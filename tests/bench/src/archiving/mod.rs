@@ -20,8 +20,8 @@ const LONGEST_RUN: Duration = Duration::from_secs(10 * 60);
 const STALL: (Duration, Duration) = (Duration::from_secs(15), Duration::from_millis(200));
 const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
-/// Starts Sluicebox, and measures it from its first instruction.
-fn start_measured(command: &mut Command, dir: &Scratch) -> Result<(Process, Meter)> {
+/// Starts a contender, and measures it from its first instruction.
+pub fn start_measured(command: &mut Command, dir: &Scratch) -> Result<(Process, Meter)> {
     let spawned = Instant::now();
     let process = Process::spawn(command, &dir.path().join("log"));
     let meter = Meter::start(&process)?.since_spawn(spawned);
@@ -34,7 +34,7 @@ fn has_ended(process: &Process) -> bool {
 }
 
 /// Waits for `is_done`, and fails if the process ends or stalls first.
-fn watch(process: &Process, mut is_done: impl FnMut() -> bool) -> Result<()> {
+pub fn watch(process: &Process, mut is_done: impl FnMut() -> bool) -> Result<()> {
     let (began, mut last_busy) = (Instant::now(), (Instant::now(), Duration::ZERO));
     loop {
         let had_ended = has_ended(process);

@@ -9,7 +9,7 @@ use sluicebox_harness::{Bucket, Process, Scratch, Services, Topic, Worker, logs}
 use super::backlog::keep_for_ever;
 use super::peer::Peer;
 use super::{Backlog, has_ended, start_measured, watch};
-use crate::contender::Contender;
+use crate::contender::{Contender, benthos_command};
 use crate::meter::Meter;
 use crate::rig::PARTITIONS;
 use crate::sample::{Metric, Sample};
@@ -26,6 +26,7 @@ pub fn trial(backlog: Backlog, scale: Scale) -> Result<Trial> {
     Ok(Box::new(move |contender| {
         let (sample, topic) = match contender {
             Contender::Sluicebox => sluicebox(&backlog, &backup)?,
+            Contender::Benthos => benthos(&backlog, &backup)?,
             _ => Peer::warm_run("restore", scale.0, |it| peer(it, &backlog, &backup))?,
         };
         verify(&backlog, &topic)?;
@@ -34,15 +35,27 @@ pub fn trial(backlog: Backlog, scale: Scale) -> Result<Trial> {
 }
 
 fn sluicebox(backlog: &Backlog, backup: &Bucket) -> Result<(Sample, Topic)> {
-    let (topic, dir) = (empty_topic(), Scratch::new("bench"));
-    let (process, mut meter) = start_measured(&mut copy(&s3_url(backup), &kafka_url(&topic)), &dir)?;
+    let topic = empty_topic();
+    Ok((run_to_end(&mut copy(&s3_url(backup), &kafka_url(&topic)), backlog)?, topic))
+}
+
+fn benthos(backlog: &Backlog, backup: &Bucket) -> Result<(Sample, Topic)> {
+    let (topic, mut command) = (empty_topic(), benthos_command("restore")?);
+    let prefix = format!("{PREFIX}/{}/", backlog.topic.name);
+    command.envs([("BUCKET", &backup.name), ("PREFIX", &prefix), ("TOPIC", &topic.name)]);
+    Ok((run_to_end(&mut command, backlog)?, topic))
+}
+
+fn run_to_end(command: &mut Command, backlog: &Backlog) -> Result<Sample> {
+    let dir = Scratch::new("bench");
+    let (process, mut meter) = start_measured(command, &dir)?;
     watch(&process, || {
         meter.note_memory(&process);
         has_ended(&process)
     })?;
     let sample = meter.stop(&process, backlog.records() as f64);
     succeed(process)?;
-    Ok((sample?, topic))
+    sample
 }
 
 fn peer(peer: &mut Peer, backlog: &Backlog, backup: &Bucket) -> Result<(Sample, Topic)> {
@@ -86,7 +99,7 @@ fn copy(from: &str, to: &str) -> Command {
 
 fn succeed(mut process: Process) -> Result<()> {
     let status = process.wait();
-    ensure!(status.success(), "`sluicebox cp` ended with {status}:\n{}", process.output());
+    ensure!(status.success(), "it ended with {status}:\n{}", process.output());
     Ok(())
 }
 

@@ -32,8 +32,8 @@ macro_rules! case {
 
 pub const CSV: Workload = case!("formats-csv", 100_000 Csv, ALL, keyed: false);
 pub const CLOUDTRAIL: Workload = case!("formats-cloudtrail", 100_000 CloudTrail, ALL, keyed: false);
-pub const AVRO: Workload = case!("formats-avro", 100_000 Avro, WORKERS, keyed: false);
-pub const PARQUET: Workload = case!("formats-parquet", 100_000 Parquet, WORKERS, keyed: false);
+pub const AVRO: Workload = case!("formats-avro", 100_000 Avro, WITH_SCHEMAS, keyed: false);
+pub const PARQUET: Workload = case!("formats-parquet", 100_000 Parquet, WITH_SCHEMAS, keyed: false);
 pub const XML: Workload = case!("formats-xml", 100_000 Xml, ALL, keyed: false);
 pub const ZSTD: Workload = case!("formats-zstd", 100_000 Zstd, ALL, keyed: false);
 pub const SHORT: Workload = case!("formats-50b", 200_000 Short, ALL, keyed: false);
