@@ -1,6 +1,7 @@
 //! Runs Sluicebox, its peers and the floor in turn on the same services, and prints one table.
 
 mod archiving;
+mod children;
 mod contender;
 mod cpu;
 mod dataset;

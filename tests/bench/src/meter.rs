@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use sluicebox_harness::Process;
 
+use crate::children::Children;
 use crate::cpu::{self, ProcessCpu};
 use crate::sample::{Metric, Sample};
 
@@ -16,16 +17,25 @@ pub struct Meter {
     profiler: Option<Profiler>,
     peak_rss: Option<u64>,
     process_cpu: ProcessCpu,
+    children: Children,
+    children_cpu: Duration,
     machine_cpu: Duration,
     began: Instant,
 }
 
 impl Meter {
     pub fn start(process: &Process) -> Result<Self> {
+        Self::start_with(process, Children::default())
+    }
+
+    /// Counts these processes as part of it, until they are killed at the stop.
+    pub fn start_with(process: &Process, children: Children) -> Result<Self> {
         Ok(Self {
             profiler: Profiler::attach(process)?,
             peak_rss: None,
             process_cpu: ProcessCpu::read(process)?,
+            children_cpu: children.cpu_time()?,
+            children,
             machine_cpu: cpu::of_machine()?,
             began: Instant::now(),
         })
@@ -43,7 +53,8 @@ impl Meter {
 
     pub fn stop(self, process: &Process, work: f64) -> Result<Sample> {
         let wall = self.began.elapsed().as_secs_f64();
-        let own = ProcessCpu::read(process)?.since(self.process_cpu);
+        let mut own = ProcessCpu::read(process)?.since(self.process_cpu);
+        own.work += self.children.cpu_time()? - self.children_cpu;
         let others = (cpu::of_machine()? - self.machine_cpu).saturating_sub(own.work + own.jit);
         drop(self.profiler);
         let cores = std::thread::available_parallelism()?.get() as f64;
@@ -51,7 +62,7 @@ impl Meter {
         Ok(Sample::default()
             .with(Metric::PerCpuSecond, work / own.work.as_secs_f64())
             .with(Metric::PerSecond, work / wall)
-            .with(Metric::PeakRss, peak_rss as f64)
+            .with(Metric::PeakRss, (peak_rss + self.children.peak_rss()) as f64)
             .with(Metric::Services, others.as_secs_f64() / (wall * cores)))
     }
 }

@@ -47,7 +47,7 @@ pub use kafka::{Kafka, Topic, TopicReader, TopicRecord};
 pub use ledger::Ledger;
 pub use pipeline_file::PipelineFile;
 pub use postgres::Database;
-pub use process::Process;
+pub use process::{Process, cpu_time_of, peak_rss_of};
 pub use queue::{Depth, Queue};
 pub use registry::SchemaRegistry;
 pub use scratch::Scratch;

@@ -64,20 +64,14 @@ impl Process {
 
     /// User and system time of all its threads so far. Needs Linux and a running process.
     pub fn cpu_time(&self) -> Option<Duration> {
-        let stat = self.proc_file("stat")?;
-        // Counted from the end of the program's name, which may hold spaces.
-        let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
-        let ticks: Option<u32> = user_and_system.map(|field| field.parse::<u32>().ok()).sum();
-        Some(CLOCK_TICK * ticks?)
+        cpu_time_of(self.id())
     }
 
     /// Its highest resident set size so far, in bytes. Needs Linux and a running process.
     ///
     /// The figure that `wait4` gives after the end would include the parent's memory.
     pub fn peak_rss(&self) -> Option<u64> {
-        let status = self.proc_file("status")?;
-        let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
-        Some(kibibytes.parse::<u64>().ok()? * 1024)
+        peak_rss_of(self.id())
     }
 
     /// Demands that its [`peak_rss`](Self::peak_rss) is within `budget`. `--nocapture` shows by how much.
@@ -88,10 +82,22 @@ impl Process {
         eprintln!("{}: {figures}", std::thread::current().name().unwrap_or_default());
         assert!(peak <= budget, "{figures}");
     }
+}
 
-    fn proc_file(&self, name: &str) -> Option<String> {
-        std::fs::read_to_string(format!("/proc/{}/{name}", self.id())).ok()
-    }
+/// Like [`Process::cpu_time`], for the process with this id.
+pub fn cpu_time_of(id: u32) -> Option<Duration> {
+    let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    // Counted from the end of the program's name, which may hold spaces.
+    let user_and_system = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+    let ticks: Option<u32> = user_and_system.map(|field| field.parse::<u32>().ok()).sum();
+    Some(CLOCK_TICK * ticks?)
+}
+
+/// Like [`Process::peak_rss`], for the process with this id.
+pub fn peak_rss_of(id: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024)
 }
 
 impl Drop for Process {

@@ -17,13 +17,14 @@ func init() {
 		service.NewStringField("topic"),
 		service.NewStringField("group"),
 		service.NewIntField("batch_count").Description("The size of a batch, which is of one partition."),
-		service.NewBoolField("full_batches").Description("Whether to wait until a batch is full.").Default(false),
+		service.NewBoolField("full_batches").Description("For files: waits until a batch is full.").Default(false),
 	), newRecordInput)
 
 	service.MustRegisterBatchOutput("kafka_records", service.NewConfigSpec().Fields(
 		service.NewStringField("brokers"),
 		service.NewStringField("topic"),
 		service.NewDurationField("linger"),
+		service.NewIntField("batch_bytes"),
 		service.NewInterpolatedStringField("key").Optional(),
 		service.NewInterpolatedStringField("partition").Optional(),
 		service.NewInterpolatedStringField("timestamp_ms").Optional(),
@@ -80,8 +81,7 @@ func (in recordInput) consume() {
 	}
 }
 
-// deliver makes messages of the values. A message has no metadata, which would cost a map, but its timestamp is
-// needed to name a file.
+// deliver makes messages of the values. Metadata costs a map, so only those for files get their timestamp.
 func (in recordInput) deliver(records []*kgo.Record) {
 	batch := make(service.MessageBatch, len(records))
 	for index, record := range records {
@@ -118,6 +118,7 @@ func newRecordOutput(conf *service.ParsedConfig, _ *service.Resources) (service.
 		kgo.DefaultProduceTopic(must(conf.FieldString("topic"))),
 		kgo.RecordPartitioner(partitioner),
 		kgo.ProducerLinger(must(conf.FieldDuration("linger"))),
+		kgo.ProducerBatchMaxBytes(int32(must(conf.FieldInt("batch_bytes")))),
 		// max_in_flight is the limit.
 		kgo.MaxBufferedRecords(1<<20),
 		// The same guarantees and codec as Sluicebox. Idempotence is the default.

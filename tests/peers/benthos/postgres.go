@@ -48,7 +48,7 @@ func (out rowOutput) WriteBatch(ctx context.Context, batch service.MessageBatch)
 		count := 1 << (bits.Len(uint(len(batch)-next)) - 1)
 		var values []any
 		for end := next + count; next < end; next++ {
-			row := must(rows.QueryValue(next)).([]any)
+			row := must(must(rows.Query(next)).AsStructured()).([]any)
 			if values == nil {
 				values = make([]any, 0, count*len(row))
 			}

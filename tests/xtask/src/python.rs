@@ -17,7 +17,7 @@ const ENGINES: [&str; 5] =
 const LINTERS: [&str; 3] = ["ruff==0.17.8", "mypy==2.5.0", RATTLER];
 
 /// A `python3` command that can import these packages. The first call installs them.
-pub(crate) fn with(packages: &[&str]) -> Result<Command> {
+pub fn with(packages: &[&str]) -> Result<Command> {
     let mut python = Command::new("python3");
     python.env("PYTHONPATH", install(packages)?);
     Ok(python)

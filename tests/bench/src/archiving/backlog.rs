@@ -1,16 +1,11 @@
 //! A topic of generated events, filled once and then found in the broker.
 
-use std::thread;
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
 use crc_fast::CrcAlgorithm;
 use memchr::memmem;
-use rdkafka::ClientConfig;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, ThreadedProducer};
-use sluicebox_harness::{PATIENCE, Services, Tally, Topic, logs};
+use sluicebox_harness::{Services, Tally, Topic, logs};
 
+use super::Filler;
 use crate::rig::PARTITIONS;
 
 /// The field that names a record's folder.
@@ -47,7 +42,7 @@ impl Backlog {
         } else {
             eprintln!("producing {} records", backlog.records());
             keep_for_ever(&kafka.create(&backlog.topic.name, PARTITIONS).kept());
-            backlog.fill(&kafka.brokers)?;
+            backlog.fill()?;
         }
         let name = &backlog.topic.name;
         ensure!(backlog.topic.count() == backlog.records(), "the topic {name} is incomplete; delete it");
@@ -70,26 +65,13 @@ impl Backlog {
         tally
     }
 
-    fn fill(&mut self, brokers: &str) -> Result<()> {
-        let producer: ThreadedProducer<DefaultProducerContext> = ClientConfig::new()
-            .set("bootstrap.servers", brokers)
-            .set("enable.idempotence", "true")
-            .set("compression.type", "lz4")
-            .set("batch.size", "262144")
-            .set("linger.ms", "100")
-            .create()?;
-        let topic = self.topic.name.clone();
+    fn fill(&mut self) -> Result<()> {
+        let filler = Filler::new(&self.topic)?;
         self.choose_lines(|partition, number, line| {
-            let record = BaseRecord::to(&topic).partition(partition).timestamp(Self::timestamp(number));
-            let mut record = record.key(logs::user(line).context("a line has no user")?).payload(line);
-            while let Err((error, unsent)) = producer.send(record) {
-                ensure!(matches!(error, KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)), error);
-                thread::sleep(Duration::from_millis(5));
-                record = unsent;
-            }
-            Ok(())
+            let key = logs::user(line).context("a line has no user")?;
+            filler.send(partition, Some(Self::timestamp(number)), key, line)
         })?;
-        Ok(producer.flush(PATIENCE)?)
+        filler.finish()
     }
 
     fn choose_lines(&mut self, mut take: impl FnMut(i32, u32, &[u8]) -> Result<()>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod backlog;
+mod filler;
 mod peer;
 pub mod restore;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 pub use backlog::{Backlog, FIELD, VALUES, ValueFinder};
+pub use filler::Filler;
 use sluicebox_harness::{Process, Scratch};
 
 use crate::meter::Meter;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use rdkafka::Message;
-use sluicebox_harness::{PATIENCE, Queue, TopicReader, logs};
+use sluicebox_harness::{Queue, TopicReader, logs};
 
 use super::{Scale, Trial, Workload, small};
 use crate::contender::{Contender, Task};
@@ -19,6 +19,8 @@ const OBJECTS: u32 = 300;
 /// Objects before those that count, which open the contender's connections and the reader's.
 const LEAD_IN: u32 = 10;
 const INTERVAL: Duration = Duration::from_millis(100);
+/// The longest wait for a record.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub const WORKLOAD: Workload = Workload {
     name: "latency",

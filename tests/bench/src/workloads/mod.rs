@@ -6,7 +6,9 @@ mod exactly_once;
 mod formats;
 mod huge;
 mod ingest;
+mod kinesis;
 mod latency;
+mod postgres;
 mod scaling;
 mod small;
 
@@ -38,6 +40,8 @@ const ALL: &[Workload] = &[
     archive::AVRO,
     archive::PARQUET,
     archive::RESTORE,
+    kinesis::WORKLOAD,
+    postgres::WORKLOAD,
     scaling::ONE,
     scaling::TWO,
     scaling::FOUR,

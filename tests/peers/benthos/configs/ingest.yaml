@@ -15,6 +15,7 @@ output:
     brokers: ${KAFKA_BROKERS}
     topic: ${TOPIC}
     linger: ${LINGER}
+    batch_bytes: ${BATCH_BYTES}
     max_in_flight: ${MAX_IN_FLIGHT}
 
 # Benthos writes an object's members in alphabetical order. A format string keeps the file's order.
@@ -28,8 +29,8 @@ processor_resources:
   - label: cloudtrail
     processors:
       - mapping: |
-          root = this.Records.map_each(event ->
-            """{"id":%q,"time":%q,"level":%q,"service":%q,"trace_id":%q,"span_id":%q,"method":%q,"path":%q,"status":%v,"duration_ms":%v,"user":%q,"message":%q}""".format(
+          root = this.Records.map_each(
+            event -> """{"id":%q,"time":%q,"level":%q,"service":%q,"trace_id":%q,"span_id":%q,"method":%q,"path":%q,"status":%v,"duration_ms":%v,"user":%q,"message":%q}""".format(
               event.id, event.time, event.level, event.service, event.trace_id, event.span_id,
               event.method, event.path, event.status, event.duration_ms, event.user, event.message)
           ).join("\n")

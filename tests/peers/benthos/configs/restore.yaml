@@ -29,4 +29,5 @@ output:
     partition: ${! @partition }
     timestamp_ms: ${! @timestamp }
     linger: 5ms
+    batch_bytes: ${BATCH_BYTES}
     max_in_flight: 1
