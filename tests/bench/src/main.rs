@@ -65,7 +65,7 @@ fn main() -> Result<ExitCode> {
 /// Alternates the contenders, so that a drift in the machine's speed touches them alike. Gives
 /// their medians, and whether every run counted.
 fn compete(workload: &Workload, options: &Options) -> (Results, bool) {
-    let mut trial = (workload.prepare)(Scale(options.scale));
+    let mut trial = workload.trial(Scale(options.scale));
     let mut runs: Vec<(Contender, Vec<Sample>)> = (workload.contenders.iter())
         .filter(|it| options.only.is_empty() || options.only.contains(it))
         .map(|contender| (*contender, Vec::new()))

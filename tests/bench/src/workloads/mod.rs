@@ -12,7 +12,9 @@ mod postgres;
 mod scaling;
 mod small;
 
-use anyhow::{Result, ensure};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow, ensure};
 
 use crate::contender::Contender;
 use crate::sample::Sample;
@@ -67,10 +69,19 @@ pub struct Workload {
     pub contenders: &'static [Contender],
     pub targets: &'static [Target],
     /// Makes the input, once for all runs.
-    pub prepare: fn(Scale) -> Trial,
+    prepare: fn(Scale) -> Trial,
 }
 
 impl Workload {
+    /// Makes the input. The harness panics when a service or a process fails it, which here costs only that run.
+    pub fn trial(&self, scale: Scale) -> Trial {
+        let mut prepared = catch_unwind(|| (self.prepare)(scale)).ok();
+        Box::new(move |contender| {
+            let trial = prepared.as_mut().ok_or_else(|| anyhow!("its input could not be made"))?;
+            catch_unwind(AssertUnwindSafe(|| trial(contender))).unwrap_or_else(|_| Err(anyhow!("see above")))
+        })
+    }
+
     /// A variant such as `huge-gzip` also answers to `huge`.
     fn answers_to(&self, name: &str) -> bool {
         self.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use sluicebox_harness::{Database, Scratch, Services, Tally, Topic, Worker, free_port, logs};
 
 use super::{Scale, Trial, Workload};
@@ -14,9 +14,10 @@ use crate::target::Target;
 
 /// The changes to a row are this far apart, so that no batch holds two: the peer's statement would fail on them.
 const ROWS_PER_PARTITION: u32 = 25_000;
-/// More than the peer's batches hold.
+/// A tenth, and still more than the peer's batches hold.
 const FEWEST_ROWS_PER_PARTITION: u32 = 2500;
 const VERSIONS: u32 = 3;
+/// Where a line has its `id`.
 const ID: std::ops::Range<usize> = 7..23;
 
 pub const WORKLOAD: Workload = Workload {
@@ -28,10 +29,9 @@ pub const WORKLOAD: Workload = Workload {
 };
 
 fn prepare(scale: Scale) -> Trial {
-    match Changes::produce(scale.of(ROWS_PER_PARTITION).max(FEWEST_ROWS_PER_PARTITION)) {
-        Ok(changes) => Box::new(move |contender| run(contender, &changes)),
-        Err(error) => Box::new(move |_| Err(anyhow!("{error:#}"))),
-    }
+    let rows = scale.of(ROWS_PER_PARTITION).max(FEWEST_ROWS_PER_PARTITION);
+    let changes = Changes::produce(rows).expect("fill a topic");
+    Box::new(move |contender| run(contender, &changes))
 }
 
 /// The last version of row `n` of partition `p` is line `n` of object `p`. Earlier ones have another's values.
