@@ -113,7 +113,7 @@ fn a_table_of_keys_alone_takes_bare_keys() {
 
 #[test]
 fn a_changelog_becomes_a_table_of_history() {
-    let load = Load::new(1, "CREATE TABLE t (id serial, _op text, n int)");
+    let load = Load::new(1, "CREATE TABLE t (id serial, _op text, _key text, n int)");
     for value in [r#"{"n": 1}"#, r#"{"n": 2}"#, ""] {
         load.send(0, [("k", value)]);
         load.cp(&["--set", "source.changelog=true"]).expect(0, &[]);
