@@ -19,9 +19,11 @@ pub(crate) fn settle(process: &sluicebox_graphs::Process) -> usize {
 fn fit_allocator_to(memory: usize) {
     let kibibytes = (memory / 128 / 1024).try_into().unwrap_or(0);
     mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, kibibytes);
-    // Smaller blocks are kept for a second by default, which a small budget has no room for.
+    // Smaller blocks are kept for a second by default, which a small budget has no room for. Even a tenth
+    // of that holds on to 10 MiB, and the smallest budgets cannot spare them.
     if memory <= 128 << 20 {
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 100);
+        let milliseconds = if memory < 96 << 20 { 0 } else { 100 };
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, milliseconds);
     }
 }
 
