@@ -4,6 +4,7 @@ mod changelog;
 mod model;
 mod order;
 mod sink;
+mod table;
 
 use std::collections::BTreeMap;
 
