@@ -71,7 +71,7 @@ impl Metric {
     }
 }
 
-fn with_commas(value: f64) -> String {
+pub fn with_commas(value: f64) -> String {
     let mut text = format!("{value:.0}");
     for index in (1..text.len()).rev().skip(2).step_by(3) {
         text.insert(index, ',');

@@ -1,5 +1,7 @@
 //! What Sluicebox has to reach, and whether it did.
 
+use std::fmt;
+
 use crate::contender::Contender;
 use crate::sample::{MIB, Metric, Results};
 
@@ -11,6 +13,36 @@ const BUSY_SERVICES: f64 = 0.5;
 const OUTPUT_TOLERANCE: f64 = 0.05;
 const MEMORY_LIMIT: f64 = 256.0 * MIB;
 const SHARE_OF_LINEAR: f64 = 0.9;
+const PATHS_SHARE_OF_FLOOR: f64 = 1.0 / 3.0;
+/// What ten times the input may cost.
+const CPU_GROWTH: f64 = 11.0;
+/// Peaks that differ by no more are the same: the allocator alone moves one by a tenth or two.
+const MEMORY_GROWTH: f64 = 1.25;
+
+/// A bound, and how a figure stands to it.
+pub struct Verdict {
+    bound: String,
+    reached: bool,
+    /// Why a bound that was not reached is no miss.
+    excuse: Option<&'static str>,
+}
+
+impl Verdict {
+    fn new(bound: String, reached: bool) -> Self {
+        Self { bound, reached, excuse: None }
+    }
+
+    pub fn is_missed(&self) -> bool {
+        !self.reached && self.excuse.is_none()
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = if self.reached { "met" } else { self.excuse.unwrap_or("MISSED") };
+        write!(f, "{}: {outcome}", self.bound)
+    }
+}
 
 /// What Sluicebox's figure is divided by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,14 +66,12 @@ impl Target {
     }
 
     /// The bound and the outcome, for the ratio that was measured.
-    pub fn verdict(&self, measured: f64, results: &Results) -> String {
+    pub fn verdict(&self, measured: f64, results: &Results) -> Verdict {
         let (sign, reached) = match self.metric.more_is_better() {
             true => ('≥', measured >= self.ratio),
             false => ('≤', measured <= self.ratio),
         };
-        let excuse = self.excuse(results).filter(|_| !reached);
-        let outcome = excuse.unwrap_or(outcome(reached));
-        format!("{sign} {}: {outcome}", self.ratio)
+        Verdict { bound: format!("{sign} {}", self.ratio), reached, excuse: self.excuse(results) }
     }
 
     fn excuse(&self, results: &Results) -> Option<&'static str> {
@@ -74,30 +104,39 @@ pub fn ratio(results: &Results, metric: Metric, baseline: Baseline) -> Option<f6
     Some(ours(results, metric)? / best?)
 }
 
-fn ours(results: &Results, metric: Metric) -> Option<f64> {
+pub fn ours(results: &Results, metric: Metric) -> Option<f64> {
     let (_, sample) = results.iter().find(|it| it.0 == Contender::Sluicebox)?;
     sample.get(metric)
 }
 
-/// The bound on memory that holds in every workload, and the outcome.
-pub fn memory_verdict(peak_rss: f64) -> String {
-    let outcome = outcome(peak_rss <= MEMORY_LIMIT);
-    format!("≤ {}: {outcome}", MEMORY_LIMIT / MIB)
+/// The bound on memory that holds in every workload.
+pub fn memory_verdict(peak_rss: f64) -> Verdict {
+    Verdict::new(format!("≤ {}", MEMORY_LIMIT / MIB), peak_rss <= MEMORY_LIMIT)
 }
 
-/// The bound on a ratio of output sizes that holds in every workload, and the outcome.
-pub fn output_verdict(ratio: f64) -> String {
-    let outcome = outcome((ratio - 1.0).abs() <= OUTPUT_TOLERANCE);
-    format!("± {}%: {outcome}", OUTPUT_TOLERANCE * 100.0)
+/// The bound on a ratio of output sizes that holds in every workload.
+pub fn output_verdict(ratio: f64) -> Verdict {
+    Verdict::new(format!("± {}%", OUTPUT_TOLERANCE * 100.0), (ratio - 1.0).abs() <= OUTPUT_TOLERANCE)
 }
 
-/// The bound on a fleet's share of linear scaling, and the outcome.
-pub fn scaling_verdict(share: f64) -> String {
-    format!("≥ {}%: {}", SHARE_OF_LINEAR * 100.0, outcome(share >= SHARE_OF_LINEAR))
+/// The bound on a fleet's share of linear scaling.
+pub fn scaling_verdict(share: f64) -> Verdict {
+    Verdict::new(format!("≥ {}%", SHARE_OF_LINEAR * 100.0), share >= SHARE_OF_LINEAR)
 }
 
-fn outcome(reached: bool) -> &'static str {
-    if reached { "met" } else { "MISSED" }
+/// The bound on any path's share of its floor.
+pub fn path_verdict(share: f64) -> Verdict {
+    Verdict::new(format!("≥ {:.0}%", PATHS_SHARE_OF_FLOOR * 100.0), share >= PATHS_SHARE_OF_FLOOR)
+}
+
+/// The bound on the factor by which ten times the input raises the CPU time.
+pub fn cpu_growth_verdict(factor: f64) -> Verdict {
+    Verdict::new(format!("≤ {CPU_GROWTH}"), factor <= CPU_GROWTH)
+}
+
+/// The bound on the factor by which ten times the input raises the peak RSS.
+pub fn memory_growth_verdict(factor: f64) -> Verdict {
+    Verdict::new(format!("≤ {MEMORY_GROWTH}"), factor <= MEMORY_GROWTH)
 }
 
 #[cfg(test)]
@@ -109,7 +148,7 @@ mod tests {
         let sample = |value| Sample::default().with(metric, value);
         let results = figures.iter().map(|it| (it.0, sample(it.1))).collect();
         let measured = ratio(&results, metric, Baseline::BestPeer).unwrap();
-        Target::best_peer(metric, bound).verdict(measured, &results)
+        Target::best_peer(metric, bound).verdict(measured, &results).to_string()
     }
 
     #[test]

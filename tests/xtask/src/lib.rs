@@ -3,6 +3,7 @@
 //! The `xtask` binary starts one shared set; the harness uses [`kafka`] to start brokers that a
 //! test may kill.
 
+pub mod chart;
 pub mod deploy;
 pub mod dist;
 pub mod kafka;

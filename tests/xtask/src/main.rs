@@ -14,6 +14,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   demo [ARGS]     run the main job on embedded services
   test [ARGS]     run the tests against real services; ARGS go to `cargo test`
   bench [ARGS]    run the benchmarks against real services
+  chart           draw docs/performance.svg from the tables in docs/performance.md
   soak [ARGS]     run both directions under random faults, for --minutes N (30)
   fuzz [TARGET] [--seconds N]
                   fuzz one parser, or each in turn, for N seconds (60)
@@ -51,6 +52,7 @@ fn main() -> Result<()> {
             build_release(&["engine-cases"])?;
             with_services(build_driver("bench")?.args(args))
         }
+        ["chart"] => xtask::chart::write(),
         ["soak", args @ ..] => with_services(build_driver("soak")?.args(args)),
         ["lint-python"] => python::lint(),
         ["lint-deploy"] => deploy::lint(),

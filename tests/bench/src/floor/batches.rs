@@ -11,6 +11,8 @@ use super::CHUNK_SIZE;
 use crate::rig::PARTITIONS;
 use crate::varint;
 
+pub const NO_HEADERS: &[u8] = &[0];
+
 /// An open batch for each partition. Records without a key all go to the first.
 #[derive(Default)]
 pub struct Batches {
@@ -28,11 +30,11 @@ struct Batch {
 
 impl Batches {
     #[inline]
-    pub fn put(&mut self, key: Option<&[u8]>, value: &[u8]) {
+    pub fn put(&mut self, key: Option<&[u8]>, value: &[u8], headers: &[u8]) {
         // Keys are random, so their last byte spreads them as the partitioner's hash would.
         let partition = key.and_then(<[u8]>::last).map_or(0, |byte| usize::from(*byte) % self.open.len());
         let batch = &mut self.open[partition];
-        put_record(&mut batch.bytes, batch.records, key, value);
+        put_record(&mut batch.bytes, batch.records, key, value, headers);
         batch.records += 1;
         if batch.bytes.len() >= CHUNK_SIZE {
             self.seal(partition);
@@ -68,15 +70,14 @@ fn compress(batch: &[u8], frame: &mut Vec<u8>) -> io::Result<()> {
     lz4.finish().1
 }
 
-/// Appends a record that has no headers and the batch's timestamp.
+/// Appends a record that has the batch's timestamp. `headers` are encoded, with their count.
 #[inline]
-fn put_record(out: &mut Vec<u8>, offset_delta: usize, key: Option<&[u8]>, value: &[u8]) {
+fn put_record(out: &mut Vec<u8>, offset_delta: usize, key: Option<&[u8]>, value: &[u8], headers: &[u8]) {
     const ATTRIBUTES_AND_TIMESTAMP_DELTA: [u8; 2] = [0, 0];
     const NULL_KEY: u8 = 1;
-    const NO_HEADERS: u8 = 0;
-    const FIXED_BYTES: usize = 3;
     let size = |bytes: &[u8]| varint::size(bytes.len()) + bytes.len();
-    varint::put(out, FIXED_BYTES + varint::size(offset_delta) + key.map_or(1, size) + size(value));
+    let fields = ATTRIBUTES_AND_TIMESTAMP_DELTA.len() + varint::size(offset_delta) + key.map_or(1, size);
+    varint::put(out, fields + size(value) + headers.len());
     out.extend_from_slice(&ATTRIBUTES_AND_TIMESTAMP_DELTA);
     varint::put(out, offset_delta);
     match key {
@@ -84,7 +85,7 @@ fn put_record(out: &mut Vec<u8>, offset_delta: usize, key: Option<&[u8]>, value:
         None => out.push(NULL_KEY),
     }
     varint::put_bytes(out, value);
-    out.push(NO_HEADERS);
+    out.extend_from_slice(headers);
 }
 
 #[cfg(test)]
@@ -94,8 +95,8 @@ mod tests {
     #[test]
     fn a_record_is_laid_out_as_kafka_specifies() {
         let (mut keyless, mut keyed) = (Vec::new(), Vec::new());
-        put_record(&mut keyless, 64, None, b"hi");
-        put_record(&mut keyed, 0, Some(b"k"), b"hi");
+        put_record(&mut keyless, 64, None, b"hi", NO_HEADERS);
+        put_record(&mut keyed, 0, Some(b"k"), b"hi", NO_HEADERS);
         assert_eq!(keyless, [18, 0, 0, 0x80, 1, 1, 4, b'h', b'i', 0]);
         assert_eq!(keyed, [18, 0, 0, 0, 2, b'k', 4, b'h', b'i', 0]);
     }

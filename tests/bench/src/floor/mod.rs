@@ -6,32 +6,35 @@
 pub mod archive;
 mod batches;
 mod finder;
+pub mod path;
+mod rows;
 
+use std::cell::Cell;
 use std::io::Read;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use memchr::memmem::FinderRev;
-use sirocco::{Format, inflate};
 
-use self::batches::Batches;
+use self::batches::{Batches, NO_HEADERS};
 use self::finder::Finder;
 use crate::dataset::Dataset;
-use crate::packing::Packing;
+use crate::packing::{Codec, Layout};
 use crate::sample::{Metric, Sample};
 use crate::{cpu, store};
 
 /// Small enough that a batch stays in the processor's cache from inflating to checksum.
 const CHUNK_SIZE: usize = 256 << 10;
 
-/// Runs the loop over compressed text objects that were first read into memory.
+/// Runs the loop over objects that were first read into memory.
 pub fn run(dataset: &Dataset, keyed: bool) -> Result<Sample> {
     let objects: Vec<_> = dataset.objects.iter().map(store::get).collect();
     timed(dataset.records(), || {
         let (mut batches, user) = (Batches::default(), FinderRev::new(r#""user":""#));
         for object in &objects {
-            read(dataset.packing, object, |value| {
-                batches.put(keyed.then(|| string_after(&user, value)).flatten(), value);
+            read(dataset.packing.parts(), object, |value| {
+                batches.put(keyed.then(|| string_after(&user, value)).flatten(), value, NO_HEADERS);
             })?;
         }
         Ok(batches.finish())
@@ -50,21 +53,40 @@ fn timed(expected_records: u64, work: impl FnOnce() -> Result<(u64, usize)>) -> 
         .with(Metric::Stored, stored as f64))
 }
 
-fn read(packing: Packing, object: &[u8], mut record: impl FnMut(&[u8])) -> Result<()> {
-    let mut decoder: Box<dyn Read> = match packing {
-        Packing::Zstd => Box::new(zstd::Decoder::with_buffer(object)?),
-        _ => Box::new(inflate::Reader::new(Format::Gzip, object)),
-    };
-    let (mut finder, mut chunk, mut carried) = (Finder::new(packing), vec![0; CHUNK_SIZE], 0);
+fn read((layout, codec): (Layout, Codec), object: &Bytes, mut record: impl FnMut(&[u8])) -> Result<()> {
+    match layout {
+        Layout::Avro => rows::of_avro(object, record),
+        Layout::Parquet => rows::of_parquet(object, record),
+        _ => split(layout, codec.unpack(&object[..])?, &mut record),
+    }
+}
+
+fn split(layout: Layout, mut decoder: impl Read, mut record: impl FnMut(&[u8])) -> Result<()> {
+    thread_local!(static CHUNK: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let (mut finder, mut chunk, mut carried) = (Finder::new(layout), CHUNK.take(), 0);
+    chunk.resize(CHUNK_SIZE, 0);
     loop {
-        let filled = match decoder.read(&mut chunk[carried..])? {
-            0 => return Ok(()),
-            read => carried + read,
-        };
+        let mut length = decoder.read(&mut chunk[carried..][..(CHUNK_SIZE - carried) & !1])?;
+        if length == 0 {
+            CHUNK.set(chunk);
+            return Ok(());
+        }
+        if layout == Layout::Utf16Csv {
+            length += decoder.read(&mut chunk[carried + length..][..length % 2])?;
+            length = narrow(&mut chunk[carried..][..length]);
+        }
+        let filled = carried + length;
         let consumed = finder.records(&chunk[..filled], &mut record);
         chunk.copy_within(consumed..filled, 0);
         carried = filled - consumed;
     }
+}
+
+/// Keeps the low byte of each UTF-16 unit, and gives their number.
+fn narrow(text: &mut [u8]) -> usize {
+    let narrowed = Vec::from_iter(text.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit) as u8));
+    text[..narrowed.len()].copy_from_slice(&narrowed);
+    narrowed.len()
 }
 
 fn string_after<'a>(name: &FinderRev, record: &'a [u8]) -> Option<&'a [u8]> {
@@ -80,11 +102,11 @@ mod tests {
 
     #[test]
     fn it_finds_the_records_that_the_contenders_must_give_also_across_chunks() {
-        use Packing::*;
-        for packing in [Gzip, Zstd, Short, Long, Csv, CloudTrail, Xml] {
+        use crate::packing::Packing::*;
+        for packing in [Gzip, Zstd, Short, Long, Csv, CloudTrail, Xml, Avro, Parquet] {
             let count = if packing == Long { 12 } else { 6000 };
             let mut tally = Tally::new([count]).of(packing.delivered());
-            read(packing, &packing.to_vec(0, count), |record| tally.add(record)).unwrap();
+            read(packing.parts(), &packing.to_vec(0, count).into(), |record| tally.add(record)).unwrap();
             assert_eq!(tally.to_string(), "0 lost, 0 duplicated, 0 foreign", "{packing:?}");
         }
     }

@@ -1,6 +1,7 @@
 //! An Avro container file as Spark writes one: snappy, in blocks of 64,000 bytes.
 
 use std::io::Write;
+use std::ops::Range;
 
 use anyhow::Result;
 use crc_fast::CrcAlgorithm;
@@ -10,12 +11,12 @@ use sluicebox_harness::logs::{FIELDS, is_number};
 use crate::varint;
 
 const BLOCK_SIZE: usize = 64_000;
-const SYNC_MARKER: &[u8; 16] = b"sluicebox bench!";
+pub const SYNC_MARKER: &[u8; 16] = b"sluicebox bench!";
 
-pub fn write(object: u32, count: u32, mut out: impl Write) -> Result<()> {
+pub fn write(object: u32, numbers: Range<u32>, mut out: impl Write) -> Result<()> {
     out.write_all(&header())?;
     let (mut rows, mut rows_in_block) = (Vec::new(), 0);
-    for number in 0..count {
+    for number in numbers.clone() {
         super::for_each_value(object, number, |index, value| {
             match is_number(FIELDS[index]) {
                 true => varint::put(&mut rows, value.parse()?),
@@ -24,7 +25,7 @@ pub fn write(object: u32, count: u32, mut out: impl Write) -> Result<()> {
             Ok(())
         })?;
         rows_in_block += 1;
-        if rows.len() >= BLOCK_SIZE || number + 1 == count {
+        if rows.len() >= BLOCK_SIZE || number + 1 == numbers.end {
             out.write_all(&block(&rows, std::mem::take(&mut rows_in_block))?)?;
             rows.clear();
         }

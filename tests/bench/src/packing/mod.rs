@@ -1,16 +1,18 @@
 //! The generated events as objects of each format.
 
 mod avro;
+mod aws_logs;
+mod codec;
+mod layout;
 mod parquet;
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use anyhow::Result;
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use sluicebox_harness::logs::{FIELDS, Shape};
-
-const WRITE_SIZE: usize = 1 << 20;
+pub use avro::SYNC_MARKER;
+pub use codec::Codec;
+pub use layout::{Events, Layout};
+use sluicebox_harness::logs::Shape;
 
 /// How events are stored. Text is one gzip member at level 6, unless its name says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,17 +35,22 @@ pub enum Packing {
 }
 
 impl Packing {
-    pub fn suffix(self) -> &'static str {
+    pub fn parts(self) -> (Layout, Codec) {
         match self {
-            Self::Plain => "log",
-            Self::Gzip | Self::Short | Self::Long => "log.gz",
-            Self::Zstd => "log.zst",
-            Self::Csv => "csv.gz",
-            Self::CloudTrail => "json.gz",
-            Self::Xml => "xml.gz",
-            Self::Avro => "avro",
-            Self::Parquet => "parquet",
+            Self::Plain => (Layout::Lines, Codec::Plain),
+            Self::Gzip | Self::Short | Self::Long => (Layout::Lines, Codec::Gzip),
+            Self::Zstd => (Layout::Lines, Codec::Zstd),
+            Self::Csv => (Layout::Csv, Codec::Gzip),
+            Self::CloudTrail => (Layout::CloudTrail, Codec::Gzip),
+            Self::Xml => (Layout::Xml, Codec::Gzip),
+            Self::Avro => (Layout::Avro, Codec::Plain),
+            Self::Parquet => (Layout::Parquet, Codec::Plain),
         }
+    }
+
+    pub fn suffix(self) -> String {
+        let (layout, codec) = self.parts();
+        [layout.suffix(), codec.suffix()].concat()
     }
 
     /// What every contender has to make of an event.
@@ -58,40 +65,16 @@ impl Packing {
     }
 
     /// Writes object number `object`, which has `count` events.
-    pub fn write(self, object: u32, count: u32, out: impl Write + Send) -> Result<()> {
-        match self {
-            Self::Avro => avro::write(object, count, out)?,
-            Self::Parquet => parquet::write(object, count, out)?,
-            Self::Plain => drop(self.write_text(object, count, out)?),
-            Self::Zstd => drop(self.write_text(object, count, zstd::Encoder::new(out, 3)?)?.finish()?),
-            _ => drop(self.write_text(object, count, GzEncoder::new(out, Compression::new(6)))?.finish()?),
-        }
-        Ok(())
+    pub fn write(self, object: u32, count: u32, mut out: impl Write + Send) -> Result<()> {
+        let (layout, codec) = self.parts();
+        let events = Events { object, numbers: 0..count, shape: self.delivered(), damaged: false };
+        codec.pack(layout.suffix(), &mut out, |out| layout.write(&events, out))
     }
 
     pub fn to_vec(self, object: u32, count: u32) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.write(object, count, &mut bytes).expect("write to memory");
         bytes
-    }
-
-    fn write_text<W: Write>(self, object: u32, count: u32, out: W) -> Result<W> {
-        let header = FIELDS.join(",") + "\n";
-        let (shape, [opening, between, closing]) = match self {
-            Self::Csv => (Shape::CsvRow, [header.as_str(), "\n", "\n"]),
-            Self::CloudTrail => (Shape::Line, [r#"{"Records":["#, ",", "]}"]),
-            Self::Xml => (Shape::Xml, ["<?xml version=\"1.0\"?>\n<events>\n  ", "\n  ", "\n</events>\n"]),
-            lines => (lines.delivered(), ["", "\n", "\n"]),
-        };
-        let (mut out, mut record) = (BufWriter::with_capacity(WRITE_SIZE, out), Vec::new());
-        for number in 0..count {
-            record.clear();
-            record.extend_from_slice(if number == 0 { opening } else { between }.as_bytes());
-            shape.write(object, number, &mut record);
-            out.write_all(&record)?;
-        }
-        out.write_all(closing.as_bytes())?;
-        Ok(out.into_inner().map_err(|failure| failure.into_error())?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A Parquet file as Spark writes one: optional columns, dictionaries, snappy, and one row group.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,9 +12,9 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use sluicebox_harness::logs::{FIELDS, is_number};
 
-pub fn write(object: u32, count: u32, out: impl Write + Send) -> Result<()> {
+pub fn write(object: u32, numbers: Range<u32>, out: impl Write + Send) -> Result<()> {
     let mut columns = FIELDS.map(|_| (Vec::<i32>::new(), Vec::<ByteArray>::new()));
-    for number in 0..count {
+    for number in numbers.clone() {
         super::for_each_value(object, number, |index, value| {
             let (numbers, texts) = &mut columns[index];
             match is_number(FIELDS[index]) {
@@ -26,7 +27,7 @@ pub fn write(object: u32, count: u32, out: impl Write + Send) -> Result<()> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut file =
         SerializedFileWriter::new(out, Arc::new(parse_message_type(&schema())?), Arc::new(properties))?;
-    let (mut group, present) = (file.next_row_group()?, vec![1; count as usize]);
+    let (mut group, present) = (file.next_row_group()?, vec![1; numbers.len()]);
     for (name, (numbers, texts)) in FIELDS.into_iter().zip(columns) {
         let mut column = group.next_column()?.context("a column for each field")?;
         match is_number(name) {
