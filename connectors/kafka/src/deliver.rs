@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::{Either, ready};
 use rdkafka::error::RDKafkaErrorCode;
-use sluicebox_record::{Backoff, Cause, Label, RecordBatch, Rejection, Reservation};
+use sluicebox_record::{Backoff, BatchBuilder, Cause, Label, Position, RecordBatch, Rejection, Reservation};
 use tokio::sync::oneshot;
 
 use crate::cluster::without_value;
@@ -22,21 +22,25 @@ const BATCH_OVERHEAD: usize = 1024;
 const LIFE_CHECK: Duration = Duration::from_millis(200);
 
 impl Topic {
-    /// Waits until the memory pool has room for [`deliver_one`](Self::deliver_one) to make a record
+    /// Waits until the memory pool has room for [`deliver_each`](Self::deliver_each) to make a record
     /// from `size` bytes.
     pub async fn room_for_one(&self, size: usize) -> Reservation {
         self.0.memory.reserve(3 * size + BATCH_OVERHEAD).await
     }
 
-    /// Produces the one record that `encode` makes for a given size limit. If the brokers refuse it,
-    /// it is made again for a limit of zero, until they accept.
-    pub async fn deliver_one(&self, _room: Reservation, encode: impl Fn(usize) -> bytes::Bytes) {
+    /// Produces the record that `encode` makes of each item for a given size limit. Those that the
+    /// brokers refuse are made again for a limit of zero, until they accept. The caller holds each
+    /// item's [room](Self::room_for_one).
+    pub async fn deliver_each<T>(&self, items: &[T], encode: impl Fn(&T, usize) -> bytes::Bytes) {
         let (mut limit, mut backoff) = (self.max_record_size(), Backoff::default());
-        let _pending = self.0.symptoms.pending();
+        let (mut unsent, _pending) = (Vec::from_iter(0..items.len() as u64), self.0.symptoms.pending());
         loop {
-            let (report, _) =
-                self.attempt(self.producer(&self.0.batching), RecordBatch::single(encode(limit)));
-            let Some(refusal) = self.settle(report.await).await.pop() else { return };
+            let Some(batch) = numbered(&unsent, |index| encode(&items[index], limit)) else { return };
+            let (report, _) = self.attempt(self.producer(&self.0.batching), batch);
+            let mut refusals = self.settle(report.await).await;
+            unsent = refusals.iter().filter_map(|refusal| Some(refusal.position?.line)).collect();
+            unsent.sort_unstable();
+            let Some(refusal) = refusals.pop() else { return };
             self.0.symptoms.note(refusal.message);
             limit = 0;
             backoff.wait().await;
@@ -152,6 +156,16 @@ impl Topic {
         }
         (Either::Right(reported(producer, report)), all_taken)
     }
+}
+
+/// A record for each of the ascending `numbers`, which it has as its line.
+fn numbered(numbers: &[u64], record: impl Fn(usize) -> bytes::Bytes) -> Option<RecordBatch> {
+    let mut batch = BatchBuilder::default();
+    for &line in numbers {
+        batch.output().extend_from_slice(&record(line as usize));
+        batch.commit(Position { line, offset: 0 });
+    }
+    batch.take()
 }
 
 async fn reported(producer: Arc<Producer>, mut report: oneshot::Receiver<Report>) -> Report {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, StreamError};
-use sluicebox_record::{ObjectId, Rejection};
+use sluicebox_record::{ObjectId, Pool, Rejection, Reservation};
 use tokio::sync::oneshot;
 
 use super::listing::{Found, Listing};
@@ -16,9 +16,13 @@ use crate::copy::{Copier, FILES, Origin, Route, Routed, Setting, Store, Turn};
 const DOWNLOADS: usize = 512;
 /// Printed objects wait for their turn with their first bytes fetched.
 const FETCHED_AHEAD: usize = 32;
+/// A local file up to this size takes a quarter of a place among the open ones. Its time goes to
+/// waiting for Kafka, so the more of them the faster.
+const SMALL_FILE: u64 = 64 << 10;
+const SMALL_FILES_TO_A_PLACE: usize = 4;
 
 enum Work {
-    Copy(Arc<Route>, Store),
+    Copy(Arc<Route>, Store, Option<Reservation>),
     Reject(ObjectId, Rejection),
 }
 
@@ -38,12 +42,13 @@ pub(super) fn graph(copier: Arc<Copier>, listing: &Listing, in_order: bool) -> R
         Listing::S3(..) if in_order => FETCHED_AHEAD,
         Listing::S3(..) => DOWNLOADS,
         Listing::Local(_) if in_order => 1,
-        Listing::Local(_) => FILES,
+        Listing::Local(_) => FILES * SMALL_FILES_TO_A_PLACE,
     };
+    let places = Pool::new(FILES * SMALL_FILES_TO_A_PLACE);
     let (admitting, mut last) = (copier.clone(), None::<Turn>);
     listing
         .source()
-        .map_async(1, move |found| admit(admitting.clone(), found))
+        .map_async(1, move |found| admit(admitting.clone(), places.clone(), found))
         .collect(|work| work)
         .try_map_async_unordered(breadth, move |work| {
             let (done, next) = oneshot::channel::<()>();
@@ -60,22 +65,26 @@ pub(super) fn graph(copier: Arc<Copier>, listing: &Listing, in_order: bool) -> R
         .to_mat(Sink::ignore(), Keep::right)
 }
 
-async fn admit(copier: Arc<Copier>, found: Found) -> Option<Work> {
+async fn admit(copier: Arc<Copier>, places: Pool, found: Found) -> Option<Work> {
     let (object, key) = found.names();
     match (copier.route(&object, &key), found) {
         (Routed::Ignored, _) => None,
         (Routed::Nowhere(rejection), _) => Some(Work::Reject(object, rejection)),
-        (Routed::To(route), Found::Local(file)) => Some(Work::Copy(route, Store::Local(file))),
+        (Routed::To(route), Found::Local(file)) => {
+            let is_small = file.size().is_some_and(|size| size <= SMALL_FILE);
+            let place = places.reserve(if is_small { 1 } else { SMALL_FILES_TO_A_PLACE }).await;
+            Some(Work::Copy(route, Store::Local(file), Some(place)))
+        }
         (Routed::To(route), Found::S3(object)) => {
             let download = route.admit(object).await;
-            Some(Work::Copy(route, Store::S3(download)))
+            Some(Work::Copy(route, Store::S3(download), None))
         }
     }
 }
 
 async fn perform(copier: &Arc<Copier>, work: Work, turn: Option<Turn>) -> Result<(), StreamError> {
     match work {
-        Work::Copy(route, store) => {
+        Work::Copy(route, store, _place) => {
             copier.copy(&route, &Origin::new(store, turn, &copier.counters)).await?;
         }
         Work::Reject(object, rejection) => copier.dead_letters.reject(Some(object), rejection).await,

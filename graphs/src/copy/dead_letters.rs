@@ -24,7 +24,7 @@ pub(crate) struct DeadLetters {
 /// A letter, and the memory for sending it.
 pub(crate) struct Admitted {
     letter: DeadLetter,
-    room: Option<Reservation>,
+    _room: Option<Reservation>,
 }
 
 impl DeadLetters {
@@ -36,25 +36,27 @@ impl DeadLetters {
     /// Returns once the dead letter is stored.
     pub(crate) async fn reject(&self, object: Option<ObjectId>, rejection: Rejection) {
         // Rare, and too large to be part of every job's future.
-        Box::pin(async { self.store(self.admit(object, rejection).await).await }).await;
+        Box::pin(async { self.store(vec![self.admit(object, rejection).await]).await }).await;
     }
 
     pub(super) async fn admit(&self, object: Option<ObjectId>, mut rejection: Rejection) -> Admitted {
-        let mut room = None;
+        let (mut room, data) = (None, rejection.data.take());
         if let Some(topic) = &self.topic {
-            let data = rejection.data.take().filter(|data| data.len() < topic.max_record_size());
+            let data = data.filter(|data| data.len() < topic.max_record_size());
             room = Some(topic.room_for_one(data.as_ref().map_or(0, Bytes::len)).await);
             // A copy lets go of the batch around it.
             rejection.data = data.as_deref().map(Bytes::copy_from_slice);
         }
-        Admitted { letter: DeadLetter::new(&self.pipeline, object, rejection), room }
+        Admitted { letter: DeadLetter::new(&self.pipeline, object, rejection), _room: room }
     }
 
-    pub(super) async fn store(&self, Admitted { letter, room }: Admitted) {
-        if let Some((topic, room)) = self.topic.as_ref().zip(room) {
-            topic.deliver_one(room, |limit| letter.to_json(limit)).await;
+    /// Gives the number of letters, once all are stored.
+    pub(super) async fn store(&self, letters: Vec<Admitted>) -> u64 {
+        if let Some(topic) = &self.topic {
+            topic.deliver_each(&letters, |admitted, limit| admitted.letter.to_json(limit)).await;
         }
-        self.count(&letter);
+        letters.iter().for_each(|admitted| self.count(&admitted.letter));
+        letters.len() as u64
     }
 
     /// Makes the letters for `rejections` part of `step`, and counts them once that is committed.

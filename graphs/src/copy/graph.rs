@@ -10,7 +10,9 @@ use sluicebox_record::{Cause, Decoded, ObjectId, Rejection};
 use super::{Buffer, Copier, Origin, Output, Route, bad_records, buffer, print};
 use crate::Counters;
 
-const DEAD_LETTERS_IN_FLIGHT: usize = 256;
+/// Letters that come while others are on their way go together. Their pool bounds them further.
+const DEAD_LETTERS_IN_A_BATCH: u64 = 1024;
+const DEAD_LETTER_BATCHES_IN_FLIGHT: usize = 4;
 
 /// Takes records, and emits what became of them.
 pub(crate) type Destination = Flow<Decoded, Result<Delivered, Rejection>>;
@@ -198,13 +200,13 @@ impl Copier {
                     Some(copier.dead_letters.admit(Some(origin.object()), rejection).await)
                 })
             })
-            .map_async_unordered(DEAD_LETTERS_IN_FLIGHT, move |admitted| {
+            .batch(DEAD_LETTERS_IN_A_BATCH, Vec::from_iter, |mut letters, admitted| {
+                letters.extend(admitted);
+                letters
+            })
+            .map_async_unordered(DEAD_LETTER_BATCHES_IN_FLIGHT, move |letters| {
                 let copier = storing.clone();
-                Box::pin(async move {
-                    let Some(admitted) = admitted else { return 0 };
-                    copier.dead_letters.store(admitted).await;
-                    1
-                })
+                Box::pin(async move { copier.dead_letters.store(letters).await })
             })
             .to_mat(Sink::fold(0, |sum, letters| sum + letters), Keep::right)
             .named("dead letters")

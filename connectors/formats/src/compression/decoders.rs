@@ -25,6 +25,11 @@ pub(super) trait Decoder {
     fn may_end(&self) -> bool {
         false
     }
+
+    /// Makes it ready for another member, and says whether it could.
+    fn restart(&mut self) -> bool {
+        false
+    }
 }
 
 pub(super) enum Progress {
@@ -63,6 +68,10 @@ impl<D: DecodeV2> Decoder for Streaming<D> {
         output: &mut WriteBuffer<'_>,
     ) -> io::Result<Progress> {
         self.0.decode(input, output).map(Progress::ended_if)
+    }
+
+    fn restart(&mut self) -> bool {
+        self.0.reinit().is_ok()
     }
 }
 

@@ -34,6 +34,8 @@ enum State {
 pub(crate) struct Layer {
     state: State,
     too_deep: bool,
+    /// That of the last frame, because making one takes longer than unpacking a small frame.
+    spare_zstd: Option<Box<dyn Decoder>>,
     consumed: u64,
     memory: usize,
     /// What to report after the bytes that came before it.
@@ -94,10 +96,7 @@ impl Layer {
             let stop = match &self.state {
                 State::Member(..) => self.decode(input, output)?,
                 &State::Reserved(codec) => {
-                    self.state = State::Member(
-                        codec,
-                        decoders::new(codec).map_err(|error| self.corrupt(codec, error))?,
-                    );
+                    self.state = State::Member(codec, self.decoder(codec)?);
                     None
                 }
                 _ => self.open(input)?,
@@ -107,6 +106,16 @@ impl Layer {
             }
         }
         Ok(Step::Yield)
+    }
+
+    fn decoder(&mut self, codec: Codec) -> Result<Box<dyn Decoder>, Rejection> {
+        if let Some(mut decoder) = self.spare_zstd.take()
+            && codec == Codec::Zstd
+            && decoder.restart()
+        {
+            return Ok(decoder);
+        }
+        decoders::new(codec).map_err(|error| self.corrupt(codec, error))
     }
 
     fn decode(
@@ -121,7 +130,11 @@ impl Layer {
         let (read, may_end) = (bytes.written_len(), decoder.may_end());
         self.consume(input, read);
         match progress.map_err(|error| self.corrupt(codec, error))? {
-            Progress::MemberEnded => self.state = State::Between(codec),
+            Progress::MemberEnded => {
+                if let State::Member(_, decoder) = mem::replace(&mut self.state, State::Between(codec)) {
+                    self.spare_zstd = (codec == Codec::Zstd).then_some(decoder);
+                }
+            }
             Progress::NeedsMemory(bytes) => return Ok(self.grow(bytes)),
             Progress::Unfinished if read > 0 || output.written_len() > written => {}
             Progress::Unfinished if input.ended && !may_end => {

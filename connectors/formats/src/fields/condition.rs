@@ -6,6 +6,7 @@ use std::str::FromStr;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
+use super::choices::Choices;
 use super::field::Source;
 use super::lookup::Row;
 use super::value::Value;
@@ -40,6 +41,8 @@ pub(super) enum Test {
     Exists(usize),
     /// The first equals one of the others.
     Equals(Operand, Vec<Operand>),
+    /// The same, if those are several literals.
+    OneOf(Operand, Choices),
     Order(Operand, fn(Ordering) -> bool, Operand),
     Contains(Operand, Literal, Box<Finder<'static>>),
     StartsWith(Operand, Literal),
@@ -60,7 +63,7 @@ pub(super) struct Literal {
 }
 
 impl Literal {
-    fn value(&self) -> Value<'_> {
+    pub(super) fn value(&self) -> Value<'_> {
         Value { kind: self.kind, text: self.text.as_bytes() }
     }
 }
@@ -90,6 +93,7 @@ impl Test {
                 let left = left.value(row)?;
                 any(others, |other| Ok(left.equals(other.value(row)?)))
             }
+            Self::OneOf(left, choices) => Ok(choices.contains(left.value(row)?)),
             Self::Order(left, accepts, right) => {
                 Ok(left.value(row)?.order(right.value(row)?).is_some_and(accepts))
             }
@@ -140,6 +144,7 @@ impl Test {
             },
             Self::Order(left, _, right) => depth(left).or(depth(right)).is_some(),
             Self::Contains(whole, ..)
+            | Self::OneOf(whole, _)
             | Self::StartsWith(whole, _)
             | Self::EndsWith(whole, _)
             | Self::Matches(whole, _) => depth(whole).is_some(),

@@ -6,12 +6,15 @@ use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
 use super::Field;
+use super::choices::Choices;
 use super::condition::{Condition, Literal, Operand, Test};
 use super::lexer::{self, Mistake, Token};
 use crate::json::cursor::Kind;
 
 /// How deep parentheses and `not` may be nested.
 const MAX_DEPTH: usize = 64;
+/// A list up to this long is searched faster than a fingerprint is taken.
+const SHORT_LIST: usize = 4;
 const OPERATORS: &str = "an operator such as `==`, `<`, `in`, `contains`, `starts_with` or `matches`";
 
 type Parsed<T> = Result<T, Mistake>;
@@ -88,7 +91,7 @@ impl<'a> Parser<'a> {
             "<=" => Test::Order(left, Ordering::is_le, self.operand()?),
             ">" => Test::Order(left, Ordering::is_gt, self.operand()?),
             ">=" => Test::Order(left, Ordering::is_ge, self.operand()?),
-            "in" => Test::Equals(left, self.list()?),
+            "in" => one_of(left, self.list()?),
             "contains" => {
                 let part = self.demand_literal()?;
                 let finder = Box::new(Finder::new(&part.text).into_owned());
@@ -184,6 +187,17 @@ impl<'a> Parser<'a> {
 
     fn mistake(&self, message: String) -> Mistake {
         Mistake { offset: self.tokens[self.at].0, message }
+    }
+}
+
+fn one_of(left: Operand, list: Vec<Operand>) -> Test {
+    let literal = |item: &Operand| match item {
+        Operand::Literal(literal) => Some(literal.clone()),
+        Operand::Slot(_) => None,
+    };
+    match list.iter().map(literal).collect() {
+        Some(literals) if list.len() > SHORT_LIST => Test::OneOf(left, Choices::new(literals)),
+        _ => Test::Equals(left, list),
     }
 }
 

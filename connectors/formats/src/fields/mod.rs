@@ -1,5 +1,6 @@
 //! Fields of records: filtering by them, keeping some, and making keys, timestamps and headers.
 
+mod choices;
 mod condition;
 mod field;
 mod grammar;

@@ -1,11 +1,17 @@
 //! `select` and `drop`: copying a record, less the stretches that are cut out of it.
 
+use std::collections::HashMap;
+
+use foldhash::fast::RandomState;
 use sluicebox_record::{Cause, Rejection};
 
 use super::lookup::Record;
 use super::{Fault, Field};
 use crate::InvalidSetting;
-use crate::json::cursor::{Cursor, Kind, SyntaxError};
+use crate::json::cursor::{Cursor, Kind, SyntaxError, Text};
+
+/// Comparing a key with so many names is faster than hashing it.
+const FEW_MEMBERS: usize = 8;
 
 /// What is done to a value and to the members that are named below it.
 #[derive(Debug, Default)]
@@ -16,6 +22,8 @@ pub(crate) struct Projection {
     wanted: bool,
     dropped: bool,
     members: Vec<(String, Projection)>,
+    /// Where in `members` each name is.
+    places: HashMap<Box<[u8]>, usize, RandomState>,
 }
 
 impl Projection {
@@ -38,11 +46,23 @@ impl Projection {
 
     fn at(&mut self, path: &[String]) -> &mut Self {
         let [name, rest @ ..] = path else { return self };
-        let at = self.members.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+        let at = *self.places.entry(name.as_bytes().into()).or_insert_with(|| {
             self.members.push((name.clone(), Self::default()));
             self.members.len() - 1
         });
         self.members[at].1.at(rest)
+    }
+
+    #[inline]
+    fn member(&self, key: Text<'_>) -> Option<&Self> {
+        if self.members.len() > FEW_MEMBERS {
+            return self.one_of_many(key);
+        }
+        self.members.iter().find(|(name, _)| key.is(name.as_bytes())).map(|(_, rule)| rule)
+    }
+
+    fn one_of_many(&self, key: Text<'_>) -> Option<&Self> {
+        self.places.get(key.unescaped(&mut Vec::new())).map(|&at| &self.members[at].1)
     }
 
     /// Appends what is left of `record`. After a fault, what was appended is of no use.
@@ -143,10 +163,10 @@ impl Copier<'_> {
         rule: &'r Projection,
     ) -> Result<Option<(usize, Option<&'r Projection>)>, SyntaxError> {
         if kind == Kind::Object {
-            return Ok(self.cursor.next_key()?.map(|key| {
-                let member = rule.members.iter().find(|(name, _)| key.is(name.as_bytes()));
-                (key.quoted().as_ptr().addr() - self.record.as_ptr().addr(), member.map(|(_, rule)| rule))
-            }));
+            return Ok(self
+                .cursor
+                .next_key()?
+                .map(|key| (key.quoted().as_ptr().addr() - self.record.as_ptr().addr(), rule.member(key))));
         }
         if !self.cursor.next_item()? {
             return Ok(None);

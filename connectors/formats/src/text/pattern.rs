@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use regex::bytes::Regex;
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Dot, Hir, HirKind, Look, Repetition};
 use sluicebox_record::Position;
 
 use super::by_line::LineFormat;
@@ -19,8 +21,34 @@ impl std::str::FromStr for LinePattern {
     fn from_str(pattern: &str) -> Result<Self, Self::Err> {
         // On its own first, so that an error shows what was written, and `a)(b` is one.
         let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z")));
-        whole.map(|regex| Self(regex.into())).map_err(|error| InvalidSetting(error.to_string()))
+        let whole = whole.map_err(|error| InvalidSetting(error.to_string()))?;
+        Ok(Self(with_open_ends(pattern).unwrap_or(whole).into()))
     }
+}
+
+/// Leaves out a `.*` at either end, with its anchor. The search can then jump to a literal and stop
+/// after it, instead of stepping through every byte of the line.
+fn with_open_ends(pattern: &str) -> Option<Regex> {
+    let tree = ParserBuilder::new().utf8(false).build().parse(pattern).ok()?;
+    let HirKind::Concat(mut parts) = tree.into_kind() else { return None };
+    let is_anything = |part: &Hir| match part.kind() {
+        HirKind::Repetition(Repetition { min: 0, max: None, sub, .. }) => {
+            **sub == Hir::dot(Dot::AnyCharExceptLF)
+        }
+        _ => false,
+    };
+    let (open_start, open_end) = (is_anything(parts.first()?), is_anything(parts.last()?));
+    if !open_start && !open_end {
+        return None;
+    }
+    parts.truncate(parts.len() - usize::from(open_end));
+    parts.drain(..usize::from(open_start));
+    let anchor = |is_open: bool, look| (!is_open).then(|| Hir::look(look));
+    let parts = anchor(open_start, Look::Start).into_iter().chain(parts).chain(anchor(open_end, Look::End));
+    let tree = Hir::concat(parts.collect());
+    // A match of nothing, or of raw bytes, could lie inside a character.
+    let takes_a_character = tree.properties().minimum_len() > Some(0) && tree.properties().is_utf8();
+    Regex::new(&takes_a_character.then_some(tree)?.to_string()).ok()
 }
 
 impl LinePattern {

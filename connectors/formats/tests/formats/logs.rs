@@ -61,6 +61,16 @@ fn cloudfront_values_stay_as_logged() {
 }
 
 #[test]
+fn any_character_at_any_place_in_a_value_reads_back() {
+    let characters = ('\0'..'\u{100}').filter(|it| !"\t\n\r".contains(*it));
+    let values =
+        Vec::from_iter(characters.flat_map(|it| [0, 7, 8, 33].map(|at| format!("{}{it}z", "a".repeat(at)))));
+    let lines = String::from_iter(values.iter().map(|value| format!("x\t{value}\t{value}\n")));
+    let events = events(LogFormat::CloudFront, &format!("#Fields: a b c\n{lines}"));
+    assert_eq!(events, Vec::from_iter(values.iter().map(|value| json!({"a": "x", "b": value, "c": value}))));
+}
+
+#[test]
 fn a_line_that_does_not_fit_harms_only_itself() {
     for (format, line) in [(LogFormat::Alb, ALB), (LogFormat::S3Access, S3), (LogFormat::VpcFlow, FLOW)] {
         let log = format!("{}\n{line}\n{}\n", &line[..line.len() * 5 / 9], line.replacen(' ', " x y ", 1));

@@ -74,6 +74,33 @@ fn a_pattern_has_to_match_a_whole_line() {
 }
 
 #[test]
+fn a_pattern_with_open_ends_picks_the_lines_that_it_picks_in_a_group() {
+    let text = b"WARN\na WARN\nWARN b\na warn b\nWAR\na.*\n\xE9 WARN \xE9\n\xC3\xA9\na\xC3\xA9b\nb\n";
+    let picked = |pattern: &str| read(&Format::Text(TextMode::Regex(pattern.parse().unwrap())), text).records;
+    for pattern in [
+        ".*WARN.*",
+        "WARN.*",
+        ".*WARN",
+        ".*?WARN.*?",
+        "(?i).*warn.*",
+        ".*a|b.*",
+        r"a\.*.*",
+        ".+WARN.*",
+        ".*.*",
+        r".*\bWARN\b.*",
+        ".*^WARN.*",
+        ".*WARN$.*",
+        ".*(?:a|é)+b?.*",
+        r".*(?-u:\B).*",
+        r".*(?-u:\xA9).*",
+        ".*. W.*",
+    ] {
+        assert_eq!(picked(pattern), picked(&format!("({pattern})")), "{pattern}");
+    }
+    assert_eq!(picked(".*WARN.*").len(), 4);
+}
+
+#[test]
 fn marker_lines_ignore_case_and_an_unfinished_record_is_rejected() {
     let read =
         read(&markers("MSG", "SLUTTÉ", false, false), "x\nmsg\r\n a\r\n\r\nMsg\r\nslutté\r\nMSG \nMSG\nb\n");

@@ -1,6 +1,8 @@
 //! Where bad input goes.
 
-use sluicebox_harness::{Services, unique_name};
+use std::collections::BTreeSet;
+
+use sluicebox_harness::{Services, Worker, unique_name};
 
 use crate::support::codecs::gzip;
 use crate::support::{DeadLetter, Job, noise};
@@ -60,6 +62,28 @@ fn an_object_of_nothing_but_bad_records_gives_a_letter_for_each() {
     let counters = job.run_with(&job.file().source(r#"max_record_size = "1KiB""#));
 
     assert_eq!((counters.records_dead_lettered, job.dead_letter_topic.count()), (20_000, 20_000));
+}
+
+#[test]
+fn letters_that_the_broker_refuses_lose_their_bytes_and_their_neighbours_do_not() {
+    let job = Job::new();
+    let letters = Services::from_env().kafka.topic(1);
+    let file = job.file().pipeline(&format!("dead_letter = {:?}", letters.name));
+    let mut worker = Worker::start(&file, &Services::from_env().aws);
+    letters.configure("max.message.bytes", "10000");
+    let is_large = |line: u64| line.is_multiple_of(10);
+    let line = |line| format!("bad {}\n", noise(if is_large(line) { 20_000 } else { 10 }));
+
+    job.drop_object("bad.jsonl", String::from_iter((1..=40).map(line)).into_bytes());
+    worker.wait_until("the queue is empty", || job.queue.is_empty());
+    worker.stop();
+
+    let outline = |letter: &Vec<u8>| {
+        let letter: serde_json::Value = serde_json::from_slice(letter).unwrap();
+        (letter["position"]["line"].as_u64().unwrap(), letter.get("data").is_some())
+    };
+    let stored = BTreeSet::from_iter(letters.values().iter().map(outline));
+    assert_eq!(stored, (1..=40).map(|line| (line, !is_large(line))).collect());
 }
 
 #[test]

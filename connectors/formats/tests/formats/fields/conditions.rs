@@ -96,6 +96,33 @@ fn text_is_malformed_only_when_a_setting_looks_inside_it() {
     assert_eq!(read(filter("value.a == 1"), &[&"[".repeat(100_000)]).causes(), [Cause::TooDeep]);
 }
 
+/// All but the first two are literals too.
+const VALUES: &[&str] = &[
+    "[1]",
+    "{}",
+    "0",
+    "-0.0",
+    "1",
+    "-1",
+    "10",
+    "1e1",
+    "0.1",
+    "1.50",
+    "15e-1",
+    "true",
+    "false",
+    "null",
+    r#""1""#,
+    r#"" 010""#,
+    r#""1.5""#,
+    r#""TRUE""#,
+    r#""false""#,
+    r#""null""#,
+    r#""a""#,
+    r#""A""#,
+    r#""""#,
+];
+
 proptest! {
     #![proptest_config(seeded())]
 
@@ -110,6 +137,16 @@ proptest! {
         let record = format!(r#"{{"n":{sign}{}.{:02}0e2}}"#, size / 100, size % 100);
         prop_assert_eq!(passes(&format!("{left} < value.n"), &record), left < right);
         prop_assert_eq!(passes(&format!("{left} == value.n"), &record), left == right);
+    }
+
+    #[test]
+    fn a_long_list_holds_what_its_items_are_equal_to(
+        value in prop::sample::select(VALUES),
+        list in prop::sample::subsequence(&VALUES[2..], 5..9),
+    ) {
+        let (record, each) = (format!(r#"{{"a":{value}}}"#), list.join(" or value.a == "));
+        let in_list = passes(&format!("value.a in [{}]", list.join(",")), &record);
+        prop_assert_eq!(in_list, passes(&format!("value.a == {each}"), &record));
     }
 
     #[test]

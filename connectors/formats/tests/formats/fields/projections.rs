@@ -33,6 +33,15 @@ fn drop_removes_every_spelling_and_leaves_the_rest_byte_for_byte() {
 }
 
 #[test]
+fn many_names_apply_as_a_few_do() {
+    let names = Vec::from_iter((0..40).map(|number| format!("value.n{number}.a")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let record = r#"{"n":1,"n7":{"a":1,"b":2},"n40":{"a":3},"\u006e39":{"b":4,"a":5}}"#;
+    assert_eq!(project(&names, &[], record), r#"{"n7":{"a":1},"\u006e39":{"a":5}}"#);
+    assert_eq!(project(&[], &names, record), r#"{"n":1,"n7":{"b":2},"n40":{"a":3},"\u006e39":{"b":4}}"#);
+}
+
+#[test]
 fn select_keeps_fields_nested_as_they_were() {
     let record = r#"{"x":0,"user":{"pin":1,"id":2},"items":[5,{"sku":"a","n":1}],"geo":{"lat":1,"lon":2}}"#;
     assert_eq!(
