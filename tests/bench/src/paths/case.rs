@@ -48,7 +48,7 @@ pub enum Feature {
 
 /// Whether the record with this `user` passes [`Feature::Where`].
 pub fn passes_filter(user: &[u8]) -> bool {
-    user >= b"8"
+    user.first() >= Some(&b'8')
 }
 
 pub struct Case {
