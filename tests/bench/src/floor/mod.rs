@@ -11,7 +11,7 @@ mod rows;
 
 use std::cell::Cell;
 use std::io::Read;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -43,9 +43,14 @@ pub fn run(dataset: &Dataset, keyed: bool) -> Result<Sample> {
 
 /// Measures a loop that gives the number of its records and the size of its output.
 fn timed(expected_records: u64, work: impl FnOnce() -> Result<(u64, usize)>) -> Result<Sample> {
-    let (began, cpu_before) = (Instant::now(), cpu::of_this_thread()?);
+    // Linux brings a running thread's time up to date only every few milliseconds.
+    let cpu_so_far = || {
+        std::thread::sleep(Duration::from_micros(100));
+        cpu::of_this_thread()
+    };
+    let (cpu_before, began) = (cpu_so_far()?, Instant::now());
     let (records, stored) = work()?;
-    let (wall, cpu) = (began.elapsed(), cpu::of_this_thread()? - cpu_before);
+    let (wall, cpu) = (began.elapsed(), cpu_so_far()? - cpu_before);
     ensure!(records == expected_records, "it lost records");
     Ok(Sample::default()
         .with(Metric::PerCpuSecond, records as f64 / cpu.as_secs_f64())
