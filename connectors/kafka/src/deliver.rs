@@ -33,9 +33,9 @@ impl Topic {
     /// item's [room](Self::room_for_one).
     pub async fn deliver_each<T>(&self, items: &[T], encode: impl Fn(&T, usize) -> bytes::Bytes) {
         let (mut limit, mut backoff) = (self.max_record_size(), Backoff::default());
-        let (mut unsent, _pending) = (Vec::from_iter(0..items.len() as u64), self.0.symptoms.pending());
+        let (mut unsent, _pending) = (Vec::from_iter(1..=items.len() as u64), self.0.symptoms.pending());
         loop {
-            let Some(batch) = numbered(&unsent, |index| encode(&items[index], limit)) else { return };
+            let Some(batch) = numbered(&unsent, |number| encode(&items[number - 1], limit)) else { return };
             let (report, _) = self.attempt(self.producer(&self.0.batching), batch);
             let mut refusals = self.settle(report.await).await;
             unsent = refusals.iter().filter_map(|refusal| Some(refusal.position?.line)).collect();
@@ -160,6 +160,10 @@ impl Topic {
 
 /// A record for each of the ascending `numbers`, which it has as its line.
 fn numbered(numbers: &[u64], record: impl Fn(usize) -> bytes::Bytes) -> Option<RecordBatch> {
+    // A large record comes alone, and is not to be copied.
+    if numbers == [Position::START.line] {
+        return Some(RecordBatch::single(record(1)));
+    }
     let mut batch = BatchBuilder::default();
     for &line in numbers {
         batch.output().extend_from_slice(&record(line as usize));

@@ -132,7 +132,7 @@ impl Layer {
         match progress.map_err(|error| self.corrupt(codec, error))? {
             Progress::MemberEnded => {
                 if let State::Member(_, decoder) = mem::replace(&mut self.state, State::Between(codec)) {
-                    self.spare_zstd = (codec == Codec::Zstd).then_some(decoder);
+                    self.spare_zstd = (codec == Codec::Zstd && !input.bytes.is_empty()).then_some(decoder);
                 }
             }
             Progress::NeedsMemory(bytes) => return Ok(self.grow(bytes)),
