@@ -38,7 +38,7 @@ use crate::workloads::{Scale, Workload};
 To profile the measured part of each run, set SLUICEBOX_BENCH_ATTACH to a command that takes a \
 process id last and ends on SIGINT, such as `perf record -g -o perf.data -p`.")]
 struct Options {
-    /// ingest, small, huge (huge-plain and huge-gzip), latency, exactly-once, formats, archive, restore, engine or paths (formats-csv, archive-zstd, engine-maps and their siblings) [default: all]
+    /// ingest, small, huge (huge-plain and huge-gzip), latency, exactly-once, formats, archive, restore, kinesis, postgres, engine or paths (formats-csv, archive-zstd, engine-maps and their siblings) [default: all]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<String>,
     /// How many runs of each contender to take the median of [default: 3, and 1 for paths]

@@ -8,7 +8,9 @@ mod input;
 pub mod library;
 mod trial;
 
-use anyhow::{Context, Result, ensure};
+use std::panic::catch_unwind;
+
+use anyhow::{Context, Result, anyhow, ensure};
 pub use case::{Case, Feature, passes_filter};
 pub use input::Input;
 use sluicebox_harness::Scratch;
@@ -47,7 +49,8 @@ pub fn having(words: &[String]) -> Result<Vec<&'static Case>> {
 pub fn measure(cases: &[&Case], scale: f64, runs: usize) -> (Table, bool) {
     let (mut table, mut measured) = (Table::new(HEADER), Vec::new());
     for case in cases {
-        match Figures::of(case, scale, runs) {
+        // The harness panics when a service fails it, which is to cost only this row.
+        match catch_unwind(|| Figures::of(case, scale, runs)).unwrap_or_else(|_| Err(anyhow!("see above"))) {
             Ok(figures) => {
                 eprintln!("{case}: {:.0}% of its floor", figures.share_of_floor() * 100.0);
                 measured.push((case, figures));
