@@ -51,7 +51,7 @@ impl StreamPlan {
         shared: &Shared,
     ) -> Result<Self, Problem> {
         source.refuse_misfits()?;
-        refuse_promises(&sink, &pipeline, purpose)?;
+        refuse_beside_stream(&sink, &pipeline, purpose)?;
         let target = || shared.target(&sink, pipeline.dead_letter.as_ref());
         let kafka = (purpose != Purpose::Print).then(target).transpose()?;
         let provenance = std::mem::take(&mut sink.provenance);
@@ -59,8 +59,7 @@ impl StreamPlan {
             role: source.role.clone(),
             external_id: source.external_id.clone(),
             max_record_size: source.max_record_size.clone(),
-            // Like those in envelopes, its records come with keys and timestamps.
-            envelope: Some(true),
+            labelled: true,
             ..ObjectSource::default()
         };
         let tables = Tables { source: objects, sink, pipeline };
@@ -86,13 +85,19 @@ fn start(text: &At<String>) -> Result<Start, Problem> {
     text.parse().ok().filter(|it| !matches!(it, Start::Group(_))).ok_or_else(|| Problem::at(text, expected))
 }
 
-fn refuse_promises(
+fn refuse_beside_stream(
     sink: &KafkaSink,
     pipeline: &PipelineOptions<(), ()>,
     purpose: Purpose,
 ) -> Result<(), Problem> {
     if let Some(redrive) = pipeline.dead_letter.as_ref().filter(|topic| topic.0 == "redrive") {
         return Err(Problem::at(redrive, "this needs a source of `type = \"sqs\"`"));
+    }
+    if let Some(buffer) = &sink.buffer {
+        return Err(Problem::at(
+            buffer,
+            "`buffer` gathers the changes of an object; a stream's are sent as they come",
+        ));
     }
     if let Some(encode) = sink.encode.as_ref().filter(|_| purpose == Purpose::Print) {
         return Err(Problem::at(encode, "records are encoded only on their way into Kafka"));

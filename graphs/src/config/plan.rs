@@ -64,6 +64,8 @@ pub(crate) struct RoutePlan {
     pub(crate) read: ReadSettings,
     /// Present if the rows are envelopes.
     pub(crate) envelope: Option<Arc<Wanted>>,
+    /// Whether records come with keys and timestamps of their own.
+    labelled: bool,
     pub(crate) max_record_size: Option<usize>,
     pub(crate) validate: bool,
     pub(crate) max_bad_records: Option<u64>,
@@ -74,7 +76,7 @@ pub(crate) struct RoutePlan {
 
 impl RoutePlan {
     pub(crate) fn is_keyed(&self) -> bool {
-        self.shape.key.is_some() || self.shape.upsert.is_some() || self.envelope.is_some()
+        self.shape.key.is_some() || self.shape.upsert.is_some() || self.labelled
     }
 
     /// Whether a record that is too large as it is read might fit in the end, or be left out.
@@ -167,7 +169,8 @@ impl Tables {
         let reading = own.reading_over(&if own.names_a_format() { outer.general() } else { outer });
         let (shape, matcher) = (self.shape(route, &reading), |glob: &Parsed<Glob>| glob.0.compile_matcher());
         let envelope = self.envelope(&reading)?;
-        let shaper = if envelope.is_some() { Shaper::for_labelled } else { Shaper::new };
+        let labelled = envelope.is_some() || self.source.labelled;
+        let shaper = if labelled { Shaper::for_labelled } else { Shaper::new };
         Ok(RoutePlan {
             bucket: route.bucket.as_ref().map(matcher),
             key: route.key.as_ref().map(matcher),
@@ -179,6 +182,7 @@ impl Tables {
             validate: reading.validate.as_deref() == Some(&Validate::Object),
             max_bad_records: reading.max_bad_records,
             envelope,
+            labelled,
             shaper: shaper(shape.clone()).map_err(Problem::whole)?,
             shape,
             buffer: self.sink.buffer(),

@@ -84,7 +84,7 @@ impl Tables {
         if routes.iter().any(|route| route.envelope.is_some() || route.shape.partition.is_some()) {
             return refuse(
                 "`primary_key` chooses each key and partition, so records cannot bring their own, \
-                 as they do from Kinesis or with `envelope` or `partition_from`",
+                 as they do with `envelope` or `partition_from`",
             );
         }
         if upsert.has_one_row_per_object() && routes.iter().any(|it| !matches!(it.read.format, Format::Bytes))

@@ -70,6 +70,9 @@ with_reading! {
         /// How long one object may be refused, while others are served, before it is a dead letter.
         /// Default: `15m`. `cp` and `cat` do not wait.
         pub(crate) access_denied_after: Option<Interval>,
+        /// No option: whether records come with keys and timestamps without an envelope, as a stream's do.
+        #[serde(skip)]
+        pub(crate) labelled: bool,
     }
 }
 

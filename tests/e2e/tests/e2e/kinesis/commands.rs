@@ -66,6 +66,7 @@ fn settings_that_do_not_fit_a_stream_are_refused() {
         (text(site.file().source("commit_interval = '10ms'")), "at least \"1s\""),
         (text(site.file().source("validate = 'object'")), "`validate` is for objects"),
         (text(site.file().sink("key = 'object'")), "only a record read from an object"),
+        (text(site.file().sink("mode = 'upsert'\nprimary_key = 'key'\nbuffer = {}")), "`buffer` gathers"),
         (text(site.file().pipeline("dead_letter = 'redrive'")), "sqs"),
         (text(site.file()).replace(&site.stream.name, "a/b"), "a stream's name"),
         (text(site.file()).replace(&site.stream.name, "absent"), "there is no stream `absent`"),

@@ -136,3 +136,17 @@ fn a_cloudwatch_subscription_is_split_into_events_that_are_filtered_and_shaped()
     let bytes = String::from_utf8(letters[0].bytes().unwrap()).unwrap();
     assert!(bytes.contains("timeless") && !bytes.contains("secret"), "{bytes}");
 }
+
+#[test]
+fn changes_in_a_stream_make_an_upsert_topic() {
+    let site = Site::new(1);
+    let change = |operation: &str| ("orders", json!({"id": 7, "op": operation}).to_string());
+    site.stream.put([change("insert"), change("delete")]);
+    let mut worker =
+        site.start(&site.file().sink("mode = 'upsert'\nprimary_key = 'value.id'\noperation = 'value.op'"));
+    site.wait_for_records(&mut worker, 2);
+
+    let [inserted, deleted] = &site.topic.records()[..] else { panic!("two records") };
+    assert_eq!((&inserted.value, &deleted.value), (&Some(change("insert").1), &None));
+    assert!(inserted.key == deleted.key && inserted.key.as_ref().unwrap().contains('7'), "{inserted:?}");
+}
