@@ -50,7 +50,7 @@ impl Reader {
         }
         sleep_until(self.next_call).await;
         let stream = self.stream.clone();
-        let mut retry = stream.0.troubles.retry();
+        let mut retry = stream.0.retries.begin();
         loop {
             let description = stream.describe(if self.iterator.is_some() { RECENT } else { FRESH }).await?;
             let failure = match self.fetch().await {

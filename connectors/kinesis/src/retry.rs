@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use sluicebox_aws::Failure;
-use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
+use sluicebox_record::{Backoff, Health, Impact, Trouble, Troubles};
 use tokio::time::sleep;
 
 use crate::KinesisError;
@@ -16,60 +15,45 @@ const REST: Duration = Duration::from_secs(1);
 /// Other consumers share a shard's limits, so throttling is no outage until it has lasted this long.
 const STARVED: Duration = Duration::from_secs(30);
 
-/// How a stream's requests are doing. One shard's success does not hide another's failure.
-pub(crate) struct Troubles {
+/// What the attempts at a stream's requests share. One shard's success does not hide another's failure.
+pub(crate) struct Retries {
     stream: String,
-    health: ServiceHealth,
-    failing: Mutex<usize>,
+    troubles: Troubles,
     /// Whether a person waits, so that a refusal is final.
     attended: bool,
 }
 
 /// The attempts at one thing. Its failure is reported until it is dropped.
 pub(crate) struct Retry<'a> {
-    troubles: &'a Troubles,
+    shared: &'a Retries,
     backoff: Backoff,
     began: Instant,
-    is_reported: bool,
+    trouble: Option<Trouble>,
 }
 
-impl Troubles {
+impl Retries {
     pub(crate) fn new(stream: &str, health: &Health, attended: bool) -> Self {
-        let health = health.service("kinesis", Impact::Report);
-        Self { stream: stream.to_owned(), health, failing: Mutex::new(0), attended }
+        let troubles = Troubles::new(health.service("kinesis", Impact::Report));
+        Self { stream: stream.to_owned(), troubles, attended }
     }
 
-    pub(crate) fn retry(&self) -> Retry<'_> {
-        Retry { troubles: self, backoff: Backoff::default(), began: Instant::now(), is_reported: false }
+    pub(crate) fn begin(&self) -> Retry<'_> {
+        Retry { shared: self, backoff: Backoff::default(), began: Instant::now(), trouble: None }
     }
 }
 
 impl Retry<'_> {
     /// Waits until it is time for the next attempt.
     pub(crate) async fn after(&mut self, failure: Failure) -> Result<(), KinesisError> {
-        let is_throttled = is_throttling(&failure);
-        if self.troubles.attended && !is_throttled && !failure.is_outage() {
-            return Err(KinesisError::Refused(self.troubles.stream.clone(), failure));
+        let (Retries { stream, troubles, attended }, is_throttled) = (self.shared, is_throttling(&failure));
+        if *attended && !is_throttled && !failure.is_outage() {
+            return Err(KinesisError::Refused(stream.clone(), failure));
         }
         if !is_throttled || self.began.elapsed() >= STARVED {
-            let mut failing = self.troubles.failing.lock();
-            *failing += usize::from(!std::mem::replace(&mut self.is_reported, true));
-            self.troubles.health.failing(format_args!("stream `{}`: {failure}", self.troubles.stream));
+            self.trouble = Some(troubles.report(format_args!("stream `{stream}`: {failure}")));
         }
         sleep(self.backoff.next_delay() + if is_throttled { REST } else { Duration::ZERO }).await;
         Ok(())
-    }
-}
-
-impl Drop for Retry<'_> {
-    fn drop(&mut self) {
-        if self.is_reported {
-            let mut failing = self.troubles.failing.lock();
-            *failing -= 1;
-            if *failing == 0 {
-                self.troubles.health.working();
-            }
-        }
     }
 }
 

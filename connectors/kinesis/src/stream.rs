@@ -9,7 +9,7 @@ use sluicebox_record::{Health, Pool};
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::reader::Reader;
-use crate::retry::{Troubles, is_missing};
+use crate::retry::{Retries, is_missing};
 use crate::{Client, Description, KinesisError, Page, Position, Shard, Start};
 
 /// Each request has a connection, whose buffer no pool knows of. Shards take turns in the order in which they ask.
@@ -23,7 +23,7 @@ pub struct Stream(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub(crate) client: Client,
-    pub(crate) troubles: Troubles,
+    pub(crate) retries: Retries,
     pub(crate) requests: Semaphore,
     pub(crate) memory: Pool,
     opened: Description,
@@ -41,8 +41,8 @@ impl Stream {
         health: &Health,
         attended: bool,
     ) -> Result<Self, KinesisError> {
-        let (client, troubles) = (Client::new(aws, name), Troubles::new(name, health, attended));
-        let mut retry = troubles.retry();
+        let (client, retries) = (Client::new(aws, name), Retries::new(name, health, attended));
+        let mut retry = retries.begin();
         let opened = loop {
             match client.describe().await {
                 Ok(description) => break description,
@@ -52,7 +52,7 @@ impl Stream {
         };
         drop(retry);
         let (requests, latest) = (Semaphore::new(MOST_REQUESTS), Mutex::new((Instant::now(), opened)));
-        Ok(Self(Arc::new(Shared { client, troubles, requests, memory: memory.clone(), opened, latest })))
+        Ok(Self(Arc::new(Shared { client, retries, requests, memory: memory.clone(), opened, latest })))
     }
 
     /// Its name.
@@ -74,7 +74,7 @@ impl Stream {
 
     /// Every shard that has not expired, oldest first.
     pub async fn shards(&self) -> Result<Vec<Shard>, KinesisError> {
-        let mut retry = self.0.troubles.retry();
+        let mut retry = self.0.retries.begin();
         let shards = loop {
             match self.0.client.shards().await {
                 Ok(shards) => break shards,
@@ -102,7 +102,7 @@ impl Stream {
     /// Fails if the stream is no longer the one that was opened.
     pub(crate) async fn describe(&self, max_age: Duration) -> Result<Description, KinesisError> {
         let (asked, mut latest) = (Instant::now(), self.0.latest.lock().await);
-        let mut retry = self.0.troubles.retry();
+        let mut retry = self.0.retries.begin();
         while latest.0 + max_age < asked {
             let now = Instant::now();
             match self.0.client.describe().await {

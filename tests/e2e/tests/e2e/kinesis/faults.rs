@@ -148,7 +148,7 @@ fn records_and_shards_that_expire_unread_leave_a_dead_letter() {
 
 #[test]
 fn replies_of_ten_mebibytes_on_many_shards_stay_within_the_budget() {
-    const SHARDS: usize = 12;
+    const SHARDS: usize = 16;
     let site = Site::new(SHARDS as i32);
     let huge = json!({"Records": [record("7", &vec![b'x'; 10 * MIB as usize])], "MillisBehindLatest": 0});
     site.proxy.add(Rule::new(reply(200, huge)).when(is_reading));
@@ -156,7 +156,8 @@ fn replies_of_ten_mebibytes_on_many_shards_stay_within_the_budget() {
     site.wait_for_letters(&mut worker, SHARDS);
 
     let peak = worker.peak_rss().unwrap();
-    assert!(peak < 256 * MIB, "{} MiB", peak / MIB);
+    // The replies together are larger than this.
+    assert!(peak < 192 * MIB, "{} MiB", peak / MIB);
     let counters = worker.stop();
     assert_eq!((counters.records_read, counters.records_dead_lettered), (SHARDS as u64, SHARDS as u64));
     for letter in site.letters() {
