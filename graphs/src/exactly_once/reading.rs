@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use sluicebox_engine::{Keep, Sink};
 use sluicebox_kafka::{Step, Stopped, Task};
 use sluicebox_record::{Cause, Decoded, RecordBatch, Rejection};
-use tokio::sync::Mutex;
 
 use super::cursor::{Cursor, Fresh, cannot_resume};
 use super::polled::Polled;
+use super::stepping::{Stepper, step_through};
 use super::stored::{self, Progress, Standing};
 use crate::copy::{BadRecords, Copier, Origin, Route, count};
 
@@ -67,44 +66,12 @@ impl Reading {
             if self.fault.is_some() {
                 return self.end().await;
             }
-            let (frames, reading) = (copier.gathered(&self.route, &self.origin), Arc::new(Mutex::new(self)));
-            let stepping = reading.clone();
-            let step = move |frame| {
-                let reading = stepping.clone();
-                async move { reading.lock().await.step(frame).await }
-            };
-            let graph = frames
-                .try_map_async(1, step)
-                .take_while(|goes_on| *goes_on)
-                .to_mat(Sink::ignore(), Keep::right)
-                .named("transaction");
-            let outcome = graph.run_scoped(&copier.workers).await;
-            let mut reading = reading.lock().await;
-            match outcome {
-                Err(error) if error.downcast_ref::<Stopped>().is_some() => return Err(Stopped),
-                // A fault of ours while decoding one object must not bring that object back for ever.
-                Err(error) => reading.fault = Some(Rejection::new(Cause::Internal, error.to_string())),
-                Ok(()) => {}
-            }
+            let frames = copier.gathered(&self.route, &self.origin);
+            let (mut reading, fault) = step_through(frames, self, &copier.workers).await?;
+            reading.fault = fault.or(reading.fault.take());
             reading.end().await
         };
         task.run(work).await?
-    }
-
-    /// Returns whether reading goes on.
-    async fn step(&mut self, frame: Decoded) -> Result<bool, Stopped> {
-        if self.origin.written().is_some() {
-            self.identify()?;
-        }
-        if let Some(fault) = self.fault.take_if(|_| matches!(self.stage, Stage::Reading)) {
-            self.pass(Err(fault)).await?;
-        }
-        match frame {
-            _ if !matches!(self.stage, Stage::Reading) => {}
-            Err(fault) if !fault.is_record() => self.fault = Some(fault),
-            frame => self.pass(frame).await?,
-        }
-        Ok(matches!(self.stage, Stage::Reading))
     }
 
     /// Names the object, and takes up what the ledger has under that name.
@@ -273,5 +240,22 @@ impl Reading {
         }
         step.finish();
         self.task.write(step).await
+    }
+}
+
+impl Stepper for Reading {
+    async fn step(&mut self, frame: Decoded) -> Result<bool, Stopped> {
+        if self.origin.written().is_some() {
+            self.identify()?;
+        }
+        if let Some(fault) = self.fault.take_if(|_| matches!(self.stage, Stage::Reading)) {
+            self.pass(Err(fault)).await?;
+        }
+        match frame {
+            _ if !matches!(self.stage, Stage::Reading) => {}
+            Err(fault) if !fault.is_record() => self.fault = Some(fault),
+            frame => self.pass(frame).await?,
+        }
+        Ok(matches!(self.stage, Stage::Reading))
     }
 }

@@ -3,17 +3,16 @@
 
 use std::sync::Arc;
 
-use sluicebox_engine::{Keep, Sink, Source};
+use sluicebox_engine::Source;
 use sluicebox_kafka::{Fleet, Step, Stopped, Task};
-use sluicebox_record::{Cause, Decoded, ObjectId, Rejection};
+use sluicebox_record::{Decoded, ObjectId, Rejection};
 use sluicebox_s3::Notified;
-use tokio::sync::Mutex;
 
 use super::Replayed;
 use super::sieve::Sieve;
 use super::stored::{self, Order, Tried};
 use crate::copy::{BadRecords, Copier, JOBS, Origin, Route, Routed, Store};
-use crate::exactly_once::Operation;
+use crate::exactly_once::{Operation, Stepper, step_through};
 
 struct Replay {
     task: Task,
@@ -97,69 +96,18 @@ impl Replay {
                 self.sieve.give_up_rest();
                 return self.finish(vec![Rejection { whole_object: true, ..fault }]).await;
             }
-            let (frames, replay) =
-                (copier.frames(&self.route, &self.origin, None), Arc::new(Mutex::new(self)));
-            let stepping = replay.clone();
-            let step = move |frame| {
-                let replay = stepping.clone();
-                async move { replay.lock().await.step(frame).await }
-            };
-            let graph = frames
-                .try_map_async(1, step)
-                .take_while(|goes_on| *goes_on)
-                .to_mat(Sink::ignore(), Keep::right);
-            let outcome = graph.run_scoped(&copier.workers).await;
-            let mut replay = replay.lock().await;
-            match outcome {
-                Err(error) if error.downcast_ref::<Stopped>().is_some() => return Err(Stopped),
-                Err(error) => {
-                    // A graph that fails drops a step that is still being made.
-                    replay.sieve.take_passed();
-                    replay.sieve.take_moved().for_each(drop);
-                    replay.sieve.fault = Some(Rejection::new(Cause::Internal, error.to_string()));
-                }
-                Ok(()) if replay.is_halted => {}
-                Ok(()) => replay.sieve.end(),
+            let frames = copier.frames(&self.route, &self.origin, None);
+            let (mut replay, fault) = step_through(frames, self, &copier.workers).await?;
+            if fault.is_some() {
+                replay.sieve.take_passed();
+                replay.sieve.take_moved().for_each(drop);
+                replay.sieve.fault = fault;
+            } else if !replay.is_halted {
+                replay.sieve.end();
             }
             replay.finish(Vec::new()).await
         };
         task.run(work).await?
-    }
-
-    /// Returns whether reading goes on.
-    async fn step(&mut self, frame: Decoded) -> Result<bool, Stopped> {
-        if self.is_halted {
-            return Ok(false);
-        }
-        if let Some(fault) = frame.as_ref().err().filter(|fault| self.sieve.is_halted_by(fault)) {
-            (self.sieve.fault, self.is_halted) = (Some(fault.clone()), true);
-            return Ok(false);
-        }
-        let Some(wanted) = self.sieve.sift(frame) else { return Ok(self.sieve.left() > 0) };
-        let (mut step, mut rejections, mut delivered, topic) =
-            (Step::default(), Vec::new(), 0, self.route.topic());
-        let mut prepared = self.route.prepare(wanted, &self.origin.object()).await;
-        if let Some((operation, description)) = self.operation.zip(self.origin.description()) {
-            prepared = operation.stamp(prepared, &description);
-        }
-        for element in prepared.into_iter().flat_map(|element| self.task.screen(topic, element)) {
-            match if self.sieve.wants_rest() { self.bad.pass(element) } else { Some(element) } {
-                Some(Ok(batch)) => {
-                    delivered += batch.len() as u64;
-                    step.send(topic, batch);
-                }
-                Some(Err(rejection)) => rejections.push(rejection),
-                None => {}
-            }
-        }
-        if self.bad.are_too_many() {
-            self.sieve.give_up_rest();
-            self.is_halted = true;
-        }
-        let tally = self.tally.clone();
-        step.then(move || tally.records.add(delivered));
-        self.write(step, rejections).await?;
-        Ok(!self.is_halted && self.sieve.left() > 0)
     }
 
     /// What has not passed keeps its letter.
@@ -200,5 +148,42 @@ impl Replay {
             tally.failed.add(written);
         });
         self.task.write(step).await
+    }
+}
+
+impl Stepper for Replay {
+    async fn step(&mut self, frame: Decoded) -> Result<bool, Stopped> {
+        if self.is_halted {
+            return Ok(false);
+        }
+        if let Some(fault) = frame.as_ref().err().filter(|fault| self.sieve.is_halted_by(fault)) {
+            (self.sieve.fault, self.is_halted) = (Some(fault.clone()), true);
+            return Ok(false);
+        }
+        let Some(wanted) = self.sieve.sift(frame) else { return Ok(self.sieve.left() > 0) };
+        let (mut step, mut rejections, mut delivered, topic) =
+            (Step::default(), Vec::new(), 0, self.route.topic());
+        let mut prepared = self.route.prepare(wanted, &self.origin.object()).await;
+        if let Some((operation, description)) = self.operation.zip(self.origin.description()) {
+            prepared = operation.stamp(prepared, &description);
+        }
+        for element in prepared.into_iter().flat_map(|element| self.task.screen(topic, element)) {
+            match if self.sieve.wants_rest() { self.bad.pass(element) } else { Some(element) } {
+                Some(Ok(batch)) => {
+                    delivered += batch.len() as u64;
+                    step.send(topic, batch);
+                }
+                Some(Err(rejection)) => rejections.push(rejection),
+                None => {}
+            }
+        }
+        if self.bad.are_too_many() {
+            self.sieve.give_up_rest();
+            self.is_halted = true;
+        }
+        let tally = self.tally.clone();
+        step.then(move || tally.records.add(delivered));
+        self.write(step, rejections).await?;
+        Ok(!self.is_halted && self.sieve.left() > 0)
     }
 }
