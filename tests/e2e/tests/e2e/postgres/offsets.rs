@@ -76,7 +76,7 @@ fn a_topic_that_is_created_again_is_read_only_once_its_offset_is_deleted() {
     load.send_numbered(0, 5..15);
     let mut worker = load.worker("");
     worker.wait_for_log("partition stopped");
-    assert!(worker.wait_for_readyz(503).contains("an earlier topic of this name"));
+    worker.wait_for_problem("an earlier topic of this name");
     load.expect_each_once(5);
 
     load.database.execute("DELETE FROM sluicebox_offsets");

@@ -40,6 +40,7 @@ fn an_exactly_once_copy_does_too_and_repeats_nothing() {
 
     job.cp(&job.url("in/"), &flags).expect(0, &[]);
     job.cp(&job.url("in/"), &flags).expect(0, &["4 objects done by an earlier run"]);
+    job.topic.wait_for_markers();
 
     assert_eq!(sent(&job.topic), model::histories(&changes));
 }
