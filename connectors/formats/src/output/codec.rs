@@ -21,17 +21,25 @@ const KEPT_BUFFER: usize = 2 * MIB;
 pub(super) struct Packer {
     pub(super) codec: OutputCodec,
     pub(super) level: i32,
-    /// Whether it is for the blocks inside Avro or Parquet, and not for the whole file.
-    inside: bool,
+    piece: Piece,
+}
+
+/// What a block becomes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Piece {
+    /// Part of a file that is compressed as a whole.
+    OfStream,
+    AvroBlock,
+    ParquetPage,
 }
 
 impl Packer {
     pub(super) fn new(settings: &OutputSettings) -> Result<Self, InvalidSetting> {
         use OutputCodec::{Brotli, Bzip2, Deflate, Gzip, Lz4, None, Snappy, Xz, Zstd};
-        let (default, others, inside): (_, &[_], _) = match settings.format {
-            OutputFormat::Avro => (Snappy, &[None, Deflate, Zstd, Bzip2, Xz], true),
-            OutputFormat::Parquet => (Zstd, &[None, Snappy, Gzip, Lz4, Brotli], true),
-            _ => (None, &[Gzip, Zstd, Lz4, Snappy, Bzip2, Xz], false),
+        let (default, others, piece): (_, &[_], _) = match settings.format {
+            OutputFormat::Avro => (Snappy, &[None, Deflate, Zstd, Bzip2, Xz], Piece::AvroBlock),
+            OutputFormat::Parquet => (Zstd, &[None, Snappy, Gzip, Lz4, Brotli], Piece::ParquetPage),
+            _ => (None, &[Gzip, Zstd, Lz4, Snappy, Bzip2, Xz], Piece::OfStream),
         };
         let codec = match (settings.format, settings.codec.unwrap_or(default)) {
             (OutputFormat::Avro, Gzip) => Deflate,
@@ -51,13 +59,13 @@ impl Packer {
             (levels, _) => Ok(levels.map_or(0, |(default, _)| default)),
         };
         let wrong = |has| InvalidSetting(format!("`{}` has {has}; change `compression_level`", name(codec)));
-        Ok(Self { codec, level: level.map_err(wrong)?, inside })
+        Ok(Self { codec, level: level.map_err(wrong)?, piece })
     }
 
     /// The extension and media type of a file that it compresses as a whole.
     pub(super) fn wrapping(self) -> Option<(&'static str, &'static str)> {
         Some(match self.codec {
-            _ if self.inside => return None,
+            _ if self.piece != Piece::OfStream => return None,
             OutputCodec::Gzip => (".gz", "application/gzip"),
             OutputCodec::Zstd => (".zst", "application/zstd"),
             OutputCodec::Lz4 => (".lz4", "application/x-lz4"),
@@ -81,16 +89,17 @@ impl Packer {
     }
 
     /// Shows `take` the compressed `block`.
-    pub(super) fn pack(self, block: &[u8], take: impl FnOnce(&[u8])) {
+    pub(super) fn pack<T>(self, block: &[u8], take: impl FnOnce(&[u8]) -> T) -> T {
         thread_local! {
             static CONTEXT: RefCell<Context> = RefCell::default();
         }
         CONTEXT.with_borrow_mut(|context| {
-            take(context.pack(self, block).expect("compressing into memory cannot fail"));
+            let taken = take(context.pack(self, block).expect("compressing into memory cannot fail"));
             if context.buffer.capacity() > KEPT_BUFFER {
                 *context = Context::default();
             }
-        });
+            taken
+        })
     }
 }
 
@@ -119,28 +128,37 @@ struct Context {
 
 impl Context {
     fn pack<'a>(&'a mut self, packer: Packer, block: &'a [u8]) -> io::Result<&'a [u8]> {
-        let (Packer { codec, level, inside }, buffer) = (packer, &mut self.buffer);
+        let (Packer { codec, level, piece }, buffer) = (packer, &mut self.buffer);
         let length = match codec {
-            OutputCodec::None | OutputCodec::Brotli => return Ok(block),
+            OutputCodec::None => return Ok(block),
             OutputCodec::Gzip | OutputCodec::Deflate => {
                 let level = Level::new(level as u8);
-                self.deflate.take_if(|encoder| encoder.level() != level);
-                let encoder =
-                    self.deflate.get_or_insert_with(|| deflate::Encoder::new(Format::Deflate, level));
+                let format = if piece == Piece::ParquetPage { Format::Gzip } else { Format::Deflate };
+                self.deflate.take_if(|encoder| (encoder.format(), encoder.level()) != (format, level));
+                let encoder = self.deflate.get_or_insert_with(|| deflate::Encoder::new(format, level));
                 encoder.reset();
-                let room = room(buffer, deflate::compress_bound(Format::Deflate, block.len()) + 64);
-                let progress =
-                    encoder.compress(block, room, if inside { Flush::Finish } else { Flush::Sync });
+                let room = room(buffer, deflate::compress_bound(format, block.len()) + 64);
+                let progress = encoder.compress(
+                    block,
+                    room,
+                    if piece == Piece::OfStream { Flush::Sync } else { Flush::Finish },
+                );
                 (!progress.full).then_some(progress.output.len()).ok_or(io::ErrorKind::WriteZero)?
             }
             OutputCodec::Zstd => {
                 let compressor = self.zstd.get_or_insert_default();
                 compressor.set_compression_level(level)?;
-                compressor.include_checksum(true)?;
+                compressor.include_checksum(piece != Piece::ParquetPage)?;
                 compressor
                     .compress_to_buffer(block, room(buffer, zstd::zstd_safe::compress_bound(block.len())))?
             }
-            OutputCodec::Snappy if inside => {
+            OutputCodec::Lz4 if piece == Piece::ParquetPage => {
+                let room = room(buffer, lz4_flex::block::get_maximum_output_size(block.len()));
+                lz4_flex::block::compress_into(block, room).map_err(io::Error::other)?
+            }
+            OutputCodec::Snappy if piece == Piece::ParquetPage => snap::raw::Encoder::new()
+                .compress(block, room(buffer, snap::raw::max_compress_len(block.len())))?,
+            OutputCodec::Snappy if piece == Piece::AvroBlock => {
                 let room = room(buffer, snap::raw::max_compress_len(block.len()) + 4);
                 let length = snap::raw::Encoder::new().compress(block, room)?;
                 room[length..length + 4].copy_from_slice(&crc32fast::hash(block).to_be_bytes());
@@ -162,13 +180,18 @@ fn room(buffer: &mut Vec<u8>, bytes: usize) -> &mut [u8] {
     buffer
 }
 
-/// A whole stream, of a codec whose readers go on with the next.
+/// A whole stream: a page, or of a codec whose readers go on with the next.
 fn member(codec: OutputCodec, level: u32, block: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
     fn fed<W: Write>(mut encoder: W, block: &[u8]) -> io::Result<W> {
         encoder.write_all(block).map(|()| encoder)
     }
     match codec {
         OutputCodec::Snappy => fed(snap::write::FrameEncoder::new(output), block)?.flush(),
+        OutputCodec::Brotli => {
+            const WINDOW_BITS: u32 = 22;
+            // Dropping it ends the stream.
+            fed(brotli::CompressorWriter::new(output, 0, level, WINDOW_BITS), block).map(drop)
+        }
         OutputCodec::Bzip2 => {
             fed(bzip2::write::BzEncoder::new(output, bzip2::Compression::new(level)), block)?.try_finish()
         }

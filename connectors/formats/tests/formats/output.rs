@@ -4,6 +4,7 @@ mod folders;
 mod inferred;
 mod lines;
 mod registered;
+mod strings;
 
 use jiff::Timestamp;
 use serde_json::Value;

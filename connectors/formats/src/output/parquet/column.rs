@@ -22,7 +22,7 @@ const SAMPLE: usize = 2048;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Levels {
     pub(super) repetition: i16,
-    definition: i16,
+    pub(super) definition: i16,
 }
 
 impl Levels {
@@ -35,7 +35,7 @@ impl Levels {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Column {
     /// Levels, and how often they come in a row.
-    runs: Vec<(Levels, u32)>,
+    pub(super) runs: Vec<(Levels, u32)>,
     /// In Avro's encoding.
     pub(super) values: Vec<u8>,
 }

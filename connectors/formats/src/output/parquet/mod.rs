@@ -1,9 +1,11 @@
 //! Parquet files. A schema's [`layout`] says how to [`shred`] its datums, and the `parquet` crate encodes
-//! each [`column`].
+//! each [`column`] but those of [`strings`].
 
 mod column;
+mod hybrid;
 mod layout;
 mod shred;
+mod strings;
 
 use std::mem;
 use std::sync::Arc;
@@ -104,8 +106,14 @@ impl ParquetFile {
         // The writer counts its bytes itself, so it can append to the caller's.
         mem::swap(writer.inner_mut(), output);
         if columns.iter().any(|column| !column.is_empty()) {
+            let (schema, properties) = (writer.schema_descr().clone(), writer.properties().clone());
             let mut group = writer.next_row_group()?;
-            for column in columns {
+            for (column, descriptor) in columns.into_iter().zip(schema.columns()) {
+                if strings::suit(descriptor) {
+                    let (chunk, summary) = strings::chunk(column, descriptor, &properties, self.packer)?;
+                    group.append_column(&chunk, summary)?;
+                    continue;
+                }
                 let Some(mut chunk) = group.next_column()? else { break };
                 column.write(chunk.untyped())?;
                 chunk.close()?;
