@@ -4,8 +4,16 @@ use super::BadDatum;
 
 pub(crate) const CUT_SHORT: BadDatum = BadDatum::Malformed("it ends early");
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn long(input: &mut &[u8]) -> Result<i64, BadDatum> {
+    // Most are lengths and indexes, of one byte.
+    let [byte @ ..0x80, ref rest @ ..] = **input else { return any_long(input) };
+    *input = rest;
+    Ok(i64::from(byte >> 1) ^ -i64::from(byte & 1))
+}
+
+#[inline]
+fn any_long(input: &mut &[u8]) -> Result<i64, BadDatum> {
     let mut value = 0u64;
     for index in 0..10 {
         let &byte = input.get(index).ok_or(CUT_SHORT)?;
@@ -23,7 +31,7 @@ pub(crate) fn int(input: &mut &[u8]) -> Result<i32, BadDatum> {
     i32::try_from(long(input)?).map_err(|_| BadDatum::Malformed("an int has more than 32 bits"))
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn length(input: &mut &[u8]) -> Result<usize, BadDatum> {
     usize::try_from(long(input)?).map_err(|_| BadDatum::Malformed("a length is negative"))
 }
@@ -36,7 +44,7 @@ pub(crate) fn array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], BadDat
 }
 
 /// A `fixed` of this size, or else bytes behind their length.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn bytes<'a>(input: &mut &'a [u8], fixed: Option<usize>) -> Result<&'a [u8], BadDatum> {
     let length = match fixed {
         Some(size) => size,
@@ -56,13 +64,13 @@ pub(crate) fn count(input: &mut &[u8]) -> Result<u64, BadDatum> {
 }
 
 /// The one of `choices` that the next number picks.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn choice<'a, T>(input: &mut &[u8], choices: &'a [T]) -> Result<&'a T, BadDatum> {
     let chosen = usize::try_from(long(input)?).ok().and_then(|index| choices.get(index));
     chosen.ok_or(BadDatum::Malformed("a union or enum has an index that its schema lacks"))
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn put_long(output: &mut Vec<u8>, value: i64) {
     let mut rest = (value << 1 ^ value >> 63) as u64;
     while rest >= 0x80 {
@@ -72,7 +80,7 @@ pub(crate) fn put_long(output: &mut Vec<u8>, value: i64) {
     output.push(rest as u8);
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn put_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
     put_long(output, bytes.len() as i64);
     output.extend_from_slice(bytes);

@@ -93,6 +93,9 @@ pub(crate) struct Union {
     pub(crate) branches: Vec<Id>,
     /// The branches' indexes and types, in the order in which a JSON value tries them.
     pub(crate) preferred: Vec<(i64, Id)>,
+    /// The index of a string, and of a long, if only null is tried before it.
+    pub(crate) of_strings: Option<i64>,
+    pub(crate) of_integers: Option<i64>,
 }
 
 impl Plan {

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sluicebox_record::parse_time;
 
+use crate::json;
 use crate::json::cursor::{Cursor, Kind, SyntaxError, Text};
 
 const VERSION: i64 = 1;
@@ -26,7 +27,7 @@ enum Member<'a> {
 }
 
 impl<'a> Member<'a> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(cursor: &mut Cursor<'a>) -> Result<Self, SyntaxError> {
         Ok(match cursor.peek()? {
             Kind::String => Self::Text(cursor.string()?),
@@ -35,15 +36,17 @@ impl<'a> Member<'a> {
         })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn integer(self) -> Result<Option<i64>, Flaw> {
         let digits = match self {
             Self::Null => return Ok(None),
             Self::Text(text) => text.raw(),
             Self::Json(number) => number,
         };
-        let text = str::from_utf8(digits).unwrap_or_default();
-        let number = text.parse().ok().or_else(|| parse_time(text).map(|time| time.as_millisecond()));
+        let number = json::integer(digits).or_else(|| {
+            let text = str::from_utf8(digits).ok()?;
+            text.parse().ok().or_else(|| parse_time(text).map(|time| time.as_millisecond()))
+        });
         number.map(Some).ok_or(Flaw::Shape("its partition, offset or timestamp is no whole number"))
     }
 }
@@ -63,7 +66,7 @@ impl Field<'_> {
     }
 
     /// Appends its bytes, or returns false if it is null. `is_binary` is what the file's schema says.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn append(
         self,
         is_binary: bool,

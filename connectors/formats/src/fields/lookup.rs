@@ -246,8 +246,8 @@ impl<'a> Row<'a> {
             };
             (self.seen[child.id], left) = (true, left - 1);
             self.visit(child, cursor, last && left == 0)?;
-            if last && left == 0 {
-                return Ok(true);
+            if left == 0 {
+                return if last { Ok(true) } else { cursor.leave(kind == Kind::Object).map(|()| false) };
             }
         }
     }

@@ -45,7 +45,7 @@ impl<'a> Cursor<'a> {
         self.depth
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn peek(&mut self) -> Parsed<Kind> {
         Ok(match self.next_byte() {
             Some(b'"') => Kind::String,
@@ -78,6 +78,17 @@ impl<'a> Cursor<'a> {
         Ok(Some(key))
     }
 
+    /// Moves to the next member's value if the text up to it is exactly `prefix`: a comma unless the
+    /// member is the first, a valid key and a colon. That is quicker than finding where a key ends.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn pass_key(&mut self, prefix: &[u8]) -> bool {
+        let matches = self.bytes[self.at..].get(..prefix.len()).is_some_and(|text| same(text, prefix));
+        if matches {
+            (self.at, self.first) = (self.at + prefix.len(), false);
+        }
+        matches
+    }
+
     #[inline]
     pub(crate) fn enter_array(&mut self) -> Parsed<()> {
         self.enter(b'[', "an array")
@@ -89,7 +100,7 @@ impl<'a> Cursor<'a> {
         self.has_more(false)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn string(&mut self) -> Parsed<Text<'a>> {
         if self.next_byte() != Some(b'"') {
             return Err(self.expected("a string"));
@@ -99,7 +110,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A number as it is written.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn number(&mut self) -> Parsed<&'a [u8]> {
         self.next_byte();
         Ok(self.up_to(token::number_end(self.bytes, self.at)?))
@@ -130,6 +141,17 @@ impl<'a> Cursor<'a> {
         Ok(self.up_to(end))
     }
 
+    /// Checks the members or items that are left, and moves out of their object or array.
+    pub(crate) fn leave(&mut self, object: bool) -> Parsed<()> {
+        // A copy stays in registers.
+        let mut rest = *self;
+        while if object { rest.next_key()?.is_some() } else { rest.next_item()? } {
+            rest.skip()?;
+        }
+        *self = rest;
+        Ok(())
+    }
+
     /// Checks that only whitespace is left.
     #[inline]
     pub(crate) fn end(&mut self) -> Parsed<()> {
@@ -146,7 +168,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn has_more(&mut self, in_object: bool) -> Parsed<bool> {
         let first = std::mem::take(&mut self.first);
         if self.next_byte() == Some(token::closer(in_object)) {
@@ -159,7 +181,7 @@ impl<'a> Cursor<'a> {
         Ok(true)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take(&mut self, byte: u8, what: &'static str) -> Parsed<()> {
         if self.next_byte() != Some(byte) {
             return Err(self.expected(what));
@@ -173,7 +195,7 @@ impl<'a> Cursor<'a> {
     fn next_byte(&mut self) -> Option<u8> {
         loop {
             match *self.bytes.get(self.at)? {
-                byte if is_space(byte) => self.at += 1,
+                byte if byte <= b' ' && is_space(byte) => self.at += 1,
                 byte => return Some(byte),
             }
         }
@@ -211,18 +233,20 @@ impl<'a> Text<'a> {
     }
 
     /// Whether it stands for `name`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is(self, name: &[u8]) -> bool {
-        if !self.escaped {
-            return self.raw() == name;
-        }
+        if self.escaped { self.is_once_unescaped(name) } else { same(self.raw(), name) }
+    }
+
+    #[cold]
+    fn is_once_unescaped(self, name: &[u8]) -> bool {
         let mut rest = Some(name);
         self.unescape(|piece| rest = rest.and_then(|rest| rest.strip_prefix(piece)));
         rest.is_some_and(<[u8]>::is_empty)
     }
 
     /// What it stands for. Only a text with escapes overwrites `scratch`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn unescaped<'s>(self, scratch: &'s mut Vec<u8>) -> &'s [u8]
     where
         'a: 's,
@@ -259,6 +283,21 @@ impl<'a> Text<'a> {
             rest = &rest[length..];
         }
         emit(rest);
+    }
+}
+
+/// `one == other`, without a call for the lengths that most keys have.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn same(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(bytes: &[u8]) -> Option<([u8; N], [u8; N])> {
+        Some((*bytes.first_chunk()?, *bytes.last_chunk()?))
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        4..8 => ends::<4>(one) == ends(other),
+        8..=16 => ends::<8>(one) == ends(other),
+        _ => one == other,
     }
 }
 

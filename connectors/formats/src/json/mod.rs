@@ -23,6 +23,7 @@ use path::Segment;
 use reader::JsonReader;
 pub use target::JsonPath;
 use target::{Array, Target};
+pub(crate) use token::integer;
 
 use crate::reader::{Limit, Records};
 

@@ -248,6 +248,19 @@ pub(super) fn number_end(bytes: &[u8], mut at: usize) -> Result<usize, SyntaxErr
     Ok(at)
 }
 
+/// A number that is only digits, after a minus if it has one.
+#[inline]
+pub(crate) fn integer(text: &[u8]) -> Option<i64> {
+    let (negative, digits) = text.strip_prefix(b"-").map_or((false, text), |digits| (true, digits));
+    if !(1..=19).contains(&digits.len()) {
+        return None;
+    }
+    let size = digits
+        .iter()
+        .try_fold(0, |size, byte| byte.is_ascii_digit().then(|| size * 10 + u64::from(byte - b'0')))?;
+    if negative { 0i64.checked_sub_unsigned(size) } else { i64::try_from(size).ok() }
+}
+
 #[inline]
 pub(super) fn word_end(bytes: &[u8], at: usize, word: &[u8]) -> Result<usize, SyntaxError> {
     match word.iter().zip(&bytes[at..]).take_while(|(wanted, found)| wanted == found).count() {

@@ -59,7 +59,7 @@ impl Fitter<'_> {
         let has_column =
             |key: &[u8]| self.table.record().is_some_and(|record| record.by_key.contains_key(key));
         let row = self.table.overflow.arrange(row, has_column, &mut self.arranged).map_err(|_| TooNarrow)?;
-        self.encoder.encode(row, datums).map_err(|_| TooNarrow)
+        self.encoder.encode_text(row, datums).map_err(|_| TooNarrow)
     }
 }
 

@@ -115,6 +115,9 @@ fn json_line(
 ) -> Result<(), Fault> {
     match decode {
         Decode::Bytes => write::binary(row, value),
+        Decode::Auto | Decode::Json if is_json && is_printable_ascii(value) => {
+            row.extend_from_slice(if for_table { value.trim_ascii() } else { value })
+        }
         _ if simdutf8::basic::from_utf8(value).is_err() => return Err(binary()),
         Decode::String => write::string(row, value),
         _ => {
@@ -135,6 +138,17 @@ fn json_line(
     }
     row.push(b'\n');
     Ok(())
+}
+
+/// One pass with no branches, which shows that most values are UTF-8 and have no line break.
+#[inline]
+fn is_printable_ascii(text: &[u8]) -> bool {
+    let Some(last) = text.last_chunk::<16>() else { return false };
+    let mut highest = [0; 16];
+    for chunk in text.as_chunks::<16>().0.iter().chain([last]) {
+        highest = std::array::from_fn(|at| chunk[at].wrapping_sub(b' ').max(highest[at]));
+    }
+    highest.into_iter().fold(0, u8::max) <= b'~' - b' '
 }
 
 #[inline]

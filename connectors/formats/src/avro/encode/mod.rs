@@ -64,6 +64,11 @@ impl<'a> AvroEncoder<'a> {
     /// Appends the datum of `record`, or nothing.
     pub fn encode(&mut self, record: &[u8], output: &mut Vec<u8>) -> Result<(), Mismatch> {
         mismatch::utf8(record)?;
+        self.encode_text(record, output)
+    }
+
+    /// Like [`encode`](Self::encode), for a record that is known to be UTF-8.
+    pub(crate) fn encode_text(&mut self, record: &[u8], output: &mut Vec<u8>) -> Encoded {
         let (start, mut cursor) = (output.len(), Cursor::new(record));
         self.retries = START + GROWTH * record.len();
         self.end = start + self.retries;
@@ -72,7 +77,7 @@ impl<'a> AvroEncoder<'a> {
         encoded.inspect_err(|_| output.truncate(start))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, node: Id, cursor: &mut Cursor, output: &mut Vec<u8>) -> Encoded {
         let (plan, kind) = (self.plan, cursor.peek()?);
         let node = &plan.nodes[node];
@@ -83,8 +88,9 @@ impl<'a> AvroEncoder<'a> {
             Kind::Null => cursor.null().map(|()| Scalar::Null)?,
             Kind::Object | Kind::Array => return self.container(node, kind, cursor, output),
         };
-        let written = scalar.write(plan, node, Fit::Exact, output);
+        let written = scalar.write_usual(node, output);
         written
+            .or_else(|| scalar.write(plan, node, Fit::Exact, output))
             .or_else(|| scalar.write(plan, node, self.second_try, output))
             .ok_or_else(|| mismatch(plan, node, kind))
     }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use crate::avro::binary::{patch_long, put_bytes, put_long};
 use crate::avro::plan::LONGEST_DECIMAL;
 use crate::fields::number::Decimal;
+pub(in crate::avro) use crate::json::integer;
 
 /// No float has more significant digits than this, even written out in full.
 const MOST_FLOAT_DIGITS: usize = 800;
@@ -22,19 +23,6 @@ impl Float for f32 {
 
 impl Float for f64 {
     const DIGITS: usize = 15;
-}
-
-/// A number that is only digits, after a minus if it has one.
-#[inline]
-pub(in crate::avro) fn integer(text: &[u8]) -> Option<i64> {
-    let (negative, digits) = text.strip_prefix(b"-").map_or((false, text), |digits| (true, digits));
-    if !(1..=19).contains(&digits.len()) {
-        return None;
-    }
-    let size = digits
-        .iter()
-        .try_fold(0, |size, byte| byte.is_ascii_digit().then(|| size * 10 + u64::from(byte - b'0')))?;
-    if negative { 0i64.checked_sub_unsigned(size) } else { i64::try_from(size).ok() }
 }
 
 /// A whole number in any spelling, such as `1.0` or `+1e3`.

@@ -9,15 +9,19 @@ impl AvroEncoder<'_> {
     /// Fields that come in order are written once, and need no bookkeeping.
     pub(super) fn record(&mut self, record: &Record, cursor: &mut Cursor, output: &mut Vec<u8>) -> Encoded {
         cursor.enter_object()?;
-        let mut done = 0;
-        while let Some(key) = cursor.next_key()? {
-            let Some(field) = record.fields.get(done).filter(|field| key.is(field.key.as_bytes())) else {
-                return self.out_of_order(record, done, key, cursor, output);
-            };
+        for (done, field) in record.fields.iter().enumerate() {
+            if !cursor.pass_key(&field.prefix) {
+                match cursor.next_key()? {
+                    Some(key) if key.is(field.key.as_bytes()) => {}
+                    Some(key) => return self.out_of_order(record, done, key, cursor, output),
+                    None => return record.fields[done..].iter().try_for_each(|it| self.absent(it, output)),
+                }
+            }
             self.field(field, cursor, output)?;
-            done += 1;
         }
-        record.fields[done..].iter().try_for_each(|field| self.absent(field, output))
+        cursor
+            .next_key()?
+            .map_or(Ok(()), |key| self.out_of_order(record, record.fields.len(), key, cursor, output))
     }
 
     /// Writes the fields after the first `done` as they come, and then sorts their bytes.
@@ -72,7 +76,7 @@ impl AvroEncoder<'_> {
         })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn field(&mut self, field: &Field, cursor: &mut Cursor, output: &mut Vec<u8>) -> Encoded {
         self.value(field.node, cursor, output).map_err(|mismatch| mismatch.inside(&field.key))
     }

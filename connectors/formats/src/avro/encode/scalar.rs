@@ -28,7 +28,25 @@ pub(super) enum Fit {
 }
 
 impl Scalar<'_> {
-    #[inline]
+    /// What an exact [`write`](Self::write) does with most strings and integers, without a search.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn write_usual(self, node: &Node, output: &mut Vec<u8>) -> Option<()> {
+        match (self, node) {
+            (Self::Text(text), Node::String) => put_bytes(output, text),
+            (Self::Text(text), Node::Union(union)) => {
+                put_long(output, union.of_strings?);
+                put_bytes(output, text);
+            }
+            (Self::Number(text), Node::Union(union)) => {
+                let (index, value) = (union.of_integers?, number::integer(text)?);
+                put_long(output, index);
+                put_long(output, value);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
     pub(super) fn write(self, plan: &Plan, node: &Node, fit: Fit, output: &mut Vec<u8>) -> Option<()> {
         let Node::Union(union) = node else { return self.write_as(node, fit, output) };
         let start = output.len();

@@ -64,7 +64,13 @@ impl Compiler {
             Node::Binary { .. } => 4,
             _ => 2,
         });
-        Ok(Node::Union(Box::new(Union { branches, preferred })))
+        let mut tried = preferred.iter().map(|&(index, node)| (index, &self.plan.nodes[node]));
+        let (of_strings, of_integers) = match tried.find(|(_, node)| !matches!(node, Node::Null)) {
+            Some((index, Node::String)) => (Some(index), None),
+            Some((index, Node::Long)) => (None, Some(index)),
+            _ => (None, None),
+        };
+        Ok(Node::Union(Box::new(Union { branches, preferred, of_strings, of_integers })))
     }
 
     fn record(&mut self, fields: &[RecordField]) -> Result<Node, InvalidSchema> {

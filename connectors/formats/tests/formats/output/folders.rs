@@ -143,3 +143,19 @@ fn conditions_see_what_kafka_knows_and_a_tombstone_passes_those_on_its_value() {
     let of_object = ShapeOptions { condition: "line > 1".parse().ok(), ..Default::default() };
     assert!(Shaper::for_consumed(of_object).is_err());
 }
+
+#[test]
+fn a_value_is_checked_to_its_end_after_its_folder_is_known() {
+    let partition_by = vec!["value.a".parse().unwrap()];
+    let values: [&[u8]; 5] = [
+        br#"{"a":1,"a":2,"later":[{"b":null}]}"#,
+        b"{\"a\":1,\"later\":\"enough text\"\n}",
+        "{\"a\":1,\"later\":\"enough text, é\"}".as_bytes(),
+        b"{\"a\":1,\"later\":\"enough text, \xFF\"}",
+        br#"{"a":1,"later":"enough text",}"#,
+    ];
+    let rows = rows(OutputSettings { partition_by, ..Default::default() }, &values);
+    let one_line = br#"{"a":1,"later":"enough text"}"#;
+    assert_eq!(rows.groups[0].rows, [values[0], one_line, values[2], b""].join(&b'\n'));
+    assert_eq!(causes(&rows), [Cause::InvalidEncoding, Cause::Malformed]);
+}
