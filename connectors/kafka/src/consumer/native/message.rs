@@ -16,6 +16,19 @@ use super::Key;
 #[repr(transparent)]
 pub(crate) struct Message(NonNull<rd_kafka_message_t>);
 
+/// How librdkafka's `rd_kafka_msg_t`, which every message is the start of, begins.
+#[repr(C)]
+struct Private {
+    _public: rd_kafka_message_t,
+    _link: [*const c_void; 2],
+    _flags_and_time_type: [i32; 2],
+    _timestamp: i64,
+    _parsed_headers: *const c_void,
+    _status_and_broker: [i32; 2],
+    raw_headers_length: i32,
+    raw_headers: *const u8,
+}
+
 impl Message {
     #[inline]
     fn get(&self) -> &rd_kafka_message_t {
@@ -65,6 +78,9 @@ impl Message {
         &self,
         mut visit: impl FnMut(&[u8], Option<&[u8]>),
     ) -> Result<(), RDKafkaErrorCode> {
+        if self.surely_lacks_headers() {
+            return Ok(());
+        }
         let mut headers = ptr::null_mut();
         // SAFETY: the list belongs to the message, as do the names, which end in a zero, and the values.
         unsafe {
@@ -80,6 +96,20 @@ impl Message {
             }
         }
         Ok(())
+    }
+
+    /// Whether its headers are only their count, of zero. librdkafka builds a buffer to read that byte.
+    /// Should [`Private`] cease to match, the pointer is not the value's end, and the answer is no.
+    #[inline]
+    fn surely_lacks_headers(&self) -> bool {
+        let Some(value) = self.value() else { return false };
+        let private = self.0.cast::<Private>().as_ptr();
+        // SAFETY: these places lie in the message's allocation, which librdkafka zeroes. The byte is
+        // read only if it is the record's last, which lives as long as the value before it.
+        unsafe {
+            let (length, headers) = ((*private).raw_headers_length, (*private).raw_headers);
+            length == 1 && headers == value.as_ptr_range().end && *headers == 0
+        }
     }
 }
 
