@@ -69,15 +69,25 @@ impl BatchBuilder {
         if self.spans.is_empty() && self.skipped == 0 {
             return None;
         }
-        let end = self.committed();
+        let buffer = self.take_committed();
+        let (count, origin) = (self.spans.len(), self.origin.take().unwrap_or(Position::START));
+        let spans = mem::replace(&mut self.spans, Vec::with_capacity(count));
+        Some(RecordBatch::new(buffer.into(), spans, origin, mem::take(&mut self.skipped)))
+    }
+
+    /// A buffer of the usual size is copied and kept. Shrinking it would hand its tail back to the
+    /// system, and the page faults for that cost more.
+    fn take_committed(&mut self) -> Box<[u8]> {
+        let (end, room_for) = (self.committed(), |bytes: usize| bytes.min(Self::BYTES) * 9 / 8);
+        if self.buffer.capacity() <= room_for(Self::BYTES) {
+            return self.buffer.drain(..end).as_slice().into();
+        }
         // The next batch is likely to be as large, and growing a buffer copies it.
-        let mut next = Vec::with_capacity(end.min(Self::BYTES) * 9 / 8);
+        let mut next = Vec::with_capacity(room_for(end));
         next.extend_from_slice(self.pending());
         let mut buffer = mem::replace(&mut self.buffer, next);
         buffer.truncate(end);
-        let (count, origin) = (self.spans.len(), self.origin.take().unwrap_or(Position::START));
-        let spans = mem::replace(&mut self.spans, Vec::with_capacity(count));
-        Some(RecordBatch::new(buffer.into_boxed_slice().into(), spans, origin, mem::take(&mut self.skipped)))
+        buffer.into()
     }
 
     #[inline]
