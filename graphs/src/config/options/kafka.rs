@@ -172,28 +172,21 @@ pub(crate) enum Encode {
     Avro,
 }
 
-impl KafkaSink {
-    /// What it lays over `[kafka]`.
-    pub(crate) fn connection(&self) -> KafkaOptions {
-        let Self { brokers, auth, tls, properties, .. } = self;
-        KafkaOptions {
-            brokers: brokers.clone(),
-            auth: auth.clone(),
-            tls: tls.clone(),
-            properties: properties.clone(),
+/// Both spell these options out, because serde cannot flatten a table that refuses unknown keys.
+macro_rules! with_connection {
+    ($($options:ty),*) => {$(
+        impl $options {
+            /// What it lays over `[kafka]`.
+            pub(crate) fn connection(&self) -> KafkaOptions {
+                KafkaOptions {
+                    brokers: self.brokers.clone(),
+                    auth: self.auth.clone(),
+                    tls: self.tls.clone(),
+                    properties: self.properties.clone(),
+                }
+            }
         }
-    }
+    )*};
 }
 
-impl KafkaSource {
-    /// What it lays over `[kafka]`.
-    pub(crate) fn connection(&self) -> KafkaOptions {
-        let Self { brokers, auth, tls, properties, .. } = self;
-        KafkaOptions {
-            brokers: brokers.clone(),
-            auth: auth.clone(),
-            tls: tls.clone(),
-            properties: properties.clone(),
-        }
-    }
-}
+with_connection!(KafkaSink, KafkaSource);
