@@ -37,5 +37,4 @@ pub use marker::{Beginning, Identity, Log};
 pub use markers::{Markers, Moved, Repair, Standing};
 pub use probe::probe;
 pub use sluicebox_record::{Trouble, Troubles};
-pub use space::scratch_file;
 pub use stage::Report;

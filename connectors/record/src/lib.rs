@@ -1,5 +1,5 @@
 //! The plain values that Sluicebox's connectors exchange: record batches, dead letters, the byte
-//! budget and health. Nothing here does I/O.
+//! budget and health, and their scratch files. Nothing here talks to a service.
 
 mod backoff;
 mod batch;
@@ -12,6 +12,7 @@ mod labels;
 mod object;
 mod pool;
 mod rejection;
+mod scratch;
 mod store;
 mod time;
 mod troubles;
@@ -27,6 +28,7 @@ pub use labels::{Label, Labels, LabelsBuilder};
 pub use object::ObjectId;
 pub use pool::{Account, Pool, Reservation};
 pub use rejection::{Cause, Position, Rejection};
+pub use scratch::scratch_file;
 pub use store::{Attempt, Description, Fingerprint, Precondition, Store, StoreError, Upload};
 pub use time::parse_time;
 pub use troubles::{Trouble, Troubles};

@@ -104,7 +104,7 @@ pub(super) async fn registry(options: &RegistryOptions, subjects: &[String]) -> 
 
 pub(super) fn scratch(folder: &Path) -> Observation {
     let subject = format!("scratch folder {}", folder.display());
-    match sluicebox_archive::scratch_file(folder).and_then(|mut file| file.write_all(b"probe")) {
+    match sluicebox_record::scratch_file(folder).and_then(|mut file| file.write_all(b"probe")) {
         Ok(()) => Observation::good(subject, "writes"),
         Err(error) => Observation::failed(subject, error, "set `scratch` to a folder that can be written"),
     }

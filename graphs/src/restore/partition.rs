@@ -60,7 +60,7 @@ impl Sender {
             }
         };
         let stop = |error| StreamError::new(failed(error));
-        let scratch = Arc::new(sluicebox_archive::scratch_file(&folder).map_err(stop)?);
+        let scratch = Arc::new(sluicebox_record::scratch_file(&folder).map_err(stop)?);
         let (mut runs, mut start) = (Vec::new(), 0);
         for file in files {
             let run = append_to(scratch.clone(), plan.scratch.1, failed.clone());

@@ -7,17 +7,22 @@
 mod buffers;
 mod scratch;
 
-pub use scratch::scratch_file;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(crate) use buffers::{Body, Waiting};
+use parking_lot::Mutex;
 pub(crate) use scratch::Scratch;
 use sluicebox_record::MIB;
 use tokio::sync::watch;
 
 /// How much is spilled in one step, at most.
 const LONGEST_SPILL: usize = 8 * MIB;
+/// The allocator reuses buffers of this size. Much larger ones it returns to the system at once, and
+/// each page of the next one then costs a fault.
+const PIECE: usize = MIB;
+/// As many as the workspace has room for the largest blocks.
+const MOST_SPARES: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
@@ -34,12 +39,21 @@ pub(crate) struct Space {
     /// Signals a change of level or of shares.
     changed: watch::Sender<()>,
     scratch: Arc<Scratch>,
+    /// Buffers that large blocks have been gathered in.
+    spares: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Space {
     pub(crate) fn new(capacity: usize, scratch: Scratch) -> Arc<Self> {
         let (used, tenants, changed) = (0.into(), 0.into(), watch::Sender::new(()));
-        Arc::new(Self { capacity, used, tenants, changed, scratch: Arc::new(scratch) })
+        Arc::new(Self {
+            capacity,
+            used,
+            tenants,
+            changed,
+            scratch: Arc::new(scratch),
+            spares: Mutex::default(),
+        })
     }
 
     pub(crate) fn tenant(self: &Arc<Self>) -> Arc<Tenant> {
@@ -48,6 +62,21 @@ impl Space {
             self.changed.send_replace(());
         }
         Arc::new(Tenant { space: self.clone(), used: 0.into() })
+    }
+
+    /// Lends `length` bytes of any content, which the caller has reserved in the workspace.
+    fn lend<T>(&self, length: usize, fill: impl FnOnce(&mut [u8]) -> T) -> T {
+        if !(PIECE..=self.capacity / 12).contains(&length) {
+            return fill(&mut vec![0; length]);
+        }
+        let spare = self.spares.lock().pop().filter(|spare| spare.len() >= length);
+        let mut buffer = spare.unwrap_or_else(|| vec![0; length]);
+        let outcome = fill(&mut buffer[..length]);
+        let mut spares = self.spares.lock();
+        if spares.len() < MOST_SPARES {
+            spares.push(buffer);
+        }
+        outcome
     }
 
     fn level(&self, used: usize) -> Level {

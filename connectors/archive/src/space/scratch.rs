@@ -5,16 +5,16 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sluicebox_record::{Health, MIB, ServiceHealth};
+use sluicebox_record::{Health, MIB, ServiceHealth, scratch_file};
 use tokio::time::Instant;
 
 use crate::ArchiveError;
@@ -25,15 +25,6 @@ const EXTENTS: Range<u64> = 512..MIB as u64;
 const REST: Duration = Duration::from_secs(30);
 /// The file is shortened when this much at its end is free.
 const WORTH_RETURNING: u64 = 64 * MIB as u64;
-
-/// A new file in `folder` that has no name, and so is gone once it is closed.
-pub fn scratch_file(folder: &Path) -> io::Result<File> {
-    fs::create_dir_all(folder)?;
-    let path = folder.join(format!("sluicebox-{:016x}.scratch", fastrand::u64(..)));
-    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;
-    fs::remove_file(path)?;
-    Ok(file)
-}
 
 #[derive(Debug)]
 pub(crate) struct Scratch {
@@ -187,15 +178,16 @@ impl Spilled {
         Ok(())
     }
 
-    /// Takes the first `count` bytes, into a buffer with room for `spare` more. Damage shows no later
-    /// than with the last byte.
-    pub(super) fn take(&mut self, count: usize, spare: usize) -> Result<Vec<u8>, ArchiveError> {
-        let mut bytes = vec![0; count + spare];
-        bytes.truncate(count);
-        self.read(&mut bytes)
+    pub(super) fn take(&mut self, count: usize) -> Result<Vec<u8>, ArchiveError> {
+        let mut bytes = vec![0; count];
+        self.take_into(&mut bytes).map(|()| bytes)
+    }
+
+    /// Moves its first bytes into `bytes`. Damage shows no later than with the last byte.
+    pub(super) fn take_into(&mut self, bytes: &mut [u8]) -> Result<(), ArchiveError> {
+        self.read(bytes)
             .inspect_err(|error| self.scratch.rest(error))
-            .map_err(|error| ArchiveError::Scratch(error.to_string()))?;
-        Ok(bytes)
+            .map_err(|error| ArchiveError::Scratch(error.to_string()))
     }
 
     fn read(&mut self, mut rest: &mut [u8]) -> io::Result<()> {
@@ -232,7 +224,7 @@ mod tests {
             let (spilled, model) = &mut owners[random.usize(..8)];
             if random.u8(..4) == 0 {
                 let count = random.usize(..=model.len());
-                assert_eq!(spilled.take(count, 0).unwrap(), Vec::from_iter(model.drain(..count)));
+                assert_eq!(spilled.take(count).unwrap(), Vec::from_iter(model.drain(..count)));
             } else {
                 let bytes = Vec::from_iter((0..random.usize(..2000)).map(|_| random.u8(..)));
                 if spilled.append(&bytes) { model.extend(bytes) } else { refusals += 1 }
@@ -250,7 +242,7 @@ mod tests {
         let mut spilled = Spilled::new(&scratch);
         assert!(spilled.append(b"some rows"));
         scratch.file().unwrap().write_all_at(b"x", 3).unwrap();
-        assert!(matches!(spilled.take(9, 0), Err(ArchiveError::Scratch(_))));
+        assert!(matches!(spilled.take(9), Err(ArchiveError::Scratch(_))));
         assert!(!spilled.append(b"more rows"));
     }
 }

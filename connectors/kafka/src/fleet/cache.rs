@@ -116,7 +116,7 @@ fn write(
 
 /// An empty store that lasts as long as it is open.
 pub(crate) fn scratch_database(folder: &Path) -> Result<Database, redb::Error> {
-    let file = Unsynced(tempfile::tempfile_in(folder)?);
+    let file = Unsynced(sluicebox_record::scratch_file(folder)?);
     Ok(Database::builder().set_cache_size(MEMORY).create_with_backend(file)?)
 }
 
