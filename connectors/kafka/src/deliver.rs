@@ -20,6 +20,8 @@ const HEADER_OVERHEAD: usize = 64;
 const BATCH_OVERHEAD: usize = 1024;
 /// How often a batch that waits for its report looks whether its producer has died.
 const LIFE_CHECK: Duration = Duration::from_millis(200);
+/// For this long, what is sent to an idle topic does not linger.
+const AFTER_IDLING: Duration = Duration::from_millis(20);
 
 impl Topic {
     /// Waits until the memory pool has room for [`deliver_each`](Self::deliver_each) to make a record
@@ -152,7 +154,7 @@ impl Topic {
         let all_taken = producer.send(&self.0.name, batch, partition, |report| drop(done.send(report)));
         if idle {
             let producer = producer.clone();
-            tokio::task::spawn_blocking(move || producer.hurry());
+            tokio::task::spawn_blocking(move || producer.hurry(AFTER_IDLING));
         }
         (Either::Right(reported(producer, report)), all_taken)
     }

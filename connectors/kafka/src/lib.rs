@@ -20,6 +20,7 @@ mod flow;
 mod grouping;
 mod inspect;
 mod lane;
+mod linger;
 #[allow(unsafe_code)]
 mod native;
 #[allow(unsafe_code)]

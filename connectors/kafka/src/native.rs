@@ -9,6 +9,8 @@ use std::num::NonZeroU16;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -21,13 +23,14 @@ use rdkafka::bindings::{
     rd_kafka_vu_s__bindgen_ty_1 as Argument, rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory,
     rd_kafka_vu_t,
 };
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
 use rdkafka::types::RDKafkaTopic;
 use sluicebox_record::{Label, RecordBatch};
 
 use crate::client::{ClientConfig, SignedIn};
+use crate::linger;
 use crate::watch::Symptoms;
 
 /// In place of a partition, leaves the choice to the `partitioner` property.
@@ -43,6 +46,8 @@ pub(crate) struct Producer {
     topics: Mutex<Vec<(String, NonNull<RDKafkaTopic>)>>,
     /// Has a clone for each batch that has not been reported on.
     reporting: Arc<()>,
+    /// Wakes the thread that keeps `linger.ms`.
+    queued: SyncSender<()>,
     client: SignedIn<ThreadedProducer<Symptoms>>,
 }
 
@@ -52,9 +57,17 @@ unsafe impl Send for Producer {}
 unsafe impl Sync for Producer {}
 
 impl Producer {
-    pub(crate) fn new(config: &ClientConfig, symptoms: Symptoms) -> KafkaResult<Self> {
-        let client = config.create_with_context(symptoms)?;
-        Ok(Self { topics: Mutex::default(), reporting: Arc::default(), client })
+    pub(crate) fn new(config: &ClientConfig, symptoms: Symptoms) -> KafkaResult<Arc<Self>> {
+        let (mut config, (queued, wakes)) = (config.clone(), sync_channel(1));
+        let (linger, client) = (linger::take_over(&mut config), config.create_with_context(symptoms)?);
+        let producer = Arc::new(Self { topics: Mutex::default(), reporting: Arc::default(), queued, client });
+        if let Some(linger) = linger {
+            let (thread, kept) =
+                (thread::Builder::new().name("kafka-linger".into()), Arc::downgrade(&producer));
+            let spawned = thread.spawn(move || linger::keep(linger, &kept, &wakes));
+            spawned.map_err(|error| KafkaError::ClientCreation(error.to_string()))?;
+        }
+        Ok(producer)
     }
 
     /// For its transactions. Records go through [`send`](Self::send) alone.
@@ -92,11 +105,10 @@ impl Producer {
     }
 
     /// Has the queued records sent without lingering. That holds, and this blocks, until all
-    /// are acknowledged or 20 ms have passed.
-    pub(crate) fn hurry(&self) {
-        const MILLISECONDS: i32 = 20;
+    /// are acknowledged or `time` has passed.
+    pub(crate) fn hurry(&self, time: Duration) {
         // SAFETY: the client is alive. Running out of time is no error here.
-        unsafe { rd_kafka_flush(self.client.client().native_ptr(), MILLISECONDS) };
+        unsafe { rd_kafka_flush(self.client.client().native_ptr(), time.as_millis() as i32) };
     }
 
     /// Has a dead producer report the records that it would otherwise keep queued for ever.
@@ -110,7 +122,7 @@ impl Producer {
         const ATTEMPTS: u32 = 500;
         for _ in (0..ATTEMPTS).take_while(|_| self.is_reporting()) {
             self.client.purge(PurgeConfig::default().queue().inflight());
-            std::thread::sleep(Duration::from_millis(20));
+            thread::sleep(Duration::from_millis(20));
         }
     }
 
@@ -155,6 +167,7 @@ impl Producer {
             // frees the payloads, which the shares keep alive.
             unsafe { rd_kafka_produce_batch(topic.as_ptr(), partition, flags, messages.as_mut_ptr(), count) };
         }
+        _ = self.queued.try_send(());
         let mut all_taken = true;
         for (refused, ticket) in messages.iter().zip(tickets).filter(|(message, _)| message.err != NO_ERROR) {
             // It gets no report, so its share ends here.

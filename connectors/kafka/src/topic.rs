@@ -72,9 +72,7 @@ impl Shared {
         let mut producer = slot.producer.lock();
         match producer.as_ref().filter(|producer| !producer.is_dead()) {
             Some(alive) => Ok(alive.clone()),
-            None => {
-                Ok(producer.insert(Arc::new(Producer::new(&slot.config, self.symptoms.clone())?)).clone())
-            }
+            None => Ok(producer.insert(Producer::new(&slot.config, self.symptoms.clone())?).clone()),
         }
     }
 }

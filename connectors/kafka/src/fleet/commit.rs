@@ -22,6 +22,7 @@ use super::{Shared, refusals, stored};
 use crate::Topic;
 use crate::client::ClientConfig;
 use crate::cluster::without_value;
+use crate::linger::MOMENT;
 use crate::native::Producer;
 
 /// A transaction that nothing has been added to for this long is committed.
@@ -120,7 +121,7 @@ pub(super) async fn connect(shared: &Shared, config: &ClientConfig) -> Arc<Produ
             let producer = Producer::new(&config, symptoms)?;
             producer.transactional().init_transactions(REQUEST_TIMEOUT)?;
             topics.iter().try_for_each(|topic| producer.look_up(topic, REQUEST_TIMEOUT))?;
-            producer.transactional().begin_transaction().map(|()| Arc::new(producer))
+            producer.transactional().begin_transaction().map(|()| producer)
         });
         match attempt.await {
             Ok(producer) => {
@@ -253,9 +254,9 @@ pub(super) fn flush(Session { producer, failures, .. }: &Session) -> Result<(), 
             () if is_empty => return Ok(()),
             () if producer.is_dead() => return Err("the producer has been fenced, or has failed".into()),
             () if Instant::now() >= deadline => return Err("the brokers do not acknowledge".into()),
-            () => producer.hurry(),
+            () => producer.hurry(MOMENT),
         }
-        thread::yield_now();
+        thread::sleep(2 * MOMENT);
     }
 }
 
