@@ -1,10 +1,10 @@
 //! Writing a batch's rows inside a transaction, and finding those that the database refuses.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use sluicebox_record::{Cause, Rejection};
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 use crate::error::{Result, message};
@@ -37,11 +37,11 @@ pub(crate) struct Applied {
 impl Apply<'_> {
     /// Writes all rows at once. What fails is undone and split, in order, until the rows at fault stand alone.
     pub(crate) async fn all(&self) -> Result<Applied> {
-        let (mut applied, mut left) = (Applied::default(), Vec::new());
-        left.push(0..self.rows.rows.len());
+        let (mut applied, mut left) = (Applied::default(), vec![Vec::from_iter(0..self.rows.rows.len())]);
+        let mut is_screened = false;
         self.client.batch_execute("SAVEPOINT part").await?;
         while let Some(part) = left.pop() {
-            let error = match self.part(part.clone()).await {
+            let error = match self.part(&part).await {
                 Ok(stale) => {
                     applied.stale += stale;
                     if !left.is_empty() {
@@ -53,21 +53,63 @@ impl Apply<'_> {
             };
             let Some(refusal) = error.refusal() else { return Err(error) };
             self.client.batch_execute("ROLLBACK TO part").await?;
-            let middle = part.start.midpoint(part.end);
-            match part.len() {
-                1 => applied
-                    .refused
-                    .push(self.rows.rows[middle].reject(Cause::RecordRefused, message(refusal))),
-                ..=FEW => left.extend(part.rev().map(|index| index..index + 1)),
-                _ => left.extend([middle..part.end, part.start..middle]),
+            match part[..] {
+                [index] => applied.refused.push(self.refuse(index, message(refusal))),
+                _ if part.len() <= FEW => left.extend(part.iter().rev().map(|&index| vec![index])),
+                _ if !std::mem::replace(&mut is_screened, true) => {
+                    let unreadable = self.unreadable(&part).await?;
+                    let rest =
+                        Vec::from_iter(part.into_iter().filter(|index| !unreadable.contains_key(index)));
+                    left.extend((!rest.is_empty()).then_some(rest));
+                    applied
+                        .refused
+                        .extend(unreadable.into_iter().map(|(index, why)| self.refuse(index, why)));
+                }
+                _ => left.extend(part.chunks(part.len().div_ceil(2)).rev().map(<[usize]>::to_vec)),
             }
         }
         Ok(applied)
     }
 
-    async fn part(&self, part: Range<usize>) -> Result<u64> {
+    fn refuse(&self, index: usize, message: String) -> Rejection {
+        self.rows.rows[index].reject(Cause::RecordRefused, message)
+    }
+
+    /// The rows with a value that its column's type cannot read, and why. That is the usual fault, and from
+    /// version 16 on, the server finds them all at once.
+    async fn unreadable(&self, indexes: &[usize]) -> Result<BTreeMap<usize, String>> {
+        let sql = "SELECT n, message || ' (SQLSTATE ' || sql_error_code || ')'
+            FROM unnest($1) WITH ORDINALITY input (value, n), pg_input_error_info(value, $2)
+            WHERE NOT pg_input_is_valid(value, $2)";
+        let mut found = BTreeMap::new();
+        for column in self.columns_of(indexes) {
+            let (declared, values) =
+                (&self.table.columns[column].declared, TextArray::of(self.rows, indexes, &[column]));
+            let rows =
+                self.client.query_typed(sql, &[(&values[0], Type::TEXT_ARRAY), (declared, Type::TEXT)]).await;
+            match rows {
+                Ok(rows) => {
+                    for row in rows {
+                        found
+                            .entry(indexes[row.try_get::<_, i64>(0)? as usize - 1])
+                            .or_insert(row.try_get(1)?);
+                    }
+                }
+                // Splitting finds whatever this misses, and meets any outage again.
+                Err(error) => {
+                    self.client.batch_execute("ROLLBACK TO part").await?;
+                    if error.code() == Some(&SqlState::UNDEFINED_FUNCTION) {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    async fn part(&self, part: &[usize]) -> Result<u64> {
         let mut stale = 0;
-        for group in self.groups(Vec::from_iter(part)).await? {
+        for group in self.groups(part.to_vec()).await? {
             let columns = self.columns_of(&group);
             for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
                 stale += self.write(indexes, &columns).await?;

@@ -175,3 +175,15 @@ fn partitions_that_create_a_table_together_all_get_their_columns() {
     load.cp(&["--create-table"]).expect(0, &[]);
     load.expect("SELECT count(*), sum(coalesce(c0, c1, c2, c3, c4, c5, c6, c7)) FROM t", &["8|8"]);
 }
+
+#[test]
+fn many_unreadable_values_cost_their_neighbours_few_attempts() {
+    let load = Load::new(1, "CREATE TABLE t (attempt serial, n int)");
+    load.send_values(
+        (0..2000).map(|n| if n % 200 == 199 { r#"{"n": "x"}"#.into() } else { format!(r#"{{"n": {n}}}"#) }),
+    );
+    load.cp(&[]).expect(3, &["1,990 records", "10 dead letters"]);
+    // The sequence counts every row that was tried.
+    load.expect("SELECT count(DISTINCT n), max(attempt) <= 4000 FROM t", &["1990|t"]);
+    load.expect("SELECT DISTINCT record_offset % 200 FROM sluicebox_dead_letters", &["199"]);
+}
