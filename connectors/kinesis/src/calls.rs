@@ -10,18 +10,17 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use sluicebox_aws::{Aws, Direct, Endpoint, EndpointProbe, Failure, Reply};
-use sluicebox_record::{MIB, Pool, Reservation};
+use sluicebox_record::MIB;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use crate::Start;
+use crate::room::Room;
 
 /// Above 10 MiB in Base64 and the other members of 10,000 records.
 const LONGEST_REPLY: usize = 32 * MIB;
 /// For a reply that does not state its length.
 const LONG_REPLY: usize = 16 * MIB;
-/// For the batch that a page's reader fills.
-const BATCH: usize = MIB / 2;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Makes single attempts at requests about one stream.
@@ -71,9 +70,11 @@ impl Shard {
 pub(crate) struct Fetched {
     pub(crate) json: Vec<u8>,
     pub(crate) time: i64,
-    /// Enough for the records that it holds, too.
-    pub(crate) memory: Reservation,
+    pub(crate) memory: Room,
 }
+
+/// A reply of this length was given up for want of memory. Its iterator is still good.
+pub(crate) struct NoRoom(pub(crate) usize);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -168,17 +169,19 @@ impl Client {
         self.ask_for_records(iterator, 1).await.map(drop)
     }
 
-    /// Up to `limit` records. The reply's body is left unread until `memory` has room for it.
+    /// Up to `limit` records. The reply's body is read only if it fits into `memory`.
     pub(crate) async fn records(
         &self,
         iterator: &str,
         limit: usize,
-        memory: &Pool,
-    ) -> Result<Fetched, Failure> {
+        mut memory: Room,
+    ) -> Result<Result<Fetched, NoRoom>, Failure> {
         let reply = self.ask_for_records(iterator, limit).await?;
         let (time, stated) = (time_of(&reply), reply.header("content-length").and_then(|it| it.parse().ok()));
         let length = stated.unwrap_or(LONG_REPLY).min(LONGEST_REPLY);
-        let memory = memory.reserve(2 * length + BATCH).await;
+        if !memory.fit(length).await {
+            return Ok(Err(NoRoom(length)));
+        }
         let (mut body, mut json) = (reply.into_stream(), Vec::with_capacity(stated.map_or(0, |_| length)));
         let receive = async {
             while let Some(chunk) = body.try_next().await.map_err(|error| Failure::transport(&error))? {
@@ -191,7 +194,7 @@ impl Client {
         };
         let late = |_| Failure::described(format!("a reply did not end within {BODY_TIMEOUT:?}"));
         timeout(BODY_TIMEOUT, receive).await.map_err(late)??;
-        Ok(Fetched { json, time, memory })
+        Ok(Ok(Fetched { json, time, memory }))
     }
 
     async fn ask_for_records(&self, iterator: &str, limit: usize) -> Result<Reply, Failure> {

@@ -9,6 +9,7 @@ mod kpl;
 mod page;
 mod reader;
 mod retry;
+mod room;
 mod stream;
 
 pub use calls::{Client, Description, Shard};

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sluicebox_aws::Failure;
-use sluicebox_record::Reservation;
 
 use crate::calls::{Fetched, milliseconds, unreadable};
 use crate::kpl::Aggregate;
+use crate::room::Room;
 
 /// Where the reading of a shard goes on. Callers store it, so its JSON must not change.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -123,7 +123,7 @@ pub(crate) struct Contents {
     data: Vec<u8>,
     /// Keys and sequence numbers.
     text: String,
-    _memory: Option<Reservation>,
+    _memory: Option<Room>,
 }
 
 struct Row {

@@ -6,9 +6,10 @@ use sluicebox_aws::Failure;
 use sluicebox_record::MIB;
 use tokio::time::{Instant, sleep_until};
 
+use crate::calls::NoRoom;
 use crate::page::Contents;
 use crate::retry::{is_missing, is_throttling};
-use crate::stream::HEAD_START;
+use crate::room::Room;
 use crate::{KinesisError, Page, Position, Start, Stream};
 
 /// A shard answers five calls a second.
@@ -25,6 +26,8 @@ const FRESH: Duration = Duration::from_secs(1);
 const RECENT: Duration = Duration::from_secs(60);
 /// The service's clock is known to a second, and times of arrival are only nearly in order.
 const CLOCK_MARGIN: i64 = 2000;
+/// A reader that has lost records has so many milliseconds to get ahead of their expiry before it says so again.
+const RESPITE: i64 = 60_000;
 
 #[derive(Clone)]
 pub(crate) struct Reader {
@@ -34,14 +37,16 @@ pub(crate) struct Reader {
     until: Option<i64>,
     iterator: Option<String>,
     limit: usize,
+    /// That of the last reply.
+    length: usize,
     next_call: Instant,
     is_done: bool,
 }
 
 impl Reader {
     pub(crate) fn new(stream: Stream, shard: &str, position: Position, until: Option<i64>) -> Self {
-        let (shard, next_call) = (shard.to_owned(), Instant::now());
-        Self { stream, shard, position, until, iterator: None, limit: FIRST_LIMIT, next_call, is_done: false }
+        let (shard, limit, next_call) = (shard.to_owned(), FIRST_LIMIT, Instant::now());
+        Self { stream, shard, position, until, iterator: None, limit, length: 0, next_call, is_done: false }
     }
 
     pub(crate) async fn next(&mut self) -> Result<Option<Page>, KinesisError> {
@@ -78,9 +83,16 @@ impl Reader {
             Some(iterator) => iterator,
             none => none.insert(shared.client.iterator(&self.shard, &self.position.start).await?),
         };
-        let asked = Instant::now();
-        let fetched = shared.client.records(iterator, self.limit, &shared.memory).await?;
+        let (asked, fetched) = loop {
+            let room = Room::expect(&shared.memory, self.length).await;
+            let asked = Instant::now();
+            match shared.client.records(iterator, self.limit, room).await? {
+                Ok(fetched) => break (asked, fetched),
+                Err(NoRoom(length)) => self.length = length,
+            }
+        };
         let time = fetched.time;
+        self.length = fetched.json.len();
         let contents = Contents::read(fetched)?;
         let has_more = !contents.behind.is_zero() || contents.len() >= self.limit || self.until.is_some();
         let quota = Duration::from_secs_f64(contents.bytes() as f64 / BYTES_PER_SECOND as f64);
@@ -97,7 +109,7 @@ impl Reader {
         let horizon = time - retention;
         let lost = (self.position.through < horizon).then_some(self.position.through..horizon);
         if lost.is_some() {
-            self.position.through = horizon + HEAD_START;
+            self.position.through = horizon + RESPITE;
         }
         let from = self.position.clone();
         self.iterator = contents.next.take();

@@ -12,10 +12,11 @@ use crate::reader::Reader;
 use crate::retry::{Retries, is_missing};
 use crate::{Client, Description, KinesisError, Page, Position, Shard, Start};
 
-/// Each request has a connection, whose buffer no pool knows of. Shards take turns in the order in which they ask.
+/// Each request may have a connection, whose buffer no pool knows of. Shards take turns in the order in which they ask.
 const MOST_REQUESTS: usize = 48;
-/// A reader that starts among the oldest records is not told about those that expire within so many milliseconds.
-pub(crate) const HEAD_START: i64 = 60_000;
+/// A reader that starts among the oldest records is not told about those that expire within so many milliseconds:
+/// its first call may be held up, and most often the shard has none that old.
+const HEAD_START: i64 = 3_600_000;
 
 /// A stream that has been found. Outages and throttling are waited out. Clones share it.
 #[derive(Clone)]

@@ -183,7 +183,7 @@ impl Follower {
                     return Ok(task.write(step).await?);
                 }
                 let reading = Reading::new(&self.connectors, shard, checkpoint, Outlet::Fleet(task.clone()));
-                Ok(reading.run(None).await?)
+                Ok(reading.run(None).await.map(drop)?)
             }
         }
     }

@@ -60,16 +60,18 @@ impl Reading {
         Arc::new(Self { connectors: connectors.clone(), outlet, gauge, state: state.into() })
     }
 
-    /// Reads to the shard's end, or else until it has all records of the time `until`.
-    pub(super) async fn run(self: Arc<Self>, until: Option<i64>) -> Result<(), StreamError> {
-        let (connectors, state) = (self.connectors.clone(), self.state.lock().await);
+    /// Reads to the shard's end, or else until it has all records of the time `until`. Returns the time that
+    /// its checkpoint has reached.
+    pub(super) async fn run(self: Arc<Self>, until: Option<i64>) -> Result<i64, StreamError> {
+        let (connectors, reading, state) = (&self.connectors, self.clone(), self.state.lock().await);
         let pages = connectors.stream.pages(state.draft.shard(), state.checkpoint.position.clone(), until);
         drop(state);
         let graph = (pages.named("kinesis"))
-            .try_map_async(1, move |page| self.clone().page(page))
+            .try_map_async(1, move |page| reading.clone().page(page))
             .to_mat(Sink::ignore(), Keep::right)
             .named("transaction");
-        graph.run_scoped(&connectors.copier.workers).await
+        graph.run_scoped(&connectors.copier.workers).await?;
+        Ok(self.state.lock().await.checkpoint.position.through)
     }
 
     async fn page(self: Arc<Self>, page: Page) -> Result<(), StreamError> {

@@ -44,6 +44,7 @@ pub(crate) struct RegistryOptions {
 #[serde(deny_unknown_fields)]
 pub(crate) struct KafkaSink {
     /// The topic, for every route that names none. It must exist, and may be compacted only with `key` or `primary_key`.
+    /// Required, except with a `kinesis` source.
     pub(crate) topic: At<TopicName>,
     /// Create a missing topic with the broker's defaults; for upserts, a compacted one. Default: `false`.
     #[serde(default)]

@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::reading::{Reading, with_reading};
 use crate::config::values::{At, Interval, List, Parsed, RoleArn, Size};
@@ -39,6 +39,20 @@ const DEFAULTS: [(&str, &str); 2] = [
         "`auto` removes any compression from each Kinesis record. Default: `auto` with a format other than `bytes`, else `none`.",
     ),
 ];
+
+/// Makes a pipeline's schema ask for a Kafka sink's `topic` only if its source is no stream.
+pub(super) fn excuse_topic(pipeline: &mut Schema) {
+    let of_type = |name: &str| json!({"properties": {"type": {"const": name}}});
+    let sinks = pipeline.pointer_mut("/properties/sink/oneOf").and_then(Value::as_array_mut);
+    for sink in sinks.into_iter().flatten().filter(|sink| sink["properties"]["type"]["const"] == "kafka") {
+        if let Some(Value::Array(required)) = sink.get_mut("required") {
+            required.retain(|name| name != "topic");
+        }
+    }
+    let ends = json!({"source": {"not": of_type("kinesis")}, "sink": of_type("kafka")});
+    pipeline.insert("if".into(), json!({"properties": ends}));
+    pipeline.insert("then".into(), json!({"properties": {"sink": {"required": ["topic"]}}}));
+}
 
 /// Makes the schema say where a stream is read differently from objects.
 pub(super) fn describe(schema: &mut Schema) {

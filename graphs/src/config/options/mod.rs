@@ -62,6 +62,7 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table `[pipelines.NAME]` with `source` and `sink`")]
+#[schemars(transform = kinesis::excuse_topic)]
 pub(super) struct PipelineOptions<Source, Sink> {
     /// Where records come from.
     pub(super) source: Source,

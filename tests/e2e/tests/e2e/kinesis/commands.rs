@@ -1,7 +1,8 @@
-//! `cat`, `cp` and `check` on a stream, and settings that are refused.
+//! `cat`, `cp` and `check` on a stream, roles, and settings that are refused.
 
 use sluicebox_harness::proxy::Rule;
 use sluicebox_harness::{PipelineFile, Scratch};
+use xtask::services::ACCESS_KEY;
 
 use super::{Site, error, expect_in_order, key_of, shard};
 use crate::support::Outcome;
@@ -55,6 +56,22 @@ fn check_names_what_is_missing_and_prints_the_policy() {
     let denied = site.call_on(&["check"], &text);
     denied.expect(1, &[]);
     expect_all(&denied.stdout, &["allow kinesis:GetRecords"]);
+}
+
+#[test]
+fn every_call_is_signed_as_the_role_and_for_the_region() {
+    let site = Site::new(1);
+    site.put_numbers(0..10);
+    let file = site.file().source("role = 'arn:aws:iam::123456789012:role/reader'\nregion = 'eu-west-1'");
+    let mut worker = site.start(&file);
+    site.wait_for_records(&mut worker, 10);
+    worker.stop();
+
+    for call in site.proxy.requests(|_| true) {
+        assert!(!["", ACCESS_KEY].contains(&&*call.access_key), "{}", call.operation);
+        assert!(call.headers.contains_key("x-amz-security-token"), "{}", call.operation);
+        assert!(call.headers["authorization"].to_str().unwrap().contains("/eu-west-1/kinesis/aws4_request"));
+    }
 }
 
 #[test]

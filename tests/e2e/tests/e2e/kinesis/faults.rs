@@ -6,9 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sluicebox_harness::proxy::{Fault, Request, Rule};
 
-use super::{Site, error, opens, parameters, reply, shard};
+use super::{KEYS, Site, error, expect_in_order, key_of, opens, parameters, reply, shard};
 use crate::support::MIB;
-use crate::support::watch::{blames, expect_all, metrics, status_command, wait_for_status};
+use crate::support::watch::{self, blames, expect_all, metrics, status_command, wait_for_status};
 
 fn is_reading(request: &Request) -> bool {
     request.is("GetRecords")
@@ -18,6 +18,14 @@ fn is_reading(request: &Request) -> bool {
 fn page(request: &Request, records: Value, behind: u64) -> Fault {
     let iterator = &parameters(request)["ShardIterator"];
     reply(200, json!({"Records": records, "NextShardIterator": iterator, "MillisBehindLatest": behind}))
+}
+
+/// Dates a reply so many `minutes` from now.
+fn later(minutes: i64, reply: Fault) -> Option<Fault> {
+    let Fault::Reply { status, mut headers, body } = reply else { return None };
+    let time = jiff::Timestamp::now() + jiff::SignedDuration::from_mins(minutes);
+    headers.push(("date", time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()));
+    Some(Fault::Reply { status, headers, body })
 }
 
 fn record(sequence: &str, data: &[u8]) -> Value {
@@ -66,6 +74,7 @@ fn one_shard_that_is_refused_is_reported_while_the_others_go_on() {
     let gauge = format!(r#"sluicebox_shard_behind_seconds{{pipeline="ingest",shard="{}"}}"#, shard(1));
     assert!(metrics(&worker)[&gauge] > 0.0);
     expect_all(&status_command(&worker.url()).stdout, &["Shards: 2", &shard(1)]);
+    expect_all(&watch::page(&worker), &["<h3>Shards", &shard(0), &shard(1), " behind"]);
     denial.lift();
     site.wait_for_records(&mut worker, 100);
     worker.wait_for_readyz(200);
@@ -126,12 +135,7 @@ fn records_and_shards_that_expire_unread_leave_a_dead_letter() {
     hold.lift();
     site.wait_for_records(&mut worker, 50);
 
-    let two_days_later = Rule::from_fn(|it| {
-        let Fault::Reply { status, mut headers, body } = page(it, json!([]), 0) else { return None };
-        let time = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(48);
-        headers.push(("date", time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()));
-        Some(Fault::Reply { status, headers, body })
-    });
+    let two_days_later = Rule::from_fn(|it| later(48 * 60, page(it, json!([]), 0)));
     site.proxy.add(two_days_later.when(is_reading).times(1));
     site.wait_for_letters(&mut worker, 2);
     site.put_numbers(50..100);
@@ -144,6 +148,40 @@ fn records_and_shards_that_expire_unread_leave_a_dead_letter() {
     let expected = [1, 2].map(|number| format!("kinesis://{}/{}", site.stream.name, shard(number)));
     assert_eq!(Vec::from_iter(letters.iter().map(|letter| letter.key())), expected);
     assert!(letters.iter().all(|it| it.cause == "object-missing" && it.message.contains("expired unread")));
+}
+
+#[test]
+fn an_idle_shard_that_is_read_late_and_a_child_whose_turn_comes_after_hours_have_lost_nothing() {
+    let site = Site::new(2);
+    site.put_numbers(0..50);
+    site.stream.split(&shard(0));
+    let old = json!({"StreamStatus": "ACTIVE", "StreamCreationTimestamp": 1.5e9, "RetentionPeriodHours": 24});
+    let described = reply(200, json!({"StreamDescriptionSummary": old}));
+    site.proxy.add(Rule::new(described).when(|it| it.is("DescribeStreamSummary")));
+    let delays = [(1, 10), (2, 180)].map(|(number, minutes)| {
+        let opened = reply(200, json!({"ShardIterator": shard(number)}));
+        site.proxy.add(Rule::new(opened).when(move |it| opens(it, &shard(number))));
+        let late = Rule::from_fn(move |it| later(minutes, page(it, json!([]), 0)));
+        site.proxy.add(late.when(move |it| is_reading(it) && it.body.contains(&shard(number))))
+    });
+
+    // A dead letter would make the status 3.
+    assert!(!site.call(&["cat", "FROM"]).expect(0, &[]).is_empty());
+    assert!(delays.iter().all(|rule| rule.hits() > 0));
+}
+
+#[test]
+fn a_reply_that_is_given_up_for_want_of_memory_loses_and_repeats_nothing() {
+    let (site, numbers) = (Site::new(2), 0..2 * KEYS);
+    site.stream.put(numbers.clone().map(|number| (key_of(number), format!("{number:<60000}"))));
+    // Only one reply fits, and it comes slowly.
+    site.proxy.add(Rule::new(Fault::RateCap(2 * MIB)).when(is_reading).times(2));
+    let mut worker = site.start(&site.file().top("memory = '64MiB'"));
+    site.wait_for_records(&mut worker, numbers.len());
+    worker.stop();
+
+    let records = site.topic.records().into_iter();
+    expect_in_order(records.map(|it| (it.key.unwrap(), it.value.unwrap().trim().parse().unwrap())), numbers);
 }
 
 #[test]
