@@ -109,10 +109,14 @@ impl Apply<'_> {
 
     async fn part(&self, part: &[usize]) -> Result<u64> {
         let mut stale = 0;
-        for group in self.groups(part.to_vec()).await? {
-            let columns = self.columns_of(&group);
-            for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
-                stale += self.write(indexes, &columns).await?;
+        // A delete that went first would take along the rows that were moved from under it.
+        let is_delete = |index: usize| self.rows.rows[index].shape == DELETE;
+        for run in part.chunk_by(|&one, &next| !self.table.cascades || is_delete(one) == is_delete(next)) {
+            for group in self.groups(run.to_vec()).await? {
+                let columns = self.columns_of(&group);
+                for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
+                    stale += self.write(indexes, &columns).await?;
+                }
             }
         }
         Ok(stale)

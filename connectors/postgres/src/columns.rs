@@ -48,8 +48,9 @@ impl Guess {
     fn to_compare(value: JsonPart<'_>) -> Self {
         let mut scratch = Vec::new();
         match value.text(&mut scratch) {
+            [] => Self::Unknown,
             text if JsonPart::parse(text).is_some_and(|it| Self::of(it) == Self::Numeric) => Self::Numeric,
-            text if !text.is_empty() && text.iter().all(u8::is_ascii_digit) => Self::Numeric,
+            text if text.iter().all(u8::is_ascii_digit) => Self::Numeric,
             text if str::from_utf8(text).ok().and_then(parse_time).is_some() => Self::Time,
             _ => Self::of(value),
         }
@@ -80,6 +81,8 @@ struct Survey<'a> {
     table: &'a Table,
     columns: Vec<(String, Guess)>,
     added: HashMap<String, usize>,
+    /// How many values of `newer_by` read as each type. In a tie, the later type wins.
+    votes: [(Guess, usize); 3],
     has_records: bool,
 }
 
@@ -92,8 +95,11 @@ impl Survey<'_> {
         let mut in_value = Vec::new();
         let _ = each_member(value, |name, value| {
             let Some(column) = self.table.find(name).or_else(|| self.add(name)) else { return };
-            let guess = if self.table.version == Some(column) { Guess::to_compare } else { Guess::of };
-            self.columns[column].1.widen(guess(value));
+            if self.table.version == Some(column) {
+                let vote = Guess::to_compare(value);
+                self.votes.iter_mut().for_each(|(guess, count)| *count += usize::from(*guess == vote));
+            }
+            self.columns[column].1.widen(Guess::of(value));
             in_value.extend((!value.is_null()).then_some(column));
         });
         for &column in self.table.key.iter().filter(|column| !in_value.contains(column)) {
@@ -102,6 +108,14 @@ impl Survey<'_> {
                 Some(KeyField::Whole(_)) => Guess::Text,
                 None => Guess::Unknown,
             });
+        }
+    }
+
+    /// One odd value must not make the column of `newer_by` text, where 10 is older than 9.
+    fn elect_version(&mut self) {
+        let winner = self.votes.into_iter().filter(|(_, count)| *count > 0).max_by_key(|(_, count)| *count);
+        if let Some((version, (guess, _))) = self.table.version.zip(winner) {
+            self.columns[version].1 = guess;
         }
     }
 
@@ -126,11 +140,13 @@ pub(crate) fn definition(
     adds_columns: bool,
 ) -> Option<String> {
     let columns = table.columns.iter().map(|column| (column.name.clone(), Guess::Unknown)).collect();
-    let mut survey = Survey { table, columns, added: HashMap::new(), has_records: false };
+    let votes = [Guess::Text, Guess::Time, Guess::Numeric].map(|guess| (guess, 0));
+    let mut survey = Survey { table, columns, added: HashMap::new(), votes, has_records: false };
     for batch in records.iter().flatten() {
         (0..batch.len())
             .for_each(|index| survey.record(batch.record(index), label(batch, index).and_then(Label::key)));
     }
+    survey.elect_version();
     let (known, new) = survey.columns.split_at(table.columns.len());
     let new = new.iter().filter(|(_, guess)| *guess != Guess::Unknown || !adds_columns);
     let define = |(name, guess): &(String, Guess)| format!("{} {}", quoted(name), guess.sql());

@@ -47,6 +47,12 @@ pub(crate) async fn inspect_with(client: &Client, settings: &Settings) -> Result
         check_key(client, &place, &table).await?;
         warnings.extend(lacking(client, &place, &["DELETE"]).await?);
     }
+    if !table.exists && has_offsets(client, &place, &settings.group).await? {
+        let problem =
+            format!("table {place} does not exist, and will lack the records before its stored offsets");
+        let fix = format!("to load it anew, delete its rows from {}", place.beside(offsets::TABLE));
+        warnings.push(Remedy::new(problem, fix));
+    }
     let is_owner = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass($1)";
     if table.exists && settings.add_columns && !holds(client, is_owner, &place.to_string()).await? {
         let fix = "make the user its owner, or set `add_columns = false`";
@@ -116,9 +122,37 @@ async fn holds(client: &Client, sql: &str, name: &str) -> Result<bool> {
     Ok(client.query_typed_one(sql, &[(&name, Type::TEXT)]).await?.try_get(0)?)
 }
 
-/// Planning an upsert shows whether an index fits its key.
+/// Whether `group` is past the first record of any partition.
+async fn has_offsets(client: &Client, place: &Place, group: &str) -> Result<bool> {
+    let offsets = place.beside(offsets::TABLE);
+    if !table::exists(client, &offsets).await? {
+        return Ok(false);
+    }
+    let sql = format!(
+        "SELECT EXISTS (SELECT FROM {offsets} WHERE (target, consumer_group) = ($1, $2) AND next_offset > 0)"
+    );
+    Ok(client.query_typed_one(&sql, &[(&place.name, Type::TEXT), (&group, Type::TEXT)]).await?.try_get(0)?)
+}
+
+/// Planning an upsert shows whether an index fits its key, but only running it would refuse a deferrable one.
 async fn check_key(client: &Client, place: &Place, table: &Table) -> Result<()> {
-    let key = Vec::from_iter(table.key.iter().map(|&column| quoted(&table.columns[column].name))).join(", ");
+    let names = Vec::from_iter(table.key.iter().map(|&column| table.columns[column].name.as_str()));
+    let key = Vec::from_iter(names.iter().map(|name| quoted(name))).join(", ");
+    let deferrable = "SELECT conname::text FROM pg_constraint
+        WHERE conrelid = to_regclass($1) AND contype IN ('p', 'u') AND condeferrable AND cardinality(conkey) = cardinality($2)
+        AND conkey <@ ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = conrelid AND attname::text = ANY ($2)) LIMIT 1";
+    let found = client
+        .query_typed_opt(deferrable, &[(&place.to_string(), Type::TEXT), (&names, Type::TEXT_ARRAY)])
+        .await?;
+    if let Some(row) = found {
+        return Err(PostgresError::setting(
+            format!(
+                "constraint {} of table {place} is deferrable, which no upsert can use",
+                quoted(row.try_get(0)?)
+            ),
+            "create it again without DEFERRABLE",
+        ));
+    }
     let sql = format!(
         "EXPLAIN INSERT INTO {place} ({key}) OVERRIDING SYSTEM VALUE SELECT {key} FROM {place} ON CONFLICT ({key}) DO NOTHING"
     );

@@ -164,7 +164,7 @@ impl<'a, 't> Reader<'a, 't> {
             return Ok(());
         }
         if self.present[column] {
-            return Err(self.fault(column, "is in the record twice"));
+            return Err(self.fault(column, "is in the record twice, perhaps in another letter case"));
         }
         if value.is_null() {
             self.present[column] = true;

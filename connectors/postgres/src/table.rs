@@ -20,7 +20,9 @@ const COLUMNS: &str = "
         SELECT attnum, typbasetype FROM typed JOIN pg_type ON oid = type AND typtype = 'd')
     SELECT attname::text, format_type(base.oid, -1), format_type(atttypid, atttypmod),
         base.typcategory = 'A', CASE base.typcategory WHEN 'A' THEN base.typelem ELSE base.oid END,
-        atthasdef OR attidentity <> '' OR own.typdefault IS NOT NULL, attgenerated <> '', attidentity = 'a'
+        atthasdef OR attidentity <> '' OR own.typdefault IS NOT NULL, attgenerated <> '', attidentity = 'a',
+        EXISTS (SELECT FROM pg_constraint
+            WHERE conrelid = to_regclass($1) AND confrelid = conrelid AND confdeltype IN ('c', 'n', 'd'))
     FROM typed JOIN pg_type base ON base.oid = type AND base.typtype <> 'd'
     JOIN pg_attribute a ON attrelid = to_regclass($1) AND a.attnum = typed.attnum
     JOIN pg_type own ON own.oid = atttypid
@@ -46,6 +48,8 @@ pub(crate) struct Table {
     /// Where the columns of `primary_key` and `newer_by` are.
     pub(crate) key: Vec<usize>,
     pub(crate) version: Option<usize>,
+    /// Whether a foreign key to itself lets a delete change other rows.
+    pub(crate) cascades: bool,
     exact: HashMap<String, usize>,
     /// Nothing for a name that several columns share.
     lower_case: HashMap<String, Option<usize>>,
@@ -76,14 +80,15 @@ impl Table {
     pub(crate) async fn describe(client: &Client, place: &Place, settings: &Settings) -> Result<Self> {
         let rows = client.query_typed(COLUMNS, &[(&place.to_string(), Type::TEXT)]).await?;
         let exists = !rows.is_empty() || exists(client, place).await?;
-        let columns = match exists {
+        let rows = match exists {
             // It may have been created between the two questions.
             true if rows.is_empty() => {
                 client.query_typed(COLUMNS, &[(&place.to_string(), Type::TEXT)]).await?
             }
             _ => rows,
         };
-        let mut columns = columns.iter().map(Column::read).collect::<Result<Vec<_>>>()?;
+        let cascades = rows.first().map_or(Ok(false), |row| row.try_get(8))?;
+        let mut columns = rows.iter().map(Column::read).collect::<Result<Vec<_>>>()?;
         if !exists {
             if !settings.create_table {
                 let fix = "create it, correct `table`, or set `create_table = true`";
@@ -92,7 +97,7 @@ impl Table {
             let named = settings.primary_key.iter().chain(&settings.newer_by);
             columns.extend(named.map(|name| Column { name: shortened(name).into(), ..Column::default() }));
         }
-        Self::new(exists, columns).with_roles(place, settings)
+        Self { cascades, ..Self::new(exists, columns) }.with_roles(place, settings)
     }
 
     fn new(exists: bool, columns: Vec<Column>) -> Self {
@@ -101,7 +106,7 @@ impl Table {
             exact.insert(name.clone(), index);
             lower_case.entry(name.to_lowercase()).and_modify(|it| *it = None).or_insert(Some(index));
         }
-        Self { exists, columns, key: Vec::new(), version: None, exact, lower_case }
+        Self { exists, columns, key: Vec::new(), version: None, cascades: false, exact, lower_case }
     }
 
     fn with_roles(self, place: &Place, settings: &Settings) -> Result<Self> {

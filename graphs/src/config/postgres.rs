@@ -65,6 +65,21 @@ fn key_and_version(sink: &PostgresSink) -> Result<(Vec<String>, Option<String>),
     };
     // Elsewhere in the file, a field is named so.
     let column = |name: &str| name.strip_prefix("value.").unwrap_or(name).to_owned();
+    // With `create_table`, a column of that very name would make every record a dead letter.
+    let is_path = |name: &String| match name.split_once('.') {
+        Some(("value", rest)) => rest.contains('.'),
+        parts => matches!(parts, Some(("key" | "header", _))),
+    };
+    if key.0.iter().any(is_path) {
+        let problem = "expected a column's name, such as `id`; it is looked for at the top of the value, and then of the key";
+        return Err(Problem::at(key, problem));
+    }
+    if let Some(option) = sink.newer_by.as_ref().filter(|option| is_path(option)) {
+        return Err(Problem::at(
+            option,
+            "expected a column's name; it is looked for at the top of the value",
+        ));
+    }
     let names = Vec::from_iter(key.0.iter().map(|name| column(name)));
     let is_usable =
         |name: &String, others: &[String]| !name.is_empty() && !name.contains('\0') && !others.contains(name);

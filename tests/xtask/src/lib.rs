@@ -1,4 +1,4 @@
-//! Installs and runs real Kafka, S3 and SQS servers on loopback, and checks what is shipped.
+//! Installs and runs the test servers on loopback, and checks what is shipped.
 //!
 //! The `xtask` binary starts one shared set; the harness uses [`kafka`] to start brokers that a
 //! test may kill.

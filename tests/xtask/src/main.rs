@@ -27,7 +27,7 @@ const USAGE: &str = "usage: cargo xtask COMMAND
   package [ARGS]  package the published crates; ARGS go to `cargo package`
   check-release   package and build each crate, then install the last commit
                   with `cargo install` and run the main job with it
-  services up     start Kafka, S3 and SQS, and print their environment
+  services up     start the test servers, and print their environment
   services down   stop them and delete their data";
 
 fn main() -> Result<()> {

@@ -1,4 +1,4 @@
-//! The shared Kafka, S3 and SQS servers, which outlive the command that starts them.
+//! The shared test servers, which outlive the command that starts them.
 
 use std::fs;
 use std::os::unix::process::CommandExt;

@@ -101,7 +101,12 @@ fn check_names_each_missing_privilege_and_the_least_ones_suffice() {
 
 #[test]
 fn settings_that_do_not_fit_are_refused_at_the_start() {
-    let load = Load::new(1, &format!("{NUMBERED}; CREATE VIEW v AS SELECT * FROM t"));
+    let load = Load::new(
+        1,
+        &format!(
+            "{NUMBERED}; CREATE VIEW v AS SELECT * FROM t; CREATE TABLE d (p int UNIQUE, n int UNIQUE DEFERRABLE)"
+        ),
+    );
     let long = "x".repeat(64);
     for (flags, hint) in [
         (&["--table", "typo"][..], "set `create_table = true`"),
@@ -111,6 +116,9 @@ fn settings_that_do_not_fit_are_refused_at_the_start() {
         (&["--table", &long], "at most 63 bytes"),
         (&["--primary-key", "n"], "no primary key or unique index on (\"n\")"),
         (&["--primary-key", "typo"], "has no column `typo`"),
+        (&["--table", "d", "--primary-key", "n"], "\"d_n_key\" of table \"public\".\"d\" is deferrable"),
+        (&["--table", "new", "--create-table", "--primary-key", "key.n"], "such as `id`"),
+        (&["--primary-key", "n", "--newer-by", "value.a.b"], "at the top of the value"),
         (&["--primary-key", "n,n"], "each once"),
         (&["--primary-key", "n", "--newer-by", "n"], "outside `primary_key`"),
         (&["--newer-by", "n"], "needs `primary_key`"),
@@ -118,4 +126,5 @@ fn settings_that_do_not_fit_are_refused_at_the_start() {
     ] {
         load.cp(flags).expect(2, &[hint]);
     }
+    load.cp(&["--table", "d", "--primary-key", "p"]).expect(0, &[]);
 }

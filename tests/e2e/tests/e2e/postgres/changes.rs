@@ -104,6 +104,35 @@ fn older_records_are_counted_as_filtered() {
 }
 
 #[test]
+fn a_delete_does_not_cascade_to_rows_that_were_moved_before_it() {
+    let load = Load::new(
+        1,
+        "CREATE TABLE t (id int PRIMARY KEY, parent int REFERENCES t ON DELETE CASCADE);
+         INSERT INTO t VALUES (1, NULL), (2, 1), (3, 2), (4, NULL), (5, 1)",
+    );
+    load.send(0, [("2", r#"{"parent": 4}"#), ("1", "")]);
+    load.cp(&["--primary-key", "id"]).expect(0, &[]);
+    load.expect("SELECT * FROM t ORDER BY id", &["2|4", "3|2", "4|NULL"]);
+}
+
+#[test]
+fn a_partitioned_table_refuses_only_the_rows_that_have_no_place() {
+    let load = Load::new(
+        1,
+        "CREATE TABLE t (id int PRIMARY KEY, name text) PARTITION BY RANGE (id);
+         CREATE TABLE low PARTITION OF t (UNIQUE (name)) FOR VALUES FROM (0) TO (10);
+         CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20)",
+    );
+    // Row 1 can have its name only after row 2 has given it up.
+    let changes = [("2", "a"), ("11", "x"), ("12", "y"), ("20", "z"), ("2", "b"), ("1", "a"), ("1", "b")];
+    load.send(0, changes.map(|(id, name)| (id, format!(r#"{{"name": "{name}"}}"#))));
+    load.send(0, [("12", "")]);
+    load.cp(&["--primary-key", "id"]).expect(3, &[]);
+    load.expect("SELECT * FROM t ORDER BY id", &["1|a", "2|b", "11|x"]);
+    load.expect_letters(&[(3, "no partition"), (6, "23505")]);
+}
+
+#[test]
 fn a_table_of_keys_alone_takes_bare_keys() {
     let load = Load::new(1, "CREATE TABLE t (name text PRIMARY KEY)");
     load.send(0, [("a b", "{}"), ("\"c\"", "{}"), (" 1.0", "{}"), ("d", "{}"), ("a b", "{}"), ("\"d\"", "")]);

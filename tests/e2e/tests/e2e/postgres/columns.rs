@@ -169,6 +169,34 @@ fn a_table_is_created_and_widened_with_types_that_later_records_fit() {
 }
 
 #[test]
+fn odd_values_do_not_make_a_new_version_column_text() {
+    let load = Load::new(1, "");
+    load.send(0, ["9", "", "10", "n/a"].map(|version| ("k", format!(r#"{{"v": "{version}"}}"#))));
+    load.cp(&["--primary-key", "id", "--newer-by", "v", "--create-table"]).expect(3, &[]);
+    load.expect("SELECT * FROM t", &["k|10"]);
+    load.expect_letters(&[(1, "22P02"), (3, "22P02")]);
+}
+
+#[test]
+fn a_dropped_field_reaches_no_dead_letter() {
+    let load = Load::new(1, "CREATE TABLE t (n int)");
+    load.send_values([
+        r#"{"n": 1, "card": "secret"}"#,
+        r#"{"n": "x", "card": "secret"}"#,
+        r#"{"other": 1, "card": "secret"}"#,
+        r#"{"n": 1, "card": "secret""#,
+    ]);
+    load.cp(&["--drop", "value.card"]).expect(3, &[]);
+    load.expect("SELECT * FROM t", &["1"]);
+    load.expect_letters(&[(1, "record-refused"), (2, "schema-mismatch"), (3, "")]);
+    load.expect(
+        "SELECT value IS NOT NULL, concat(message, encode(value, 'escape')) ~ 'secret'
+         FROM sluicebox_dead_letters ORDER BY record_offset",
+        &["t|f", "t|f", "f|f"],
+    );
+}
+
+#[test]
 fn partitions_that_create_a_table_together_all_get_their_columns() {
     let load = Load::new(8, "");
     (0..8).for_each(|partition| load.send(partition, [("", format!(r#"{{"c{partition}": 1}}"#))]));

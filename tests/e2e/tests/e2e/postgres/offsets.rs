@@ -40,6 +40,18 @@ fn version_1_of_the_tables_is_written_and_read() {
 }
 
 #[test]
+fn a_table_that_is_dropped_without_its_offsets_is_warned_of() {
+    let load = Load::new(1, "");
+    load.send_numbered(0, 0..5);
+    assert!(!load.cp(&["--create-table"]).stderr.contains("stored offsets"));
+    load.database.execute("DROP TABLE t");
+    load.cp(&["--create-table"]).expect(0, &["will lack the records before its stored offsets"]);
+    load.database.execute("DELETE FROM sluicebox_offsets");
+    load.cp(&["--create-table"]).expect(0, &[]);
+    load.expect_each_once(5);
+}
+
+#[test]
 fn a_log_that_does_not_fit_stops_its_partition() {
     let load = Load::new(1, NUMBERED);
     load.send_numbered(0, 0..5);
