@@ -29,8 +29,8 @@ impl std::str::FromStr for LinePattern {
 /// Leaves out a `.*` at either end, with its anchor. The search can then jump to a literal and stop
 /// after it, instead of stepping through every byte of the line.
 fn with_open_ends(pattern: &str) -> Option<Regex> {
-    let tree = ParserBuilder::new().utf8(false).build().parse(pattern).ok()?;
-    let HirKind::Concat(mut parts) = tree.into_kind() else { return None };
+    let parse = |text: &str| ParserBuilder::new().utf8(false).build().parse(text).ok();
+    let HirKind::Concat(mut parts) = parse(pattern)?.into_kind() else { return None };
     let is_anything = |part: &Hir| match part.kind() {
         HirKind::Repetition(Repetition { min: 0, max: None, sub, .. }) => {
             **sub == Hir::dot(Dot::AnyCharExceptLF)
@@ -48,7 +48,9 @@ fn with_open_ends(pattern: &str) -> Option<Regex> {
     let tree = Hir::concat(parts.collect());
     // A match of nothing, or of raw bytes, could lie inside a character.
     let takes_a_character = tree.properties().minimum_len() > Some(0) && tree.properties().is_utf8();
-    Regex::new(&takes_a_character.then_some(tree)?.to_string()).ok()
+    // Not every tree is printed faithfully: `(?:a+)?` comes out as `a+?`.
+    let text = tree.to_string();
+    (takes_a_character && parse(&text)? == tree).then(|| Regex::new(&text).ok())?
 }
 
 impl LinePattern {

@@ -94,6 +94,8 @@ fn a_pattern_with_open_ends_picks_the_lines_that_it_picks_in_a_group() {
         r".*(?-u:\B).*",
         r".*(?-u:\xA9).*",
         ".*. W.*",
+        r".*WAR(?:\w+)?",
+        ".*WA(?:x{2})?RN.*",
     ] {
         assert_eq!(picked(pattern), picked(&format!("({pattern})")), "{pattern}");
     }
