@@ -3,6 +3,9 @@
 //! librdkafka has one request in flight for each partition, and its thread spins while records that have
 //! lingered their time wait behind that. A slow or distant broker would cost a core. So it is told to linger
 //! for long, and is asked at each interval, for a moment, to send what it can.
+//!
+//! A moment is enough for only a few requests, and each partition takes its own. So where records are
+//! scattered over many partitions, lingering is left to librdkafka.
 
 use std::sync::Weak;
 use std::sync::mpsc::Receiver;

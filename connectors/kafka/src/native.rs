@@ -57,9 +57,11 @@ unsafe impl Send for Producer {}
 unsafe impl Sync for Producer {}
 
 impl Producer {
-    pub(crate) fn new(config: &ClientConfig, symptoms: Symptoms) -> KafkaResult<Arc<Self>> {
+    /// `scatters` says whether it will have records for many partitions at a time.
+    pub(crate) fn new(config: &ClientConfig, scatters: bool, symptoms: Symptoms) -> KafkaResult<Arc<Self>> {
         let (mut config, (queued, wakes)) = (config.clone(), sync_channel(1));
-        let (linger, client) = (linger::take_over(&mut config), config.create_with_context(symptoms)?);
+        let linger = if scatters { None } else { linger::take_over(&mut config) };
+        let client = config.create_with_context(symptoms)?;
         let producer = Arc::new(Self { topics: Mutex::default(), reporting: Arc::default(), queued, client });
         if let Some(linger) = linger {
             let (thread, kept) =

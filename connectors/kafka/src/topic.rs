@@ -51,6 +51,7 @@ pub(crate) struct Shared {
     /// The size that the user allows, whatever the topic says.
     chosen_size: Option<usize>,
     message_limit: usize,
+    pub(crate) keyed: bool,
     pub(crate) screen: RwLock<Screen>,
     pub(crate) memory: Pool,
     pub(crate) rotation: Mutex<Rotation>,
@@ -72,7 +73,9 @@ impl Shared {
         let mut producer = slot.producer.lock();
         match producer.as_ref().filter(|producer| !producer.is_dead()) {
             Some(alive) => Ok(alive.clone()),
-            None => Ok(producer.insert(Producer::new(&slot.config, self.symptoms.clone())?).clone()),
+            None => {
+                Ok(producer.insert(Producer::new(&slot.config, self.keyed, self.symptoms.clone())?).clone())
+            }
         }
     }
 }
@@ -184,6 +187,7 @@ impl Opener {
             max_record_size,
             chosen_size,
             message_limit,
+            keyed,
             screen,
             memory,
             rotation,
