@@ -12,6 +12,7 @@ use sluicebox_kafka::{Assignment, changelog};
 use sluicebox_record::{Consumed, Decoded, RecordBatch};
 use sluicebox_schema_registry::Registry;
 
+use crate::archive::changelog::CompactionLags;
 use crate::config::ConsumePlan;
 use crate::copy::Setting;
 use crate::{Counters, RunError};
@@ -28,6 +29,7 @@ pub(crate) struct Decoding {
     decoder: WireDecoder,
     /// The folder for a changelog's rows.
     changelog: Option<PathBuf>,
+    lags: Arc<CompactionLags>,
     counters: Arc<Counters>,
     registry: Option<Registry>,
     cache: Arc<Mutex<Cache>>,
@@ -48,7 +50,13 @@ impl Decoding {
         let limit = setting.budget.decoding.capacity() / 8;
         let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
         let (changelog, counters) = (plan.changelog.clone(), setting.counters.clone());
-        Ok(Self { decoder, changelog, counters, registry, cache: Arc::default(), asking: Arc::default() })
+        let (lags, cache, asking) = Default::default();
+        Ok(Self { decoder, changelog, lags, counters, registry, cache, asking })
+    }
+
+    /// Has a changelog warn if it resumes further behind than these.
+    pub(crate) fn with_lags(self, lags: CompactionLags) -> Self {
+        Self { lags: lags.into(), ..self }
     }
 
     /// The decoded records of a partition whose log begins at `first`, from offset `from` on. For a
@@ -56,7 +64,12 @@ impl Decoding {
     pub(crate) fn source(&self, assignment: &Assignment, first: u64, from: u64) -> Source<Consumed> {
         let read = |offset| assignment.source(offset).named("consume").via(self.flow());
         let Some(scratch) = self.changelog.clone() else { return read(from) };
-        let (changes, decoding) = (read(first.min(from)).via(changelog(from, scratch)), self.clone());
+        let records = if first < from {
+            self.lags.watch(read(first), assignment.partition(), from)
+        } else {
+            read(from)
+        };
+        let (changes, decoding) = (records.via(changelog(from, scratch)), self.clone());
         changes.map(move |consumed| decoding.as_rows(consumed)).named("changelog")
     }
 

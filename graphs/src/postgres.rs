@@ -36,7 +36,7 @@ impl Loader {
         let decoding = Decoding::new(consume, setting)?;
         let options = ConsumerOptions { topics: consume.topics.clone(), group: consume.group.clone() };
         let consumer = Consumer::open(&consume.cluster, options, &budget.downloads, health).await?;
-        changelog::warn_of_forgetful_topics(consume, health).await?;
+        let decoding = decoding.with_lags(changelog::warn_of_forgetful_topics(consume, health).await?);
         setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
         let database = Database::open(plan.settings.clone(), budget.decoding.capacity(), health).await;
         let database = database.map_err(|error| RunError::Input(error.to_string()))?;

@@ -63,7 +63,8 @@ impl Archiver {
         };
         let decoding = Decoding::new(&plan.consume, setting)?;
         let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
-        changelog::warn_of_forgetful_topics(&plan.consume, &setting.health).await?;
+        let decoding =
+            decoding.with_lags(changelog::warn_of_forgetful_topics(&plan.consume, &setting.health).await?);
         let predecessor = Predecessor::find(plan, &consumer, setting).await?;
         setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
         let destination = destination(plan, &setting.health, setting.attended).await;

@@ -117,9 +117,10 @@ impl Tables {
             }
             (Some(mode), None) if !keeps_order => Err(Problem::at(
                 mode,
-                "this queue's objects are read in any order, so an older change could replace a newer one; use a \
-                 source of `type = \"s3\"`, or a FIFO queue with at-least-once delivery, or accept it with \
-                 `order = \"any\"` in the source",
+                "this queue's objects are read in any order, so an older change could replace a newer one; to \
+                 keep their order, poll the bucket with `source = { type = \"s3\", url = \"s3://BUCKET/PREFIX\" }`, \
+                 or use a FIFO queue with at-least-once delivery; if each row is written only once, add \
+                 `order = \"any\"` to the source",
             )),
             _ => Ok(()),
         }

@@ -2,11 +2,12 @@
 //! the ledger's entries. An entry changes in the same step as its work is queued, so there is no watermark,
 //! and whoever takes over only has to list again.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use sluicebox_engine::{Keep, Materializer, Sink, Source, StreamError};
+use sluicebox_formats::Upsert;
 use sluicebox_kafka::{Fleet, Step, Stopped, Task};
 use sluicebox_record::{Impact, ObjectId, ServiceHealth};
 use sluicebox_s3::{History, KeyRange, Notified, S3};
@@ -49,6 +50,8 @@ struct Round {
     credit: Mutex<u64>,
     /// The latest time of an object that it has queued.
     newest: AtomicI64,
+    /// The first object that it has queued, if objects may change the same rows.
+    first: OnceLock<ObjectId>,
     has_warned: AtomicBool,
 }
 
@@ -79,7 +82,7 @@ impl Lister {
             let is_first = task.entry(&snapshot)?.is_none();
             let (is_snapshot, notes_old) = (is_first && since.is_none(), self.plan.all_changes);
             let rules = Rules { is_snapshot, since: *since, notes_old };
-            let (keys, versions, credit, newest, has_warned) = Default::default();
+            let (keys, versions, credit, newest, first, has_warned) = Default::default();
             let round = Arc::new(Round {
                 lister: self.clone(),
                 task: task.clone(),
@@ -88,6 +91,7 @@ impl Lister {
                 versions,
                 credit,
                 newest,
+                first,
                 has_warned,
             });
             match round.run(self.ranges(cuts)).await {
@@ -174,6 +178,9 @@ impl Round {
 
     async fn listed(&self, History { key, versions }: &History, seen: Option<Seen>) -> Result<(), Stopped> {
         let (plan, differences) = (&self.lister.plan, self.rules.compare(seen.as_ref(), versions));
+        if differences.is_empty() && seen.is_some_and(|seen| seen.operation.is_some()) {
+            self.watch_overtaking(key);
+        }
         if differences.is_empty() || !plan.takes(&self.object(key.clone())) {
             return Ok(());
         }
@@ -229,12 +236,27 @@ impl Round {
     /// Tells a user who relies on the order of writing that the keys do not follow it.
     fn watch_order(&self, object: &ObjectId, Change { operation, modified, .. }: Change) {
         let plan = &self.lister.plan.plan;
-        if plan.order == ObjectOrder::Prefix
-            && operation != Operation::Delete
-            && self.newest.fetch_max(modified, Relaxed) > modified
-            && !self.has_warned.swap(true, Relaxed)
-        {
+        if plan.order != ObjectOrder::Prefix || operation == Operation::Delete {
+            return;
+        }
+        if plan.routes.iter().flat_map(|route| &route.shape.upsert).any(Upsert::spans_objects) {
+            self.first.get_or_init(|| object.clone());
+        }
+        if self.newest.fetch_max(modified, Relaxed) > modified && !self.has_warned.swap(true, Relaxed) {
             tracing::warn!(pipeline = plan.name, %object, "by key order, this object is delivered after a newer one");
+        }
+    }
+
+    /// Tells a user who relies on the order of keys that an earlier listing has queued `later_key` too soon.
+    fn watch_overtaking(&self, later_key: &str) {
+        if let Some(object) = self.first.get().filter(|_| !self.has_warned.swap(true, Relaxed)) {
+            tracing::warn!(
+                pipeline = self.lister.plan.plan.name,
+                %object,
+                later_key,
+                "this object is late or overwritten, so its rows replace those of later keys; \
+                 if no row is in two folders, set `order = \"folder\"`"
+            );
         }
     }
 }

@@ -1,8 +1,9 @@
 //! `changelog = true`: printed, in files, and as a flow.
 
+use jiff::{SignedDuration, Timestamp};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use sluicebox_engine::Source;
-use sluicebox_harness::{PATIENCE, Services, Worker, block_on};
+use sluicebox_harness::{PATIENCE, Services, Worker, block_on, unique_name};
 use sluicebox_record::{BatchBuilder, Consumed, LabelsBuilder, Position};
 
 use super::model::{self, Change, Histories};
@@ -83,6 +84,25 @@ fn copies_into_files_go_on_from_the_rows_that_earlier_ones_have_left() {
         model::changelog(&changes)
     );
     archive(&job, &["--format", "bytes"]).expect(2, &["an update is two records"]);
+}
+
+#[test]
+fn going_on_from_records_that_compaction_may_have_acted_on_is_warned_of() {
+    let kafka = &Services::from_env().kafka;
+    let job = Job::into_topic(kafka.adopt(&unique_name("topic")), &kafka.brokers);
+    let warns = |value: u64, time: Timestamp| {
+        job.bucket.put("changes", format!(r#"{{"op":"u","id":7,"v":{value},"at":"{time}"}}"#));
+        let flags = [&FLAGS[..], &["--create-topic", "--timestamp", "value.at"]].concat();
+        job.cp(&job.url("changes"), &flags).expect(0, &[]);
+        let outcome = archive(&job, &[]);
+        outcome.expect(0, &[]);
+        outcome.stderr.contains("deletes may be missing")
+    };
+    let (now, earlier) = (Timestamp::now(), Timestamp::now() - SignedDuration::from_hours(25));
+
+    assert!(!warns(0, earlier), "a first reading has emitted no row that it could lose");
+    assert!(!warns(1, now));
+    assert!(warns(2, earlier));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod model;
 mod order;
 mod sink;
 mod table;
+mod workers;
 
 use std::collections::BTreeMap;
 

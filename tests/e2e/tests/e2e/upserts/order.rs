@@ -1,9 +1,12 @@
 //! Changes to one key stay in order across objects, though the first object is the slowest.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use sluicebox_harness::proxy::Fault;
-use sluicebox_harness::{Object, PipelineFile, Services, block_on, notification, unique_name};
+use sluicebox_harness::{
+    Object, PipelineFile, Services, Worker, block_on, notification, unique_name, wait_until,
+};
 
 use super::model::{self, Change};
 use super::{FLAGS, fleet, polling, sent, total, upserting};
@@ -54,6 +57,29 @@ fn a_polled_prefix_is_delivered_in_key_order_across_its_folders() {
     worker.wait_until("every change is there", || total(&sent(&job.topic)) >= changes.len());
     worker.stop();
 
+    assert_eq!(sent(&job.topic), model::histories(&changes));
+}
+
+#[test]
+fn a_late_or_overwritten_object_is_applied_when_it_comes_with_a_warning() {
+    let job = Job::new();
+    let (file, _fleet) = polling(&job);
+    let mut worker = job.start(&upserting(file));
+    let changes = Vec::from_iter((0..4).map(|value| Change { id: 7, value: Some(value) }));
+    let mut put = |number: usize, key: &str| {
+        job.bucket.put(key, model::text(&changes[number..=number]));
+        worker.wait_until("the change is there", || total(&sent(&job.topic)) > number);
+    };
+
+    ["in/2", "in/3", "in/1", "in/2"].into_iter().enumerate().for_each(|(number, key)| put(number, key));
+
+    let warned = |worker: &Worker| {
+        let lines = worker.logs();
+        BTreeSet::from_iter(lines.iter().filter_map(|line| Some(line["later_key"].as_str()?.to_owned())))
+    };
+    wait_until("both are reported", || warned(&worker).len() >= 2);
+    worker.stop();
+    assert_eq!(Vec::from_iter(warned(&worker)), ["in/2", "in/3"]);
     assert_eq!(sent(&job.topic), model::histories(&changes));
 }
 
