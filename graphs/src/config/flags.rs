@@ -107,7 +107,7 @@ fn resolve<'a>(
                 let kind = if end == "source" { source } else { sink };
                 vec![[&[format!("pipelines.{end}.{kind}")], inner].concat().join(".")]
             }
-            _ => vec![tables.join(".")],
+            _ => vec![tables.join("."), format!("pipelines.{}", tables.join("."))],
         };
         catalogue
             .iter()

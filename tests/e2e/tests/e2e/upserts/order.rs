@@ -39,7 +39,9 @@ fn an_exactly_once_copy_does_too_and_repeats_nothing() {
     let job = Job::new();
     let (_fleet, (changes, _)) = (fleet(&job), put_changes(&job, 11));
     let ledger = format!("ledger.name={}.ingest", job.topic.name);
-    let flags = [&FLAGS[..], &["--delivery", "exactly-once", "--set", &ledger]].concat();
+    let flags =
+        [&FLAGS[..], &["--delivery", "exactly-once", "--set", &ledger, "--set", "ledger.partitions=2"]]
+            .concat();
 
     job.cp(&job.url("in/"), &flags).expect(0, &[]);
     job.cp(&job.url("in/"), &flags).expect(0, &["4 objects done by an earlier run"]);
