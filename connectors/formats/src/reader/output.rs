@@ -22,7 +22,8 @@ impl Output {
         let needed = buffer.len() + size;
         if needed > self.granted.max(FREE) {
             self.granted = USUAL.max(needed * 5 / 4);
-            return Err(self.granted);
+            // The builder keeps its buffer while a copy waits downstream.
+            return Err(self.granted + USUAL);
         }
         if needed > buffer.capacity() && self.granted > 0 {
             buffer.reserve(USUAL.max(needed) - buffer.len());
