@@ -12,8 +12,8 @@ use sluicebox_kafka::{Assignment, changelog};
 use sluicebox_record::{Consumed, Decoded, RecordBatch};
 use sluicebox_schema_registry::Registry;
 
-use crate::archive::changelog::CompactionLags;
 use crate::config::ConsumePlan;
+use crate::consume::changelog::CompactionLags;
 use crate::copy::Setting;
 use crate::{Counters, RunError};
 

@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use sluicebox_engine::{BoxError, Completion, Keep, RunnableGraph, Sink, Source, StreamError};
-use sluicebox_kafka::{Assignment, ConsumeError, Consumer, ConsumerOptions};
+use sluicebox_kafka::{Assignment, ConsumeError};
 use sluicebox_postgres::{Claim, Database, Log, PostgresError, Written};
-use sluicebox_record::{Backoff, Impact, TopicPartition, Troubles};
-use tokio_util::sync::CancellationToken;
+use sluicebox_record::TopicPartition;
 
 use crate::RunError;
-use crate::archive::{changelog, draining};
 use crate::config::PostgresPlan;
-use crate::consume::{PARTITIONS, cut, shape, until_revoked};
+use crate::consume::{PartitionWriter, Setback, Subscription, cut, draining, until_revoked};
 use crate::copy::Setting;
-use crate::decode::Decoding;
 
 /// After this many dead letters, a transaction's are logged only if they pass a multiple of it.
 const LOGGED_IN_FULL: u64 = 1000;
@@ -22,48 +19,27 @@ const LOGGED_IN_FULL: u64 = 1000;
 pub(crate) struct Loader {
     plan: PostgresPlan,
     setting: Setting,
-    consumer: Consumer,
-    decoding: Decoding,
+    subscription: Subscription,
     database: Database,
-    stopped: Troubles,
 }
 
 impl Loader {
     /// Waits for as long as Kafka or the database is out of reach. The budget's `decoding` pool has to be
     /// this pipeline's alone.
     pub(crate) async fn connect(plan: &PostgresPlan, setting: &Setting) -> Result<Self, RunError> {
-        let (Setting { budget, health, .. }, consume) = (setting, &plan.consume);
-        let decoding = Decoding::new(consume, setting)?;
-        let options = ConsumerOptions { topics: consume.topics.clone(), group: consume.group.clone() };
-        let consumer = Consumer::open(&consume.cluster, options, &budget.downloads, health).await?;
-        let decoding = decoding.with_lags(changelog::warn_of_forgetful_topics(consume, health).await?);
-        setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
+        let Setting { budget, health, .. } = setting;
+        let subscription = Subscription::connect(&plan.consume, setting).await?;
         let database = Database::open(plan.settings.clone(), budget.decoding.capacity(), health).await;
         let database = database.map_err(|error| RunError::Input(error.to_string()))?;
-        let stopped = Troubles::new(health.service("partitions", Impact::Report));
-        Ok(Self { plan: plan.clone(), setting: setting.clone(), consumer, decoding, database, stopped })
-    }
-
-    /// Writes what the group assigns, until it is drained. At the `deadline`, transactions are rolled back.
-    pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
-        let [keeping, closing] = [self.clone(), self.clone()];
-        self.consumer
-            .assignments()
-            .named("group")
-            .map_async_unordered(PARTITIONS, move |assignment| keeping.clone().keep(assignment))
-            .take_until(|| deadline.cancelled_owned())
-            .named("partitions")
-            .fold(0, |count, ()| count + 1)
-            .map_async(1, move |count| closing.clone().close(count))
-            .to_mat(Sink::head(), Keep::right)
-            .named("leave")
+        Ok(Self { plan: plan.clone(), setting: setting.clone(), subscription, database })
     }
 
     /// Writes every partition up to its present end. One that fails stops the job.
     pub(crate) async fn bounded(self: Arc<Self>) -> Result<RunnableGraph<Completion<()>>, RunError> {
-        let partitions = self.consumer.partitions().await?;
+        let consumer = self.subscription.consumer.clone();
+        let partitions = consumer.partitions().await?;
         self.setting.total.get_or_init(|| partitions.iter().map(|it| it.log().end - it.log().start).sum());
-        let (at_once, consumer) = (2 * self.plan.settings.connections, self.consumer.clone());
+        let at_once = 2 * self.plan.settings.connections;
         Ok(Source::from_iter(partitions)
             .map_async_unordered(at_once, move |assignment| self.clone().copy(assignment))
             .via(draining(consumer))
@@ -78,12 +54,9 @@ impl Loader {
         claim: &Claim,
         first: u64,
     ) -> RunnableGraph<Completion<()>> {
-        let ([shaping, counting], committing) = ([self.clone(), self.clone()], assignment.clone());
+        let (counting, committing) = (self.clone(), assignment.clone());
         let partition = assignment.partition().clone();
-        self.decoding
-            .source(assignment, first, claim.next_offset())
-            .map(move |consumed| shape(&shaping.plan.consume, &shaping.setting.counters, consumed))
-            .named("decode")
+        (self.subscription.records(assignment, first, claim.next_offset()))
             .via(claim.flow())
             .map(move |written| counting.count(&partition, written))
             .named("postgres")
@@ -91,36 +64,50 @@ impl Loader {
             .named("commit")
     }
 
-    /// Writes the partition for as long as it is assigned, starting again from its stored offset after a failure.
-    async fn keep(self: Arc<Self>, mut assignment: Assignment) {
-        let (pipeline, partition) = (&self.plan.consume.name, assignment.partition().clone());
-        let (mut backoff, mut trouble) = (Backoff::default(), None);
+    async fn copy(self: Arc<Self>, assignment: Assignment) -> Result<(), StreamError> {
+        self.write(&assignment, || {}).await
+    }
+
+    async fn claim(&self, assignment: &Assignment, log: &Log) -> Result<Claim, BoxError> {
+        let mut start = None;
         loop {
-            let error = tokio::select! {
-                outcome = self.run(&assignment, || trouble = None) => outcome.err(),
-                () = assignment.lost() => None,
-            };
-            let Some(error) = error else { return };
-            if matches!(error.downcast_ref(), Some(PostgresError::Fenced(_))) {
-                tracing::info!(pipeline, "{error}");
-            } else if trouble.replace(self.stopped.report(&error)).is_none() {
-                tracing::error!(pipeline, %partition, %error, "partition stopped");
+            if let Some(claim) = self.database.claim(log, start).await? {
+                return Ok(claim);
             }
-            let pause = async {
-                backoff.wait().await;
-                assignment.renewed().await
-            };
-            let Some(renewed) = until_revoked(&assignment, pause).await else { return };
-            assignment = renewed;
+            start = Some(assignment.resolve(&self.plan.consume.start).await?);
         }
     }
 
-    async fn copy(self: Arc<Self>, assignment: Assignment) -> Result<(), StreamError> {
-        self.run(&assignment, || {}).await
+    /// Gives the offset that a commit has reached.
+    fn count(&self, partition: &TopicPartition, written: Written) -> u64 {
+        let (counters, Written { delivered, stale, skipped, dead_letters, .. }) =
+            (&self.setting.counters, &written);
+        let before = counters.dead_letters.get();
+        counters.records_read.add(delivered + stale + dead_letters);
+        counters.records_delivered.add(*delivered);
+        counters.records_filtered.add(*stale);
+        counters.records_dead_lettered.add(*dead_letters);
+        counters.dead_letters.add(*dead_letters);
+        counters.skipped.add(*skipped);
+        let is_logged = before < LOGGED_IN_FULL || before % LOGGED_IN_FULL + dead_letters >= LOGGED_IN_FULL;
+        // The database's message may quote the record, so only the table has it.
+        if let Some(first) = written.first_dead_letter.as_ref().filter(|_| is_logged) {
+            let (offset, cause) = (first.position.map_or(0, |position| position.offset), first.cause);
+            tracing::warn!(
+                pipeline = self.plan.consume.name,
+                "{dead_letters} more in table sluicebox_dead_letters, the first from {partition}, offset {offset} [{cause}]"
+            );
+        }
+        written.next_offset
+    }
+}
+
+impl PartitionWriter for Loader {
+    fn subscription(&self) -> &Subscription {
+        &self.subscription
     }
 
-    /// Claims the partition, calls `started`, and runs its graph.
-    async fn run(
+    async fn write(
         self: &Arc<Self>,
         assignment: &Assignment,
         started: impl FnOnce(),
@@ -156,42 +143,10 @@ impl Loader {
         }
     }
 
-    async fn claim(&self, assignment: &Assignment, log: &Log) -> Result<Claim, BoxError> {
-        let mut start = None;
-        loop {
-            if let Some(claim) = self.database.claim(log, start).await? {
-                return Ok(claim);
-            }
-            start = Some(assignment.resolve(&self.plan.consume.start).await?);
+    fn setback(&self, error: &StreamError) -> Setback {
+        match error.downcast_ref() {
+            Some(PostgresError::Fenced(_)) => Setback::Fenced,
+            _ => Setback::Failed,
         }
-    }
-
-    /// Gives the offset that a commit has reached.
-    fn count(&self, partition: &TopicPartition, written: Written) -> u64 {
-        let (counters, Written { delivered, stale, skipped, dead_letters, .. }) =
-            (&self.setting.counters, &written);
-        let before = counters.dead_letters.get();
-        counters.records_read.add(delivered + stale + dead_letters);
-        counters.records_delivered.add(*delivered);
-        counters.records_filtered.add(*stale);
-        counters.records_dead_lettered.add(*dead_letters);
-        counters.dead_letters.add(*dead_letters);
-        counters.skipped.add(*skipped);
-        let is_logged = before < LOGGED_IN_FULL || before % LOGGED_IN_FULL + dead_letters >= LOGGED_IN_FULL;
-        // The database's message may quote the record, so only the table has it.
-        if let Some(first) = written.first_dead_letter.as_ref().filter(|_| is_logged) {
-            let (offset, cause) = (first.position.map_or(0, |position| position.offset), first.cause);
-            tracing::warn!(
-                pipeline = self.plan.consume.name,
-                "{dead_letters} more in table sluicebox_dead_letters, the first from {partition}, offset {offset} [{cause}]"
-            );
-        }
-        written.next_offset
-    }
-
-    /// Passes `outcome` on once the group is left.
-    async fn close<T>(self: Arc<Self>, outcome: T) -> T {
-        self.consumer.closed().await;
-        outcome
     }
 }

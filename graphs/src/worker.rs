@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::archive::Archiver;
 use crate::config::Pipeline;
+use crate::consume::group_graph;
 use crate::copy::Setting;
 use crate::ingest::Ingest;
 use crate::poll::Poller;
@@ -114,10 +115,10 @@ impl Worker {
                 Pipeline::Stream(_) => unreachable!("the configuration was refused"),
                 #[cfg(feature = "postgres")]
                 Pipeline::Postgres(plan) => {
-                    Arc::new(crate::postgres::Loader::connect(plan, &setting).await?).graph(deadline.clone())
+                    group_graph(crate::postgres::Loader::connect(plan, &setting).await?, deadline.clone())
                 }
                 Pipeline::Archive(plan) => {
-                    Arc::new(Archiver::connect(plan, &setting, self.archives).await?).graph(deadline.clone())
+                    group_graph(Archiver::connect(plan, &setting, self.archives).await?, deadline.clone())
                 }
             })
         };

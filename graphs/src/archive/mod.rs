@@ -1,31 +1,26 @@
 //! Kafka → files in S3 or a folder, exactly once. The graph for each partition is in `partition`.
 
-pub(crate) mod changelog;
-mod drain;
 mod offsets;
 mod partition;
 mod take_over;
 
 use std::sync::Arc;
 
-pub(crate) use drain::draining;
 use futures::{StreamExt, TryStreamExt, stream};
 pub use offsets::{Offsets, OffsetsError, PartitionOffsets, Partitions, Target};
-use sluicebox_archive::{Archive, ArchiveError, Destination, Flush, Identity, Markers, Settings, Troubles};
+use sluicebox_archive::{Archive, ArchiveError, Destination, Flush, Identity, Markers, Settings};
 use sluicebox_aws::Aws;
 use sluicebox_engine::{Completion, Keep, RunnableGraph, Sink, Source, StreamError};
 use sluicebox_file::FolderStore;
-use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions};
-use sluicebox_record::{Health, Impact, MIB, Pool, Store};
+use sluicebox_kafka::Assignment;
+use sluicebox_record::{Health, MIB, Store};
 use sluicebox_s3::{S3Store, WriteOptions};
 use take_over::Predecessor;
-use tokio_util::sync::CancellationToken;
 
 use crate::backup::Manifests;
 use crate::config::{ArchivePlan, Encryption, Place};
-use crate::consume::PARTITIONS;
+use crate::consume::{Subscription, draining, leave};
 use crate::copy::Setting;
-use crate::decode::Decoding;
 use crate::{RunError, worker};
 
 const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
@@ -35,12 +30,10 @@ const LOOKUPS_AT_ONCE: usize = 32;
 pub(crate) struct Archiver {
     plan: ArchivePlan,
     setting: Setting,
-    consumer: Consumer,
-    decoding: Decoding,
+    subscription: Subscription,
     archive: Archive,
     predecessor: Option<Predecessor>,
     manifests: Option<Arc<Manifests>>,
-    stopped: Troubles,
 }
 
 impl Archiver {
@@ -61,47 +54,18 @@ impl Archiver {
             scratch_folder: plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
             scratch_size: plan.scratch.1.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64) / archives as u64,
         };
-        let decoding = Decoding::new(&plan.consume, setting)?;
-        let consumer = consumer(plan, &setting.budget.downloads, &setting.health).await?;
-        let decoding =
-            decoding.with_lags(changelog::warn_of_forgetful_topics(&plan.consume, &setting.health).await?);
-        let predecessor = Predecessor::find(plan, &consumer, setting).await?;
-        setting.counters.work.lag.get_or_init(|| consumer.lag_meter());
+        let subscription = Subscription::connect(&plan.consume, setting).await?;
+        let predecessor = Predecessor::find(plan, &subscription.consumer, setting).await?;
         let destination = destination(plan, &setting.health, setting.attended).await;
         let archive = Archive::open(destination, settings).await.map_err(RunError::Destination)?;
         let manifests = Manifests::new(plan, archive.destination(), setting)?;
-        let stopped = Troubles::new(setting.health.service("partitions", Impact::Report));
-        Ok(Self {
-            plan: plan.clone(),
-            setting: setting.clone(),
-            consumer,
-            decoding,
-            archive,
-            predecessor,
-            manifests,
-            stopped,
-        })
-    }
-
-    /// Archives what the group assigns, until it is drained. At the `deadline`, open files are dropped.
-    pub(crate) fn graph(self: &Arc<Self>, deadline: CancellationToken) -> RunnableGraph<Completion<u64>> {
-        let [keeping, closing] = [self.clone(), self.clone()];
-        self.consumer
-            .assignments()
-            .named("group")
-            .map_async_unordered(PARTITIONS, move |assignment| keeping.clone().keep(assignment))
-            .take_until(|| deadline.cancelled_owned())
-            .named("partitions")
-            .fold(0, |count, ()| count + 1)
-            .map_async(1, move |count| closing.clone().close(count))
-            .to_mat(Sink::head(), Keep::right)
-            .named("leave")
+        Ok(Self { plan: plan.clone(), setting: setting.clone(), subscription, archive, predecessor, manifests })
     }
 
     /// Archives every partition up to its present end, and sets the job's total in records. A
     /// partition that fails does not stop the others.
     pub(crate) async fn bounded(self: Arc<Self>) -> Result<RunnableGraph<Completion<()>>, RunError> {
-        let partitions = self.consumer.partitions().await?;
+        let partitions = self.subscription.consumer.partitions().await?;
         let total = self.remaining(&partitions).await.unwrap_or_default();
         self.setting.total.get_or_init(|| total);
         let [copying, closing] = [self.clone(), self.clone()];
@@ -109,14 +73,14 @@ impl Archiver {
         let at_once = 2 * worker::cores() + 2;
         Ok(Source::from_iter(partitions)
             .map_async_unordered(at_once, move |assignment| copying.clone().copy(assignment))
-            .via(draining(self.consumer.clone()))
+            .via(draining(self.subscription.consumer.clone()))
             .fold(Ok(()), |first: Result<(), StreamError>, outcome| {
                 if let (Err(_), Err(error)) = (&first, &outcome) {
                     tracing::error!("{error}");
                 }
                 first.and(outcome)
             })
-            .try_map_async(1, move |outcome| closing.clone().close(outcome))
+            .try_map_async(1, move |outcome| leave(closing.clone(), outcome))
             .to_mat(Sink::ignore(), Keep::right))
     }
 
@@ -129,23 +93,11 @@ impl Archiver {
         let sizes: Vec<u64> = stream::iter(remaining).buffer_unordered(LOOKUPS_AT_ONCE).try_collect().await?;
         Ok(sizes.iter().sum())
     }
-
-    /// Passes `outcome` on once the group is left and dropped uploads are aborted.
-    async fn close<T>(self: Arc<Self>, outcome: T) -> T {
-        self.consumer.closed().await;
-        self.archive.destination().settled().await;
-        outcome
-    }
 }
 
 /// Buffers of many sizes that come and go leave the allocator holding more than they do.
 fn without_slack(memory: usize) -> usize {
     (memory - memory / 8).saturating_sub(8 * MIB).max(memory / 5 * 2)
-}
-
-async fn consumer(plan: &ArchivePlan, memory: &Pool, health: &Health) -> Result<Consumer, RunError> {
-    let options = ConsumerOptions { topics: plan.consume.topics.clone(), group: plan.consume.group.clone() };
-    Ok(Consumer::open(&plan.consume.cluster, options, memory, health).await?)
 }
 
 pub(crate) async fn destination(plan: &ArchivePlan, health: &Health, attended: bool) -> Destination {

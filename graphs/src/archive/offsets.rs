@@ -7,9 +7,9 @@ use sluicebox_archive::{ArchiveError, Log, Markers, Moved, Problem, Repair, Stan
 use sluicebox_kafka::{Assignment, ConsumeError, Start};
 use sluicebox_record::{Budget, Health, TopicPartition};
 
-use super::{LOOKUPS_AT_ONCE, consumer, destination, identity};
+use super::{LOOKUPS_AT_ONCE, destination, identity};
 use crate::config::{ArchivePlan, Pipeline};
-use crate::{Config, RunError};
+use crate::{Config, RunError, consume};
 
 /// The markers of one pipeline. A change fences the running worker that has the partition, which then
 /// goes on from the marker.
@@ -116,7 +116,7 @@ impl Offsets {
         if !plan.exactly_once {
             return Err(OffsetsError::NoMarkers(plan.consume.group.clone()));
         }
-        let consumer = consumer(plan, &Budget::new(Budget::MINIMUM).downloads, health).await?;
+        let consumer = consume::open(&plan.consume, &Budget::new(Budget::MINIMUM).downloads, health).await?;
         let partitions = consumer.partitions().await.map_err(RunError::from)?;
         Ok(Self { markers: Markers::new(destination(plan, health, true).await), partitions })
     }

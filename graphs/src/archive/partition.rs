@@ -1,20 +1,51 @@
-//! The graph for one partition, and what happens when it fails.
+//! The graph for one partition, where it starts, and what its failures mean.
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sluicebox_archive::{ArchiveError, Beginning, Claim, Markers, Report};
 use sluicebox_engine::{BoxError, Completion, Flow, Keep, RunnableGraph, Sink, StreamError};
 use sluicebox_kafka::{Assignment, ConsumeError, Start};
-use sluicebox_record::{Backoff, Consumed};
-use tokio::time::Instant;
 
 use super::{Archiver, identity};
-use crate::consume::{cut, shape, until_revoked};
+use crate::consume::{PartitionWriter, Setback, Subscription, cut, until_revoked};
 
-/// A partition that fails after running for this long starts again without delay.
-const LONG_RUN: Duration = Duration::from_secs(60);
+impl PartitionWriter for Archiver {
+    fn subscription(&self) -> &Subscription {
+        &self.subscription
+    }
+
+    async fn write(
+        self: &Arc<Self>,
+        assignment: &Assignment,
+        started: impl FnOnce(),
+    ) -> Result<(), StreamError> {
+        let Some(graph) = until_revoked(assignment, self.partition_graph(assignment)).await else {
+            return Ok(());
+        };
+        let graph = graph.map_err(StreamError::new)?;
+        started();
+        self.run(assignment, graph).await
+    }
+
+    fn setback(&self, error: &StreamError) -> Setback {
+        match error.downcast_ref() {
+            Some(ArchiveError::Fenced(_)) => Setback::Fenced,
+            // Kafka lets nobody reset the offsets of a group that has members.
+            _ => self.group_stop(error).map_or(Setback::Failed, Setback::Final),
+        }
+    }
+
+    async fn renew(&self, assignment: &Assignment) -> Assignment {
+        // Only a marker can tell a topic from its successor.
+        if self.plan.exactly_once { assignment.renewed().await } else { assignment.clone() }
+    }
+
+    /// Dropped uploads are being aborted.
+    async fn settled(&self) {
+        self.archive.destination().settled().await;
+    }
+}
 
 impl Archiver {
     async fn partition_graph(
@@ -28,60 +59,14 @@ impl Archiver {
             Some(manifests) => manifests.keep(assignment.partition()).await?,
             None => Flow::identity(),
         };
-        let ([shaping, counting], committing) = ([self.clone(), self.clone()], assignment.clone());
-        Ok((self.decoding.source(assignment, first, claim.next_offset()))
-            .map(move |consumed| shaping.shape(consumed))
-            .named("decode")
+        let (counting, committing) = (self.clone(), assignment.clone());
+        Ok((self.subscription.records(assignment, first, claim.next_offset()))
             .via(manifest)
             .via(claim.flow())
             .collect(move |report| counting.count(report))
             .named("archive")
             .to_mat(Sink::for_each(move |next_offset| committing.commit(next_offset)), Keep::right)
             .named("commit"))
-    }
-
-    /// Archives the partition for as long as it is assigned, starting again from its marker after a failure.
-    pub(super) async fn keep(self: Arc<Self>, mut assignment: Assignment) {
-        let (pipeline, partition) = (&self.plan.consume.name, assignment.partition().clone());
-        let (mut backoff, mut trouble) = (Backoff::default(), None);
-        loop {
-            let started = Instant::now();
-            let attempt = async {
-                let Some(graph) = until_revoked(&assignment, self.partition_graph(&assignment)).await else {
-                    return Ok(());
-                };
-                let graph = graph.map_err(StreamError::new)?;
-                trouble = None;
-                self.run(&assignment, graph).await
-            };
-            let error = tokio::select! {
-                outcome = attempt => outcome.err(),
-                () = assignment.lost() => None,
-            };
-            let Some(error) = error else { return };
-            if let Some(error) = self.group_stop(&error) {
-                let _trouble = self.stopped.report(&error);
-                tracing::error!(pipeline, %partition, %error, "partition stopped");
-                // Kafka lets nobody reset the offsets of a group that has members.
-                assignment.revoked().await;
-                return;
-            }
-            if matches!(error.downcast_ref(), Some(ArchiveError::Fenced(_))) {
-                tracing::info!(pipeline, %partition, "another writer has taken the marker; open files are dropped");
-            } else if trouble.replace(self.stopped.report(&error)).is_none() {
-                tracing::error!(pipeline, %partition, %error, "partition stopped");
-            }
-            if started.elapsed() > LONG_RUN {
-                backoff = Backoff::default();
-            }
-            let pause = async {
-                backoff.wait().await;
-                // Only a marker can tell a topic from its successor.
-                if self.plan.exactly_once { assignment.renewed().await } else { assignment.clone() }
-            };
-            let Some(renewed) = until_revoked(&assignment, pause).await else { return };
-            assignment = renewed;
-        }
     }
 
     /// Archives the partition up to its end. It does not compete with a writer that takes it over.
@@ -170,10 +155,6 @@ impl Archiver {
         Some(format!(
             "{problem}; stop the workers, reset the offset of consumer group `{group}`, and start them"
         ))
-    }
-
-    fn shape(&self, consumed: Consumed) -> Consumed {
-        shape(&self.plan.consume, &self.setting.counters, consumed)
     }
 
     /// Gives the offset that a commit has reached.

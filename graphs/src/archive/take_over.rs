@@ -111,7 +111,7 @@ impl Archiver {
             |beginning: Option<Beginning>, stored: Option<Vec<u64>>| Some(beginning?.without(stored?));
         let reading = assignment
             .source(offset)
-            .via(self.decoding.flow())
+            .via(self.subscription.decoding.flow())
             .map_concat(move |consumed| {
                 let stop = (consumed.next_offset >= end).then_some(None);
                 std::iter::once(Some(ends.stored(&consumed, &output))).chain(stop)

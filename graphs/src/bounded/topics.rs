@@ -4,21 +4,20 @@ use std::sync::Arc;
 
 use sluicebox_engine::{Completion, Graph, Keep, Merge, RunnableGraph, Sink, Source};
 use sluicebox_formats::{Envelope, Shaper};
-use sluicebox_kafka::{Assignment, Consumer, ConsumerOptions, Delivered};
+use sluicebox_kafka::{Assignment, Delivered};
 use sluicebox_record::{Consumed, Decoded, Rejection, TopicPartition};
 
 use crate::config::ConsumePlan;
 use crate::copy::{Setting, count, print};
 use crate::decode::Decoding;
-use crate::{Counters, RunError};
+use crate::{Counters, RunError, consume};
 
 pub(super) async fn print(
     plan: &ConsumePlan,
     envelope: bool,
     setting: &Setting,
 ) -> Result<RunnableGraph<Completion<()>>, RunError> {
-    let options = ConsumerOptions { topics: plan.topics.clone(), group: plan.group.clone() };
-    let consumer = Consumer::open(&plan.cluster, options, &setting.budget.downloads, &setting.health).await?;
+    let consumer = consume::open(plan, &setting.budget.downloads, &setting.health).await?;
     let mut partitions = Vec::new();
     for assignment in consumer.partitions().await? {
         let start =
@@ -64,13 +63,10 @@ impl Printer {
             .map(move |outcome| counting.report(&partition, outcome))
     }
 
-    fn shape(&self, Consumed { records, .. }: Consumed) -> Vec<Decoded> {
-        let read = records.iter().map(count).sum();
-        self.counters.records_read.add(read);
-        let Some(shaper) = &self.shaper else { return records };
-        let shaped: Vec<_> = records.into_iter().flat_map(|it| shaper.apply_consumed(it)).collect();
-        self.counters.records_filtered.add(read - shaped.iter().map(count).sum::<u64>());
-        shaped
+    fn shape(&self, consumed: Consumed) -> Vec<Decoded> {
+        let records = consume::shape(self.shaper.as_ref(), &self.counters, consumed).records;
+        self.counters.records_read.add(records.iter().map(count).sum());
+        records
     }
 
     fn report(&self, partition: &TopicPartition, outcome: Result<Delivered, Rejection>) {

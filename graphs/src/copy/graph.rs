@@ -228,7 +228,7 @@ fn without_failure(records: Source<Decoded>) -> Source<Decoded> {
 }
 
 /// Applies `step`, and counts the records that it leaves out.
-pub(super) fn filter(
+pub(crate) fn filter(
     decoded: Decoded,
     counters: Option<&Counters>,
     step: impl FnOnce(Decoded) -> Vec<Decoded>,

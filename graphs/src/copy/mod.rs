@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use bad_records::BadRecords;
 pub(crate) use buffer::Buffer;
 use dead_letters::DeadLetters;
-pub(crate) use graph::{Destination, count};
+pub(crate) use graph::{Destination, count, filter};
 pub(crate) use origin::{Origin, Store, Turn};
 use sluicebox_aws::{Access, Aws};
 use sluicebox_engine::Materializer;
