@@ -1,4 +1,6 @@
 //! The `sluicebox` binary: arguments, signals, logs and the HTTP port.
+//!
+//! Each command has a module that words its input and its outcome. The work is in `sluicebox-graphs`.
 
 mod arguments;
 mod audience;
@@ -19,6 +21,7 @@ mod manual;
 mod memory;
 mod metrics;
 mod offsets;
+mod panics;
 mod progress;
 mod recent;
 mod run;
@@ -62,6 +65,7 @@ impl From<io::Error> for Failure {
 }
 
 fn main() -> ExitCode {
+    panics::exit_with_vital_threads();
     let (status, message) = match execute() {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Other(message)) => (1, message),
