@@ -38,11 +38,13 @@ pub fn tarball(binary: &Path, folder: &Path) -> Result<PathBuf> {
     }
     run(Command::new(binary).arg("manual").arg(root.join("share/man/man1")))?;
     fs::write(place("share/doc/sluicebox/THIRD-PARTY-LICENSES")?, third_party_licences()?)?;
-    let documents = ["README.md", "CHANGELOG.md", "LICENSE", "docs"];
+    let documents = ["README.md", "CHANGELOG.md", "LICENSE", "docs", "deploy"];
     run(Command::new("cp")
         .arg("-R")
         .args(documents.map(|it| workspace().join(it)))
         .arg(root.join("share/doc/sluicebox")))?;
+    // Unpacking as root gives these modes to the folders of `/usr/local`, so they must not follow our umask.
+    run(Command::new("chmod").args(["-R", "u=rwX,go=rX"]).arg(&root))?;
     let owner = ["--owner=0", "--group=0", "--numeric-owner"];
     run(Command::new("tar").args(owner).arg("-czf").arg(&tarball).arg("-C").arg(folder).arg(name))?;
     fs::remove_dir_all(root)?;

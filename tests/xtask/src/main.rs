@@ -59,7 +59,8 @@ fn main() -> Result<()> {
         ["lint-licences"] => deploy::lint_licences(),
         ["dist"] => {
             build_release(&["sluicebox"])?;
-            println!("{}", dist::tarball(&xtask::sluicebox(), &target_dir().join("dist"))?.display());
+            let (binary, folder) = (target_dir().join("release/sluicebox"), target_dir().join("dist"));
+            println!("{}", dist::tarball(&binary, &folder)?.display());
             Ok(())
         }
         ["package", args @ ..] => dist::package(args),

@@ -58,6 +58,7 @@ fn the_unpacked_tarball_runs_the_main_job_and_has_completions_a_manual_and_licen
         ("doc/sluicebox/LICENSE", "Apache License"),
         ("doc/sluicebox/THIRD-PARTY-LICENSES", "librdkafka - Apache Kafka C driver library"),
         ("doc/sluicebox/docs/operations.md", "# Operations"),
+        ("doc/sluicebox/deploy/README.md", "# Deploying"),
     ] {
         let content = fs::read_to_string(home.0.join("share").join(path)).unwrap_or_default();
         assert!(content.contains(text), "{path} lacks {text}");
