@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sluicebox_record::RecordBatch;
 
-use super::{Content, Envelope, Parts, Shape, is_text, is_utf8};
+use super::{Content, Parts, Shape, is_text, is_utf8};
 use crate::avro::binary::{patch_long, put_bytes, put_long};
 use crate::{Decode, wire};
 
@@ -14,18 +14,6 @@ use crate::{Decode, wire};
 const NULL: u8 = 0;
 const PRESENT: u8 = 2;
 const END: u8 = 0;
-
-impl Envelope {
-    /// The schema of what [`avro`](Self::avro) writes.
-    pub fn avro_schema(self) -> String {
-        Shape::from(self).avro_schema(None)
-    }
-
-    /// Appends the record at `index` of a batch that was consumed from a partition.
-    pub fn avro(self, batch: &RecordBatch, index: usize, output: &mut Vec<u8>) {
-        Shape::from(self).avro(batch, index, false, output);
-    }
-}
 
 impl Shape {
     /// With the schema of the `value`, if it is to have its own.

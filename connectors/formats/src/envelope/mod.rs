@@ -1,8 +1,8 @@
 //! The envelope: a record with its key, headers and place, as one row that gives back every byte.
 //!
 //! Its shape is the Lenses connector's. Where that shape would lose something, one more member holds
-//! the exact bytes: `keyRaw`, `valueRaw` or `headerList`. Rows of a later version than this one will
-//! state their `version`.
+//! the exact bytes: `keyRaw`, `valueRaw` or `headerList`. A row without a `version` is of version 1.
+//! One of a later version has to state it as its first member, so that this release can say why it stops.
 
 mod avro;
 mod json;

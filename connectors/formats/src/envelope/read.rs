@@ -107,7 +107,12 @@ enum Fault {
     #[error(
         "the row is no envelope, because {0}; a file that was written without `envelope` is read without it"
     )]
-    NoEnvelope(#[from] Flaw),
+    NoEnvelope(Flaw),
+    #[error(
+        "the row states version {0}, and this release reads envelopes of version 1; \
+         use a later release of Sluicebox, or leave out `envelope` if the row is none"
+    )]
+    Later(i64),
     #[error(
         "a record of {size} bytes is above the limit of {limit}; \
          raise the topic's `max.message.bytes`, or `max_record_size` (`--max-record-size`)"
@@ -115,11 +120,18 @@ enum Fault {
     TooLarge { size: usize, limit: usize },
 }
 
+impl From<Flaw> for Fault {
+    fn from(flaw: Flaw) -> Self {
+        if let Flaw::Later(version) = flaw { Self::Later(version) } else { Self::NoEnvelope(flaw) }
+    }
+}
+
 impl Fault {
     fn cause(&self) -> Cause {
         match self {
             Self::NoEnvelope(Flaw::Syntax(error)) => error.cause(),
-            Self::NoEnvelope(Flaw::Shape(_)) => Cause::Malformed,
+            Self::NoEnvelope(_) => Cause::Malformed,
+            Self::Later(_) => Cause::UnsupportedFormat,
             Self::TooLarge { .. } => Cause::RecordTooLarge,
         }
     }

@@ -15,6 +15,8 @@ pub(super) enum Flaw {
     Syntax(#[from] SyntaxError),
     #[error("{0}")]
     Shape(&'static str),
+    #[error("it is of version {0}")]
+    Later(i64),
 }
 
 /// A member's value.
@@ -127,8 +129,7 @@ impl<'a> Row<'a> {
                 b"keyRaw" => row.key.raw = Member::read(&mut cursor)?,
                 b"valueRaw" => row.value.raw = Member::read(&mut cursor)?,
                 b"headerList" => row.header_list = Member::read(&mut cursor)?,
-                b"version" if matches!(Member::read(&mut cursor)?.integer(), Ok(Some(VERSION))) => {}
-                b"version" => return Err(Flaw::Shape("its `version` is not one that this release knows")),
+                b"version" => check_version(Member::read(&mut cursor)?)?,
                 _ => return Err(Flaw::Shape("it has a member other than key, value, headers and metadata")),
             }
         }
@@ -185,6 +186,15 @@ impl<'a> Row<'a> {
             _ => return Err(Flaw::Shape("its headers are text")),
         }
         Ok(())
+    }
+}
+
+#[cold]
+fn check_version(version: Member<'_>) -> Result<(), Flaw> {
+    match version.integer() {
+        Ok(Some(VERSION)) => Ok(()),
+        Ok(Some(later)) if later > VERSION => Err(Flaw::Later(later)),
+        _ => Err(Flaw::Shape("its `version` is no envelope's")),
     }
 }
 

@@ -142,6 +142,34 @@ fn the_first_version_still_reads() {
 }
 
 #[test]
+fn the_first_version_with_typed_values_still_reads() {
+    let values = [
+        &br#"{"id": 1,"total":12.50,"tags":["a"],"at":{"city":"Oslo"}}"#[..],
+        br#"{"id":2,"total":3,"tags":[],"note":null}"#,
+    ];
+    for file in [
+        &include_bytes!("../../golden/envelope-typed-v1.avro")[..],
+        include_bytes!("../../golden/envelope-typed-v1.parquet"),
+    ] {
+        let [Ok(batch)] = &open(file, Wanted::default())[..] else { panic!("not one batch") };
+        assert!(batch.records().eq(values));
+        assert_eq!(batch.partition().unwrap().to_string(), "typed-sales-0");
+        for (label, key) in batch.labels().unwrap().iter().zip([b"1", b"2"]) {
+            assert_eq!((label.key(), label.timestamp()), (Some(&key[..]), Some(1_799_089_479_019)));
+            assert!(label.headers().eq([(&b"src"[..], Some(&b"in.txt"[..]))]));
+        }
+    }
+}
+
+#[test]
+fn a_later_version_is_refused_by_its_number() {
+    let file = b"{\"version\":1,\"value\":\"a\"}\n{\"version\":2,\"metadata\":[],\"novel\":1}\n";
+    let [Ok(first), Err(later)] = &open(file, Wanted::default())[..] else { panic!("not both") };
+    assert_eq!((first.record(0), later.cause), (&b"a"[..], Cause::UnsupportedFormat));
+    assert!(later.message.contains("version 2") && later.message.contains("later release"), "{later:?}");
+}
+
+#[test]
 fn a_value_at_the_limit_of_nesting_comes_back() {
     let records = [255, 256].map(|depth| value("[".repeat(depth) + &"]".repeat(depth)));
     assert_eq!(read(&write(&batch(&records), as_format(OutputFormat::Json))), records);
@@ -197,7 +225,7 @@ fn a_row_that_is_no_envelope_is_rejected_in_its_place() {
     for (bad, cause) in [
         (r#"{"name":"x","value":1}"#, Cause::Malformed),
         (r#"{"headers":{"stray":"1"},"value":"!","valueIsArray":true}"#, Cause::Malformed),
-        (r#"{"value":1,"version":2}"#, Cause::Malformed),
+        (r#"{"value":1,"version":0}"#, Cause::Malformed),
         (r#"{"value":1,"metadata":{"partition":"x"}}"#, Cause::Malformed),
         (r#"{"value":{"cut":"#, Cause::Malformed),
         ("[1]", Cause::Malformed),
