@@ -107,6 +107,12 @@ mod tests {
         }
     }
 
+    /// Marks are stored, so another checksum would stop every half-read object at an upgrade.
+    #[test]
+    fn a_mark_is_the_crc_32_of_the_line_number_and_the_record() {
+        assert_eq!(mark(&frames(4, "a")[0], 3), 0x8150_146C);
+    }
+
     #[test]
     fn other_records_are_noticed() {
         let stop = &fresh(Cursor::default(), frames(4, "a")).unwrap()[0];

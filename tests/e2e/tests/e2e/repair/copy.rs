@@ -71,6 +71,9 @@ fn other_choices_are_refused_until_a_ledger_is_named() {
     let refusal = cp(&[]);
     refusal.expect(2, &["another `include`", "start afresh"]);
     let earlier = refusal.stderr.split("`--set ").nth(1).unwrap().split('`').next().unwrap();
+    // Every later release has to find the ledger under this name.
+    let [place, choices] = [&*site.url("in"), "include=in/a"].map(|text| crc32fast::hash(text.as_bytes()));
+    assert_eq!(earlier, format!("ledger.name={}.cp-{place:08x}-{choices:08x}", site.topic.name));
 
     cp(&["--set", earlier]).expect(0, &["10 records delivered", "1 object done by an earlier run"]);
     site.expect_clean_delivery();
