@@ -1,8 +1,15 @@
 //! Sluicebox's ready-made graphs, and the pipeline file that describes them. Wiring, not I/O.
 //!
 //! [`Config::parse`] reads a pipeline file, and a [`Worker`] runs its pipelines until it is told to
-//! stop. A [`Job`] is the same work on a prefix or a folder, and ends. The graph from a queue is in
-//! `ingest`, and the one for each object in `copy`.
+//! stop. A [`Job`] is the same work on a prefix or a folder, and ends.
+//!
+//! | For | See |
+//! |---|---|
+//! | a queue, a polled bucket or a stream into Kafka | `ingest`, `poll`, `kinesis` |
+//! | each object | `copy`, `exactly_once` |
+//! | Kafka into files or a table | `consume`, then `archive` or `postgres` |
+//! | jobs that end | `bounded`, `restore`, `repair` |
+//! | options, and the plans made of them | `config`; `connect` for a connector's files |
 
 // Without the feature a stream's options are still read, in order to be refused.
 #![cfg_attr(not(feature = "kinesis"), allow(dead_code, unused_imports))]

@@ -6,12 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use sluicebox_record::{
-    Attempt, Backoff, Description, Fingerprint, Health, Impact, MIB, Precondition, Store, StoreError, Upload,
+    Attempt, Backoff, Description, Fingerprint, Health, Impact, MIB, Precondition, Store, StoreError,
+    Troubles, Upload,
 };
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
-use crate::{ArchiveError, Troubles};
+use crate::ArchiveError;
 
 /// Requests at once, each of which takes a descriptor.
 pub(crate) const CONNECTIONS: usize = 32;

@@ -47,7 +47,7 @@ pub enum ArchiveError {
 
 impl ArchiveError {
     /// The store's answer, if that is what this is.
-    pub fn answer(&self) -> Option<&StoreError> {
+    pub(crate) fn answer(&self) -> Option<&StoreError> {
         if let Self::Store { cause, .. } = self { Some(cause) } else { None }
     }
 }

@@ -36,5 +36,4 @@ pub use lenses::{FolderEnds, LensesIndex};
 pub use marker::{Beginning, Identity, Log};
 pub use markers::{Markers, Moved, Repair, Standing};
 pub use probe::probe;
-pub use sluicebox_record::{Trouble, Troubles};
 pub use stage::Report;

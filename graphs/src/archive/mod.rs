@@ -59,7 +59,14 @@ impl Archiver {
         let destination = destination(plan, &setting.health, setting.attended).await;
         let archive = Archive::open(destination, settings).await.map_err(RunError::Destination)?;
         let manifests = Manifests::new(plan, archive.destination(), setting)?;
-        Ok(Self { plan: plan.clone(), setting: setting.clone(), subscription, archive, predecessor, manifests })
+        Ok(Self {
+            plan: plan.clone(),
+            setting: setting.clone(),
+            subscription,
+            archive,
+            predecessor,
+            manifests,
+        })
     }
 
     /// Archives every partition up to its present end, and sets the job's total in records. A
