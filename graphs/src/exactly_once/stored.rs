@@ -94,7 +94,8 @@ pub(crate) fn in_line(work: &Work, line: ObjectOrder) -> Option<Work> {
 /// What the names of the entries of the work's object start with. Its only slash is at its end, so that it is
 /// not the start of another object's.
 pub(super) fn scope(work: &Work) -> String {
-    Order::of(work).and_then(|order| order.file).map(|file| file.replace('/', "\0") + "/").unwrap_or_default()
+    let file = work.subject.ends_with('/').then(|| Order::of(work)?.file).flatten();
+    file.map(|file| file.replace('/', "\0") + "/").unwrap_or_default()
 }
 
 impl Order {

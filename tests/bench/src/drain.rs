@@ -33,7 +33,7 @@ impl Drain {
             }
             let mut rig = warm_peers.remove(&contender).map_or_else(|| self.start(contender), Ok)?;
             rig.enqueue_while_paused(&self.backlog);
-            let sample = rig.measure(self.work, Rig::work_off_queue)?;
+            let sample = rig.measure(|rig| rig.work_off_queue().map(|()| self.work))?;
             if contender.is_on_jvm() {
                 rig.verify(&self.backlog)?;
                 rig.empty_topic()?;

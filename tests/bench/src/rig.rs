@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
-use sluicebox_harness::proxy::{Fault, HttpProxy, Rule};
+use sluicebox_harness::proxy::{Fault, HttpProxy, Rule, RuleHandle};
 use sluicebox_harness::{Ledger, Process, Queue, Scratch, Services, Topic, block_on, holds_within};
 
 use crate::archiving::watch;
@@ -30,7 +30,7 @@ pub struct Rig {
     /// Present under exactly-once.
     ledger: Option<Ledger>,
     _dead_letters: Topic,
-    _s3_proxy: Option<HttpProxy>,
+    s3_proxy: Option<(HttpProxy, RuleHandle)>,
     _dir: Scratch,
 }
 
@@ -44,9 +44,9 @@ impl Rig {
         let mut aws = services.aws.clone();
         let s3_proxy = s3_fault.map(|fault| {
             let proxy = HttpProxy::start(&aws.s3);
-            proxy.add(Rule::new(fault));
+            let rule = proxy.add(Rule::new(fault));
             aws.s3 = proxy.url();
-            proxy
+            (proxy, rule)
         });
         let job = Job {
             task,
@@ -64,7 +64,7 @@ impl Rig {
             _dead_letters: topic.dead_letter_topic(),
             queue,
             topic,
-            _s3_proxy: s3_proxy,
+            s3_proxy,
             _dir: dir,
         };
         rig.wait_until(|rig| rig.process.output().contains("pipeline started") && rig.is_settled())?;
@@ -94,15 +94,22 @@ impl Rig {
         self.wait_until(|rig| rig.queue.is_empty() && rig.is_settled())
     }
 
+    /// How many requests S3's proxy has seen, as soon as they are `count` or more.
+    pub fn requests(&mut self, count: u64) -> Result<u64> {
+        let rule = self.s3_proxy.as_ref().context("nothing counts requests")?.1.clone();
+        self.wait_until(|_| rule.hits() >= count)?;
+        Ok(rule.hits())
+    }
+
     fn is_settled(&self) -> bool {
         self.ledger.as_ref().is_none_or(|ledger| ledger.is_settled(&[&self.topic]))
     }
 
-    /// Measures the process while `run` has it do `work`.
-    pub fn measure(&mut self, work: f64, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<Sample> {
+    /// Measures the process while `run` has it work, and says how much.
+    pub fn measure(&mut self, run: impl FnOnce(&mut Self) -> Result<f64>) -> Result<Sample> {
         let stored_before = segments::sizes(&self.topic);
         let meter = Meter::start(&self.process)?;
-        run(self)?;
+        let work = run(self)?;
         let sample = meter.stop(&self.process, work)?;
         Ok(sample.with(Metric::Stored, segments::growth(&self.topic, &stored_before) as f64))
     }

@@ -1,5 +1,7 @@
 //! A broker of a test's own, to kill, restart, stall or cut off.
 
+use std::fs::File;
+
 use xtask::kafka::{Node, ProxiedListener, SHORT_LIVED};
 use xtask::process::wait_for_port;
 
@@ -32,7 +34,7 @@ impl PrivateBroker {
 
     /// A new topic, which is read back without the proxy.
     pub fn topic(&self, partitions: i32) -> Topic {
-        Kafka::new(&format!("127.0.0.1:{}", self.port)).topic(partitions).kept()
+        Kafka::new(&self.direct_address()).topic(partitions).kept()
     }
 
     /// Kills the broker, as `kill -9` does.
@@ -46,6 +48,19 @@ impl PrivateBroker {
             process.signal("TERM");
             process.wait();
         }
+    }
+
+    /// Kills the broker, and tears the last batch of a partition's log, as a loss of power may.
+    pub fn lose_last_batch(&mut self, topic: &Topic, partition: i32) {
+        self.kill();
+        let segment = self.dir.path().join(format!("data/{}-{partition}/{:020}.log", topic.name, 0));
+        let segment = File::options().write(true).open(segment).expect("open the log");
+        segment.set_len(segment.metadata().expect("size the log").len() - 1).expect("cut the log");
+    }
+
+    /// The address that passes the proxy by.
+    pub fn direct_address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
     }
 
     /// Kills the broker if it is running, and starts it on the same data and ports.

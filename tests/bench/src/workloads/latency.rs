@@ -40,9 +40,9 @@ fn run(contender: Contender, dataset: &Dataset) -> Result<Sample> {
     let mut rig = Rig::start(contender, Task::new(WORKLOAD.name, Packing::Plain), None)?;
     small::WARM_UP.run(&mut rig)?;
     let mut seconds = Vec::new();
-    let mut sample = rig.measure(dataset.objects.len() as f64, |rig| {
+    let mut sample = rig.measure(|rig| {
         seconds = latencies(rig, dataset)?.split_off(LEAD_IN as usize);
-        Ok(())
+        Ok(dataset.objects.len() as f64)
     })?;
     rig.stop_and_verify(dataset)?;
     for (metric, percent) in [(Metric::P50, 50), (Metric::P99, 99)] {

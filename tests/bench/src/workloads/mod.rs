@@ -28,6 +28,7 @@ const ALL: &[Workload] = &[
     latency::WORKLOAD,
     exactly_once::INGEST,
     exactly_once::SMALL,
+    exactly_once::BURST,
     formats::CSV,
     formats::CLOUDTRAIL,
     formats::AVRO,

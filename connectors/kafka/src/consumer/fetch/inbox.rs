@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use sluicebox_record::Consumed;
 
+use crate::consumer::native::Place;
+
 /// How long a source may leave records waiting before others get its room.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// With this many stretches left, it is time to fetch more.
@@ -17,7 +19,7 @@ const FEW: usize = 2;
 #[derive(Clone, Copy)]
 pub(crate) enum End {
     Finished,
-    /// The log does not go on from this offset.
+    /// librdkafka says that the log does not go on from this offset.
     Broken(u64),
     /// The thread that fetches has failed.
     Abandoned,
@@ -49,11 +51,13 @@ struct State {
     end: Option<End>,
     waiting: Option<Waker>,
     active: Instant,
+    last_seen: Option<Place>,
 }
 
 impl Inbox {
     pub(super) fn new(fetcher: Thread) -> Self {
-        let state = State { stretches: VecDeque::new(), end: None, waiting: None, active: Instant::now() };
+        let (stretches, end, waiting, last_seen) = Default::default();
+        let state = State { stretches, end, waiting, active: Instant::now(), last_seen };
         Self { state: Mutex::new(state), fetcher }
     }
 
@@ -75,6 +79,15 @@ impl Inbox {
         self.end(End::Finished);
         self.take_back();
         self.fetcher.unpark();
+    }
+
+    /// Where the last record that was fetched lay.
+    pub(crate) fn last_seen(&self) -> Option<Place> {
+        self.state.lock().last_seen
+    }
+
+    pub(super) fn saw(&self, place: Place) {
+        self.state.lock().last_seen = Some(place);
     }
 
     /// Adds the stretch that starts at `from`.

@@ -169,6 +169,8 @@ impl Pump {
                 self.advance(key, Vec::new(), offset);
             }
             (Some(feed), Some(RDKafkaErrorCode::AutoOffsetReset | RDKafkaErrorCode::LogTruncation)) => {
+                let reason = String::from_utf8_lossy(first.value().unwrap_or_default());
+                tracing::info!(partition = %feed.partition, offset = feed.next, %reason, "checking the log");
                 self.remove(key, End::Broken(feed.next));
             }
             (Some(feed), Some(_)) => {
@@ -212,6 +214,7 @@ impl Pump {
         let Some(feed) = self.feeds.get_mut(&key) else { return };
         let most = BatchBuilder::BYTES.min(self.memory.capacity() / 64);
         let copied = copy(self.queue.taken(), &feed.partition, feed.end, most);
+        feed.inbox.saw(self.queue.taken()[copied.count - 1].place());
         self.queue.release(copied.count);
         self.size.note(copied.count, copied.bytes);
         feed.served += copied.bytes + copied.count * size_of::<Span>();

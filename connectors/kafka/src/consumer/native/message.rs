@@ -16,6 +16,13 @@ use super::Key;
 #[repr(transparent)]
 pub(crate) struct Message(NonNull<rd_kafka_message_t>);
 
+/// A record's offset, and the epoch of the leader that wrote it. Logs that agree on one agree on all before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Place {
+    pub(crate) offset: u64,
+    epoch: i32,
+}
+
 /// How librdkafka's `rd_kafka_msg_t`, which every message is the start of, begins.
 #[repr(C)]
 struct Private {
@@ -50,6 +57,11 @@ impl Message {
     #[inline]
     pub(crate) fn offset(&self) -> u64 {
         self.get().offset.max(0) as u64
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        // SAFETY: the message is alive.
+        Place { offset: self.offset(), epoch: unsafe { rd_kafka_message_leader_epoch(self.0.as_ptr()) } }
     }
 
     #[inline]

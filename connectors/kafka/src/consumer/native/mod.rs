@@ -9,7 +9,7 @@ use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 
 pub(super) use describe::{TopicFacts, describe_topics};
 pub(super) use members::count_members;
-pub(super) use message::Message;
+pub(super) use message::{Message, Place};
 pub(super) use queue::{Key, Queue};
 
 use crate::client::SignedIn;

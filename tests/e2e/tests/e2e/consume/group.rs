@@ -12,7 +12,7 @@ use sluicebox_record::{Consumed, Health, MIB, Pool};
 use super::{Producer, topic};
 use crate::support::{leave_alone, noise};
 
-fn soon<T>(future: impl Future<Output = T>) -> T {
+pub(super) fn soon<T>(future: impl Future<Output = T>) -> T {
     block_on(async { tokio::time::timeout(PATIENCE, future).await }).expect("it happens in time")
 }
 
@@ -21,7 +21,7 @@ fn cluster(properties: &[(&str, &str)]) -> Cluster {
     Cluster::new(&Services::from_env().kafka.brokers, properties).unwrap()
 }
 
-fn named(topic: &Topic) -> Topics {
+pub(super) fn named(topic: &Topic) -> Topics {
     Topics::Named(vec![topic.name.clone()])
 }
 
@@ -30,11 +30,11 @@ fn open(topics: Topics, group: &str, properties: &[(&str, &str)]) -> Consumer {
     soon(Consumer::open(&cluster(properties), options, &Pool::new(4 * MIB), &Health::new("test"))).unwrap()
 }
 
-fn next<T: Send + 'static>(stream: &mut ElementStream<T>) -> T {
+pub(super) fn next<T: Send + 'static>(stream: &mut ElementStream<T>) -> T {
     soon(stream.next()).expect("the stream goes on").unwrap()
 }
 
-fn offsets(consumed: &Consumed) -> impl Iterator<Item = u64> {
+pub(super) fn offsets(consumed: &Consumed) -> impl Iterator<Item = u64> {
     let batches = consumed.records.iter().map(|batch| batch.as_ref().unwrap());
     batches.flat_map(|batch| (0..batch.len()).map(|index| batch.position(index).offset))
 }

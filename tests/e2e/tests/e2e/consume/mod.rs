@@ -3,6 +3,7 @@
 mod decoding;
 mod group;
 mod printing;
+mod truncation;
 
 use std::process::Command;
 

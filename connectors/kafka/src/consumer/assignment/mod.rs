@@ -1,7 +1,8 @@
 //! One partition, for as long as it is ours.
 
+mod reading;
+
 use std::fmt;
-use std::future::poll_fn;
 use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
@@ -13,11 +14,11 @@ use sluicebox_engine::Source;
 use sluicebox_record::{Consumed, TopicPartition};
 
 use super::Shared;
-use super::fetch::{End, Inbox};
 use super::lookup::{Life, Lookup};
 use super::tenure::{Hold, Revocation};
 use crate::admin::Answer;
 use crate::{ConsumeError, Start};
+use reading::Reading;
 
 /// A partition that is ours. It is handed back when all clones, and their sources, have been dropped.
 /// Calls that ask the cluster wait for as long as it is out of reach.
@@ -121,9 +122,9 @@ impl Assignment {
     ) -> impl Stream<Item = Result<Consumed, ConsumeError>> + use<> {
         self.0.hold.0.reach.read_to(offset);
         let is_wanted = self.revocation().is_none() && end != Some(offset);
-        let inbox = is_wanted.then(|| self.0.shared.fetcher.fetch(self.partition().clone(), offset, end));
-        stream::try_unfold(inbox.map(|inbox| Reading { assignment: self.clone(), inbox }), async |reading| {
-            let Some(reading) = reading else { return Ok(None) };
+        let reading = is_wanted.then(|| Reading::start(self.clone(), offset, end));
+        stream::try_unfold(reading, async |reading| {
+            let Some(mut reading) = reading else { return Ok(None) };
             Ok(reading.next().await?.map(|consumed| (consumed, Some(reading))))
         })
     }
@@ -197,57 +198,10 @@ impl Assignment {
         let _ = self.0.life.over.subscribe().wait_for(|&over| over).await;
         ConsumeError::Deleted(self.partition().clone())
     }
-
-    /// Finds out why the log does not go on from `offset`.
-    async fn explain(&self, offset: u64) -> ConsumeError {
-        let partition = self.partition().clone();
-        match self.ask(super::describe).await {
-            Err(deleted) => deleted,
-            Ok((life, _)) if life.id != self.topic_id() => ConsumeError::Deleted(partition),
-            Ok((_, log)) if (log.start..=log.end).contains(&offset) => {
-                ConsumeError::Truncated { partition, offset }
-            }
-            Ok((_, log)) => ConsumeError::OutsideLog { partition, offset, log },
-        }
-    }
 }
 
 impl fmt::Debug for Assignment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Assignment").field(self.partition()).finish()
-    }
-}
-
-/// One run of a source.
-struct Reading {
-    assignment: Assignment,
-    inbox: Arc<Inbox>,
-}
-
-impl Reading {
-    async fn next(&self) -> Result<Option<Consumed>, ConsumeError> {
-        let fetched = async {
-            match poll_fn(|task| self.inbox.poll(task)).await {
-                Ok(consumed) => {
-                    self.assignment.0.hold.0.reach.read_to(consumed.next_offset);
-                    Ok(Some(consumed))
-                }
-                Err(End::Finished) => Ok(None),
-                Err(End::Broken(offset)) => Err(self.assignment.explain(offset).await),
-                Err(End::Abandoned) => Err(ConsumeError::Internal(self.assignment.partition().clone())),
-            }
-        };
-        tokio::select! {
-            biased;
-            _ = self.assignment.revoked() => Ok(None),
-            error = self.assignment.deleted() => Err(error),
-            fetched = fetched => fetched,
-        }
-    }
-}
-
-impl Drop for Reading {
-    fn drop(&mut self) {
-        self.inbox.close();
     }
 }
