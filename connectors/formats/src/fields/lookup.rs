@@ -5,6 +5,7 @@ use sluicebox_record::{Label, ObjectId, RecordBatch};
 use super::Fault;
 use super::field::{Field, Source};
 use super::value::Value;
+use crate::json::compact_object::{self, Member};
 use crate::json::cursor::{Cursor, Kind, SyntaxError};
 use crate::json::path::Segment;
 use crate::json::write;
@@ -149,6 +150,9 @@ impl<'a> Row<'a> {
             self.search(&lookup.in_key, key, false);
         }
         let looks_inside = !lookup.in_value.children.is_empty() && !record.is_tombstone();
+        if looks_inside && to_end && self.search_compact(&lookup.in_value, record.bytes) {
+            return true;
+        }
         looks_inside && self.search(&lookup.in_value, record.bytes, to_end) && to_end
     }
 
@@ -205,6 +209,27 @@ impl<'a> Row<'a> {
             }
         });
         checked.inspect_err(|&error| self.spoil(root, error)).is_ok()
+    }
+
+    /// A quicker [`search`](Self::search) to the end, which has to follow if this gives up.
+    #[inline(never)]
+    fn search_compact(&mut self, root: &Node, json: &'a [u8]) -> bool {
+        let checked = compact_object::check(json, |Member { name, rest, text }| {
+            let is_named = |step: &Segment| matches!(step, Segment::Name(it) if it.as_bytes() == name);
+            let Some((_, child)) = root.children.iter().find(|(step, _)| is_named(step)) else { return };
+            match (std::mem::replace(&mut self.seen[child.id], true), text) {
+                (true, _) => {}
+                (false, Some(text)) => {
+                    let found = Slot::InPlace(Value { kind: Kind::String, text });
+                    child.slots.iter().for_each(|&slot| self.slots[slot] = found);
+                }
+                (false, None) => _ = self.visit(child, &mut Cursor::new(rest), true),
+            }
+        });
+        if checked.is_none() {
+            self.seen.fill(false);
+        }
+        checked.is_some()
     }
 
     fn spoil(&mut self, node: &Node, error: SyntaxError) {

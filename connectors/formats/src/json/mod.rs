@@ -1,6 +1,7 @@
 //! JSON: reading streams of it, walking one value, and writing it.
 
 mod cloudwatch;
+pub(crate) mod compact_object;
 pub(crate) mod cursor;
 mod layout;
 mod output;

@@ -8,7 +8,7 @@ use crate::avro::binary::put_bytes;
 use crate::fields::Fault;
 use crate::fields::lookup::Record;
 use crate::json::cursor::{Cursor, Problem};
-use crate::json::{compact, write};
+use crate::json::{compact, compact_object, write};
 use crate::{Decode, wire};
 
 const BYTES_SCHEMA: &str =
@@ -81,7 +81,8 @@ impl Values {
                     continue;
                 }
             };
-            let (value, is_json) = (record.bytes, sorter.is_json(record.index));
+            let value = record.bytes;
+            let is_json = sorter.is_json(record.index) || (self.checks_json() && is_compact_object(value));
             let original = batch.original().map(|original| original.record(record.index));
             sorter.push(record, kind, |row| {
                 match (self.form, original.and_then(|it| it.get(wire::PREFIX..)), &mut encoder) {
@@ -138,6 +139,11 @@ fn json_line(
     }
     row.push(b'\n');
     Ok(())
+}
+
+#[inline(never)]
+fn is_compact_object(value: &[u8]) -> bool {
+    compact_object::check(value, |_| {}).is_some()
 }
 
 /// One pass with no branches, which shows that most values are UTF-8 and have no line break.

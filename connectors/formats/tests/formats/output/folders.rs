@@ -159,3 +159,23 @@ fn a_value_is_checked_to_its_end_after_its_folder_is_known() {
     assert_eq!(rows.groups[0].rows, [values[0], one_line, values[2], b""].join(&b'\n'));
     assert_eq!(causes(&rows), [Cause::InvalidEncoding, Cause::Malformed]);
 }
+
+#[test]
+fn the_folder_does_not_depend_on_how_a_long_value_is_spaced() {
+    let long = format!(r#""long":"{}""#, "x".repeat(70));
+    for (members, expected) in [
+        (r#""a":"one","b":{"c":[2]},"a":"two""#, Ok("one/2/".into())),
+        (r#""b":"c","a":"\u006Fne""#, Ok(format!("one/%5F{}/", &NONE[1..]))),
+        (r#""a":1.50, "b": {"c":[true]},"\u0061":2"#, Ok("1.50/true/".into())),
+        (r#""\u0061":1,"a":2,"b":{"c":["3"]}"#, Ok("1/3/".into())),
+        (r#""a":1,"b":{"c":[2]},"d":01"#, Err(Cause::Malformed)),
+    ] {
+        for json in [
+            format!("{{{long},{members}}}"),
+            format!("{{{members},{long}}}"),
+            format!("{{ {members},{long}}}"),
+        ] {
+            assert_eq!(folder(bare(&["value.a", "value.b.c[0]"]), &json), expected, "{json}");
+        }
+    }
+}
