@@ -7,12 +7,11 @@ use std::ops::RangeInclusive;
 use sirocco::Format;
 use sirocco::deflate::{self, Flush, Level};
 use sluicebox_record::MIB;
+use zstd::zstd_safe::CParameter;
 
 use super::{OutputCodec, OutputFormat, OutputSettings};
 use crate::InvalidSetting;
 
-const GZIP_HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 0xFF];
-const LAST_DEFLATE_BLOCK: [u8; 2] = [3, 0];
 /// The most that a thread keeps for its next block.
 const KEPT_BUFFER: usize = 2 * MIB;
 
@@ -22,6 +21,7 @@ pub(super) struct Packer {
     pub(super) codec: OutputCodec,
     pub(super) level: i32,
     piece: Piece,
+    is_near: bool,
 }
 
 /// What a block becomes.
@@ -59,7 +59,12 @@ impl Packer {
             (levels, _) => Ok(levels.map_or(0, |(default, _)| default)),
         };
         let wrong = |has| InvalidSetting(format!("`{}` has {has}; change `compression_level`", name(codec)));
-        Ok(Self { codec, level: level.map_err(wrong)?, piece })
+        Ok(Self { codec, level: level.map_err(wrong)?, piece, is_near: false })
+    }
+
+    /// One that looks only for near matches, in a table that fits the processor's first cache.
+    pub(super) fn near(self) -> Option<Self> {
+        ((self.codec, self.level) == (OutputCodec::Zstd, 1)).then_some(Self { is_near: true, ..self })
     }
 
     /// The extension and media type of a file that it compresses as a whole.
@@ -128,7 +133,7 @@ struct Context {
 
 impl Context {
     fn pack<'a>(&'a mut self, packer: Packer, block: &'a [u8]) -> io::Result<&'a [u8]> {
-        let (Packer { codec, level, piece }, buffer) = (packer, &mut self.buffer);
+        let (Packer { codec, level, piece, is_near }, buffer) = (packer, &mut self.buffer);
         let length = match codec {
             OutputCodec::None => return Ok(block),
             OutputCodec::Gzip | OutputCodec::Deflate => {
@@ -148,6 +153,9 @@ impl Context {
             OutputCodec::Zstd => {
                 let compressor = self.zstd.get_or_insert_default();
                 compressor.set_compression_level(level)?;
+                // Zero leaves the choice to the level.
+                compressor.set_parameter(CParameter::HashLog(if is_near { 11 } else { 0 }))?;
+                compressor.set_parameter(CParameter::WindowLog(if is_near { 17 } else { 0 }))?;
                 compressor.include_checksum(piece != Piece::ParquetPage)?;
                 compressor
                     .compress_to_buffer(block, room(buffer, zstd::zstd_safe::compress_bound(block.len())))?
@@ -207,39 +215,6 @@ fn member(codec: OutputCodec, level: u32, block: &[u8], output: &mut Vec<u8>) ->
             use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
             let frame = FrameInfo::new().block_size(BlockSize::Max256KB).content_checksum(true);
             Ok(fed(FrameEncoder::with_frame_info(frame, output), block)?.finish().map(drop)?)
-        }
-    }
-}
-
-/// A file that is compressed as a whole. Gzip's blocks make one member, as some readers stop after that.
-#[derive(Clone, Debug)]
-pub(super) struct Stream {
-    packer: Packer,
-    /// The checksum and length so far, once there is a gzip header.
-    gzip: Option<(crc32fast::Hasher, u32)>,
-}
-
-impl Stream {
-    pub(super) fn new(packer: Packer) -> Self {
-        Self { packer, gzip: None }
-    }
-
-    pub(super) fn write(&mut self, block: &[u8], output: &mut Vec<u8>) {
-        if self.packer.codec == OutputCodec::Gzip {
-            let (checksum, length) = self.gzip.get_or_insert_with(|| {
-                output.extend(GZIP_HEADER);
-                Default::default()
-            });
-            checksum.update(block);
-            *length = length.wrapping_add(block.len() as u32);
-        }
-        self.packer.pack(block, |packed| output.extend_from_slice(packed));
-    }
-
-    pub(super) fn finish(self, output: &mut Vec<u8>) {
-        if let Some((checksum, length)) = self.gzip {
-            output.extend(LAST_DEFLATE_BLOCK);
-            output.extend([checksum.finalize(), length].map(u32::to_le_bytes).as_flattened());
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::codec::{Packer, Stream};
+use super::codec::Packer;
+use super::stream::Stream;
 use super::table::{Table, TooNarrow, lines};
 use crate::avro::binary::{bytes, long};
 use crate::fields::number::Decimal;

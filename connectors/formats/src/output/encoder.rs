@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::OutputFormat;
 use super::avro::AvroFile;
-use super::codec::Stream;
 use super::csv::{CsvFile, Dialect};
 use super::kind::{Kind, RowForm};
 use super::parquet::ParquetFile;
+use super::stream::Stream;
 use super::table::{Table, TooNarrow};
 
 /// Writes one file. Between calls it holds little, so that thousands may be open.

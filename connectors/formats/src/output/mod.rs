@@ -13,6 +13,7 @@ mod kind;
 mod parquet;
 mod settings;
 mod sorter;
+mod stream;
 mod table;
 mod template;
 mod term;

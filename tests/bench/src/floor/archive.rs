@@ -92,7 +92,12 @@ impl Packer {
     fn new(codec: Codec) -> Result<Self> {
         let level = codec.level();
         let encoder = match codec {
-            Codec::Zstd => Encoder::Zstd(zstd::bulk::Compressor::new(level.into())?),
+            Codec::Zstd => {
+                let mut zstd = zstd::bulk::Compressor::new(level.into())?;
+                // The small table that Sluicebox finds to suit these records.
+                zstd.set_parameter(zstd::zstd_safe::CParameter::HashLog(11))?;
+                Encoder::Zstd(zstd)
+            }
             Codec::Gzip => Encoder::Gzip(deflate::Encoder::new(Format::Gzip, Level::new(level)).into()),
         };
         Ok(Self { encoder, room: vec![0; 2 * CHUNK_SIZE], stored: 0 })

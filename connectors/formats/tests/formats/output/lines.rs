@@ -64,6 +64,36 @@ fn every_codec_reads_back_across_blocks() {
 }
 
 #[test]
+fn zstd_gives_up_far_matches_only_while_that_makes_no_block_larger() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut lines = |count| {
+        let line = |_| {
+            let (id, user) = (random.u128(..), random.u64(..));
+            format!("{{\"id\":\"{id:032x}\",\"message\":\"request completed\",\"user\":\"{user:016x}\"}}\n")
+        };
+        String::from_iter((0..count).map(line))
+    };
+    let ids = [(); 3].map(|()| lines(8000));
+    let far_repeats = lines(2000).repeat(4);
+    let zstd = OutputSettings { codec: Some(OutputCodec::Zstd), ..OutputSettings::default() };
+    let kind = rows(zstd, &["1"]).groups.remove(0).kind;
+    let against_usual = |blocks: [&String; 3]| {
+        let (mut encoder, mut file, mut start) = (kind.encoder(), Vec::new(), 0);
+        for block in blocks {
+            start = file.len();
+            assert!(encoder.block(block.as_bytes(), 8000, &mut file));
+        }
+        assert!(
+            zstd::decode_all(&file[..]).unwrap() == String::from_iter(blocks.map(String::as_str)).as_bytes()
+        );
+        let checksum = 4;
+        (file.len() - start - checksum).cmp(&zstd::bulk::compress(blocks[2].as_bytes(), 1).unwrap().len())
+    };
+    assert!(against_usual(ids.each_ref()).is_lt());
+    assert!(against_usual([&far_repeats; 3]).is_eq());
+}
+
+#[test]
 fn gzip_is_one_member_however_many_blocks_it_has() {
     let rows =
         rows(OutputSettings { codec: Some(OutputCodec::Gzip), ..Default::default() }, &["1", "2", "3"]);
