@@ -168,8 +168,10 @@ impl Body {
     /// Takes the first `count` bytes or fewer, with the charge for those that were in memory.
     pub(crate) fn take(&mut self, count: usize) -> Result<(Vec<Bytes>, Charge), ArchiveError> {
         let (from_disk, mut chunks) = (count.min(self.on_disk()), Vec::new());
-        if let Some(spilled) = self.overflow.0.as_mut().filter(|_| from_disk > 0) {
-            chunks.push(spilled.take(from_disk)?.into());
+        if let Some(spilled) = &mut self.overflow.0 {
+            for start in (0..from_disk).step_by(PIECE) {
+                chunks.push(spilled.take(PIECE.min(from_disk - start))?.into());
+            }
         }
         let from_memory = (count - from_disk).min(self.charge.bytes);
         let mut rest = from_memory;

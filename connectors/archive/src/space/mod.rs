@@ -41,6 +41,8 @@ pub(crate) struct Space {
     scratch: Arc<Scratch>,
     /// Buffers that large blocks have been gathered in.
     spares: Mutex<Vec<Vec<u8>>>,
+    /// What they take of `used`, also while they are lent. The tenants share the rest of the capacity.
+    spare_bytes: AtomicUsize,
 }
 
 impl Space {
@@ -53,15 +55,28 @@ impl Space {
             changed,
             scratch: Arc::new(scratch),
             spares: Mutex::default(),
+            spare_bytes: 0.into(),
         })
     }
 
     pub(crate) fn tenant(self: &Arc<Self>) -> Arc<Tenant> {
         self.tenants.fetch_add(1, Relaxed);
+        self.announce_shares();
+        Arc::new(Tenant { space: self.clone(), used: 0.into() })
+    }
+
+    fn announce_shares(&self) {
         if self.level(self.used.load(Relaxed)) > Level::Roomy {
             self.changed.send_replace(());
         }
-        Arc::new(Tenant { space: self.clone(), used: 0.into() })
+    }
+
+    /// Wrapping makes one addition serve both directions.
+    fn add(&self, change: usize) {
+        let before = self.used.fetch_add(change, Relaxed);
+        if self.level(before) != self.level(before.wrapping_add(change)) {
+            self.changed.send_replace(());
+        }
     }
 
     /// Lends `length` bytes of any content, which the caller has reserved in the workspace.
@@ -69,12 +84,18 @@ impl Space {
         if !(PIECE..=self.capacity / 12).contains(&length) {
             return fill(&mut vec![0; length]);
         }
-        let spare = self.spares.lock().pop().filter(|spare| spare.len() >= length);
-        let mut buffer = spare.unwrap_or_else(|| vec![0; length]);
+        let spare = self.spares.lock().pop().unwrap_or_default();
+        let charged = spare.len();
+        let mut buffer = Some(spare).filter(|_| charged >= length).unwrap_or_else(|| vec![0; length]);
         let outcome = fill(&mut buffer[..length]);
         let mut spares = self.spares.lock();
-        if spares.len() < MOST_SPARES {
-            spares.push(buffer);
+        let kept = Some(buffer).filter(|_| spares.len() < MOST_SPARES);
+        let change = kept.as_ref().map_or(0, Vec::len).wrapping_sub(charged);
+        spares.extend(kept);
+        if change != 0 {
+            self.spare_bytes.fetch_add(change, Relaxed);
+            self.add(change);
+            self.announce_shares();
         }
         outcome
     }
@@ -111,7 +132,8 @@ impl Tenant {
     }
 
     pub(crate) fn share(&self) -> usize {
-        self.space.capacity / self.space.tenants.load(Relaxed).max(1)
+        let Space { capacity, spare_bytes, tenants, .. } = &*self.space;
+        capacity.saturating_sub(spare_bytes.load(Relaxed)) / tenants.load(Relaxed).max(1)
     }
 
     /// How many bytes it should spill now.
@@ -144,16 +166,10 @@ pub(crate) struct Charge {
 
 impl Charge {
     pub(crate) fn set(&mut self, bytes: usize) {
-        // Wrapping makes one addition serve both directions.
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
-        if change == 0 {
-            return;
-        }
-        let space = &self.tenant.space;
-        self.tenant.used.fetch_add(change, Relaxed);
-        let before = space.used.fetch_add(change, Relaxed);
-        if space.level(before) != space.level(before.wrapping_add(change)) {
-            space.changed.send_replace(());
+        if change != 0 {
+            self.tenant.used.fetch_add(change, Relaxed);
+            self.tenant.space.add(change);
         }
     }
 }
@@ -161,5 +177,23 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         self.set(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sluicebox_record::Health;
+
+    use super::*;
+
+    #[test]
+    fn spares_are_charged_and_a_tenant_makes_room_for_them() {
+        let space = Space::new(48 * MIB, Scratch::new(std::env::temp_dir(), 0, &Health::new("test")));
+        let tenant = space.tenant();
+        let _held = tenant.charge(43 * MIB);
+        space.lend(MIB, |_| space.lend(2 * MIB, |_| space.lend(3 * MIB, |_| {})));
+        assert_eq!((space.used.load(Relaxed), tenant.must_leave()), (48 * MIB, false));
+        space.lend(4 * MIB, |_| {});
+        assert_eq!((space.used.load(Relaxed), tenant.must_leave()), (50 * MIB, true));
     }
 }
