@@ -30,7 +30,9 @@ impl Store {
     /// Names and many values repeat from record to record, so the last record's place is tried first.
     #[inline]
     fn put(&mut self, bytes: &[u8], last: Place) -> Range<u32> {
-        if let Some(same) = last.filter(|last| self.get(last) == bytes) {
+        // Comparing all of what was just written stalls the processor, and one byte tells most apart.
+        let is_same = |known: &[u8]| known.last() == bytes.last() && known == bytes;
+        if let Some(same) = last.filter(|last| is_same(self.get(last))) {
             return same;
         }
         let start = self.buffer.len() as u32;
