@@ -7,12 +7,12 @@ use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::error::{Result, message};
+use crate::error::{Result, is_of_policy, message};
 use crate::names::Place;
-use crate::order;
 use crate::rows::{DELETE, Rows};
 use crate::statements::{Statements, TextArray};
 use crate::table::Table;
+use crate::{PostgresError, order, rules};
 
 /// Bounds the nulls that rows with few fields need in a wide table.
 const MOST_CELLS: usize = 1 << 18;
@@ -25,6 +25,8 @@ pub(crate) struct Apply<'a> {
     pub(crate) table: &'a Table,
     pub(crate) rows: &'a Rows<'a>,
     pub(crate) null_missing: bool,
+    /// Whether every change has to reach the table, and in its place.
+    pub(crate) in_order: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +40,11 @@ impl Apply<'_> {
     /// Writes all rows at once. What fails is undone and split, in order, until the rows at fault stand alone.
     pub(crate) async fn all(&self) -> Result<Applied> {
         let (mut applied, mut left) = (Applied::default(), vec![Vec::from_iter(0..self.rows.rows.len())]);
-        let mut is_screened = false;
+        let (mut is_screened, mut has_policies) = (false, false);
+        // Without a policy, a delete finds no row and reports nothing.
+        if self.table.has_row_security && self.rows.rows.iter().any(|row| row.shape == DELETE) {
+            self.require_policies(&["SELECT", "DELETE"]).await?;
+        }
         self.client.batch_execute("SAVEPOINT part").await?;
         while let Some(part) = left.pop() {
             let error = match self.part(&part).await {
@@ -53,6 +59,9 @@ impl Apply<'_> {
             };
             let Some(refusal) = error.refusal() else { return Err(error) };
             self.client.batch_execute("ROLLBACK TO part").await?;
+            if is_of_policy(refusal) && !std::mem::replace(&mut has_policies, true) {
+                self.require_policies(self.table.commands()).await?;
+            }
             match part[..] {
                 [index] => applied.refused.push(self.refuse(index, message(refusal))),
                 _ if part.len() <= FEW => left.extend(part.iter().rev().map(|&index| vec![index])),
@@ -69,6 +78,11 @@ impl Apply<'_> {
             }
         }
         Ok(applied)
+    }
+
+    async fn require_policies(&self, commands: &[&str]) -> Result<()> {
+        let missing = rules::missing_policy(self.client, self.place, commands).await?;
+        missing.map_or(Ok(()), |remedy| Err(PostgresError::NotAllowed(remedy)))
     }
 
     fn refuse(&self, index: usize, message: String) -> Rejection {
@@ -109,14 +123,10 @@ impl Apply<'_> {
 
     async fn part(&self, part: &[usize]) -> Result<u64> {
         let mut stale = 0;
-        // A delete that went first would take along the rows that were moved from under it.
-        let is_delete = |index: usize| self.rows.rows[index].shape == DELETE;
-        for run in part.chunk_by(|&one, &next| !self.table.cascades || is_delete(one) == is_delete(next)) {
-            for group in self.groups(run.to_vec()).await? {
-                let columns = self.columns_of(&group);
-                for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
-                    stale += self.write(indexes, &columns).await?;
-                }
+        for group in self.groups(part.to_vec()).await? {
+            let columns = self.columns_of(&group);
+            for indexes in group.chunks(MOST_CELLS / columns.len().max(1)) {
+                stale += self.write(indexes, &columns).await?;
             }
         }
         Ok(stale)
@@ -125,7 +135,12 @@ impl Apply<'_> {
     /// The rows of each statement, in the order in which they have to run.
     async fn groups(&self, indexes: Vec<usize>) -> Result<Vec<Vec<usize>>> {
         let shape = |index: usize| self.rows.rows[index].shape;
-        if indexes.iter().all(|&index| shape(index) == shape(indexes[0])) {
+        if self.in_order && self.table.key.is_empty() {
+            return Ok(indexes.chunk_by(|&one, &next| shape(one) == shape(next)).map(Vec::from).collect());
+        }
+        if indexes.iter().all(|&index| shape(index) == shape(indexes[0]))
+            && (!self.in_order || indexes.len() == 1)
+        {
             return Ok(vec![indexes]);
         }
         if self.table.key.is_empty() {
@@ -140,7 +155,10 @@ impl Apply<'_> {
             .await?
             .map_or(Ok(Vec::new()), |row| row.try_get(0))?;
         let changes = Vec::from_iter(keys.into_iter().zip(indexes.iter().map(|&index| shape(index))));
-        let groups = order::statements(&changes, self.table.version.is_some());
+        let groups = match self.in_order {
+            true => order::runs(&changes),
+            false => order::statements(&changes, self.table.version.is_some()),
+        };
         Ok(groups
             .into_iter()
             .map(|group| group.into_iter().map(|position| indexes[position]).collect())
@@ -170,7 +188,13 @@ impl Apply<'_> {
     }
 
     fn statements<'a>(&'a self, indexes: &[usize], columns: &'a [usize]) -> Statements<'a> {
-        Statements { table: self.table, place: self.place, columns, rows: indexes.len() }
+        Statements {
+            table: self.table,
+            place: self.place,
+            columns,
+            rows: indexes.len(),
+            in_order: self.in_order,
+        }
     }
 
     async fn query(

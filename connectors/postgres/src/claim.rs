@@ -12,7 +12,7 @@ use crate::database::Shared;
 use crate::error::Result;
 use crate::rows::{DELETE, Rows};
 use crate::table::Table;
-use crate::{Database, Log, PostgresError, columns, letters};
+use crate::{Database, Log, PostgresError, columns, letters, rules};
 
 /// What a record takes beyond its bytes.
 const RECORD_OVERHEAD: usize = 64;
@@ -136,7 +136,15 @@ impl Held {
         if !offset.advance(self.writer, from, batch.next_offset).await? {
             return Ok(());
         }
-        let apply = Apply { client, place, table: &table, rows: &rows, null_missing: settings.null_missing };
+        let in_order = table.has_ties && rules::feels_order(client, place).await?;
+        let apply = Apply {
+            client,
+            place,
+            table: &table,
+            rows: &rows,
+            null_missing: settings.null_missing,
+            in_order,
+        };
         let Applied { stale, refused } =
             if table.exists && !rows.rows.is_empty() { apply.all().await? } else { Applied::default() };
         let delivered = (rows.rows.len() - refused.len()) as u64 - stale;

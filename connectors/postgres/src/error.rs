@@ -71,6 +71,7 @@ impl PostgresError {
         self.of_server().filter(|error| match error.code().code() {
             // Types such as tsvector and geometry report bad input so. A bad statement or trigger has a place.
             "42601" | "XX000" => error.position().is_none() && error.where_().is_none(),
+            "42501" => is_of_policy(error),
             // A sequence has run out, which no row can help.
             "2200H" => false,
             code => !NOT_ABOUT_DATA.iter().chain(&["42", "HV", "XX"]).any(|class| code.starts_with(class)),
@@ -103,6 +104,11 @@ impl PostgresError {
             }
         }
     }
+}
+
+/// Row-level security shares its code with a missing privilege, and messages are translated.
+pub(crate) fn is_of_policy(error: &DbError) -> bool {
+    *error.code() == SqlState::INSUFFICIENT_PRIVILEGE && error.routine() == Some("ExecWithCheckOptions")
 }
 
 /// The server's message and code, without the detail that repeats a whole row.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::names::{Place, quoted};
 use crate::table::{self, Table};
 use crate::tls::Verify;
-use crate::{PostgresError, Remedy, Settings, TableName, letters, offsets};
+use crate::{PostgresError, Remedy, Settings, TableName, letters, offsets, rules};
 
 const OLDEST_SERVER: i32 = 120_000;
 
@@ -34,7 +34,7 @@ pub(crate) async fn inspect_with(client: &Client, settings: &Settings) -> Result
     check_server(client).await?;
     let place = locate(client, &settings.table).await?;
     let table = Table::describe(client, &place, settings).await?;
-    let needed = if table.key.is_empty() { &["INSERT"][..] } else { &["SELECT", "INSERT", "UPDATE"] };
+    let needed = table.commands();
     let offsets = (place.beside(offsets::TABLE), &["SELECT", "INSERT", "UPDATE"][..]);
     for (place, privileges) in [(place.clone(), needed), offsets, (place.beside(letters::TABLE), &["INSERT"])]
     {
@@ -46,6 +46,10 @@ pub(crate) async fn inspect_with(client: &Client, settings: &Settings) -> Result
     if table.exists && !table.key.is_empty() {
         check_key(client, &place, &table).await?;
         warnings.extend(lacking(client, &place, &["DELETE"]).await?);
+    }
+    if table.has_row_security {
+        let deletes = if table.key.is_empty() { &[][..] } else { &["DELETE"] };
+        warnings.extend(rules::missing_policy(client, &place, &[needed, deletes].concat()).await?);
     }
     if !table.exists && has_offsets(client, &place, &settings.group).await? {
         let problem =

@@ -15,6 +15,7 @@ mod names;
 mod offsets;
 mod order;
 mod rows;
+mod rules;
 mod server;
 mod statements;
 mod table;

@@ -28,6 +28,22 @@ pub(crate) fn statements(changes: &[Change], by_version: bool) -> Vec<Vec<usize>
     groups.into_values().collect()
 }
 
+/// The same with every change in its place. A statement cannot write a row twice.
+pub(crate) fn runs(changes: &[Change]) -> Vec<Vec<usize>> {
+    let (mut runs, mut keys) = (Vec::<Vec<usize>>::new(), HashSet::new());
+    for (position, &(key, shape)) in changes.iter().enumerate() {
+        match runs.last_mut() {
+            Some(run) if changes[run[0]].1 == shape && !keys.contains(&key) => run.push(position),
+            _ => {
+                keys.clear();
+                runs.push(vec![position]);
+            }
+        }
+        keys.insert(key);
+    }
+    runs
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,6 +15,8 @@ pub(crate) struct Statements<'a> {
     pub(crate) place: &'a Place,
     pub(crate) columns: &'a [usize],
     pub(crate) rows: usize,
+    /// Whether the rows are written in their order. No two then have one key.
+    pub(crate) in_order: bool,
 }
 
 impl Statements<'_> {
@@ -26,6 +28,9 @@ impl Statements<'_> {
     pub(crate) fn upsert(&self, null_missing: bool) -> String {
         let (key, values) = (list(&self.table.key, input_name), list(self.columns, input_name));
         let (target, input, conflict) = (self.target(), self.input(), self.on_conflict(null_missing));
+        if self.in_order {
+            return format!("{target} SELECT {values} FROM {input} ORDER BY n {conflict}");
+        }
         format!("{target} SELECT DISTINCT ON ({key}) {values} FROM {input} ORDER BY {key}, n DESC {conflict}")
     }
 
@@ -35,12 +40,13 @@ impl Statements<'_> {
         let (target, input, conflict) = (self.target(), self.input(), self.on_conflict(null_missing));
         let (place, same_key, name) = (self.place, self.same_key(), self.name(version));
         let declared = &self.table.columns[version].declared;
+        let order = if self.in_order { "ORDER BY n" } else { "" };
         format!(
             "WITH ranked AS (
                 SELECT *, row_number() OVER newest AS rank, min(n) OVER newest < n AS is_late FROM {input}
                 WINDOW newest AS (PARTITION BY {key} ORDER BY c{version} DESC, n DESC ROWS UNBOUNDED PRECEDING)
             ), written AS (
-                {target} SELECT {values} FROM ranked WHERE rank = 1 {conflict}
+                {target} SELECT {values} FROM ranked WHERE rank = 1 {order} {conflict}
                 WHERE stored.{name} IS NULL OR stored.{name} <= excluded.{name}
             )
             SELECT count(*) FROM ranked input

@@ -21,11 +21,11 @@ const COLUMNS: &str = "
     SELECT attname::text, format_type(base.oid, -1), format_type(atttypid, atttypmod),
         base.typcategory = 'A', CASE base.typcategory WHEN 'A' THEN base.typelem ELSE base.oid END,
         atthasdef OR attidentity <> '' OR own.typdefault IS NOT NULL, attgenerated <> '', attidentity = 'a',
-        EXISTS (SELECT FROM pg_constraint
-            WHERE conrelid = to_regclass($1) AND confrelid = conrelid AND confdeltype IN ('c', 'n', 'd'))
+        relhastriggers OR relhassubclass, relrowsecurity
     FROM typed JOIN pg_type base ON base.oid = type AND base.typtype <> 'd'
     JOIN pg_attribute a ON attrelid = to_regclass($1) AND a.attnum = typed.attnum
     JOIN pg_type own ON own.oid = atttypid
+    JOIN pg_class ON pg_class.oid = attrelid
     ORDER BY a.attnum";
 
 #[derive(Default)]
@@ -48,8 +48,9 @@ pub(crate) struct Table {
     /// Where the columns of `primary_key` and `newer_by` are.
     pub(crate) key: Vec<usize>,
     pub(crate) version: Option<usize>,
-    /// Whether a foreign key to itself lets a delete change other rows.
-    pub(crate) cascades: bool,
+    /// Whether it may have triggers, foreign keys or partitions.
+    pub(crate) has_ties: bool,
+    pub(crate) has_row_security: bool,
     exact: HashMap<String, usize>,
     /// Nothing for a name that several columns share.
     lower_case: HashMap<String, Option<usize>>,
@@ -87,7 +88,8 @@ impl Table {
             }
             _ => rows,
         };
-        let cascades = rows.first().map_or(Ok(false), |row| row.try_get(8))?;
+        let flag = |index: usize| rows.first().map_or(Ok(false), |row| row.try_get(index));
+        let (has_ties, has_row_security) = (flag(8)?, flag(9)?);
         let mut columns = rows.iter().map(Column::read).collect::<Result<Vec<_>>>()?;
         if !exists {
             if !settings.create_table {
@@ -97,7 +99,7 @@ impl Table {
             let named = settings.primary_key.iter().chain(&settings.newer_by);
             columns.extend(named.map(|name| Column { name: shortened(name).into(), ..Column::default() }));
         }
-        Self { cascades, ..Self::new(exists, columns) }.with_roles(place, settings)
+        Self { has_ties, has_row_security, ..Self::new(exists, columns) }.with_roles(place, settings)
     }
 
     fn new(exists: bool, columns: Vec<Column>) -> Self {
@@ -106,7 +108,16 @@ impl Table {
             exact.insert(name.clone(), index);
             lower_case.entry(name.to_lowercase()).and_modify(|it| *it = None).or_insert(Some(index));
         }
-        Self { exists, columns, key: Vec::new(), version: None, cascades: false, exact, lower_case }
+        Self {
+            exists,
+            columns,
+            key: Vec::new(),
+            version: None,
+            has_ties: false,
+            has_row_security: false,
+            exact,
+            lower_case,
+        }
     }
 
     fn with_roles(self, place: &Place, settings: &Settings) -> Result<Self> {
@@ -118,6 +129,11 @@ impl Table {
         let key = settings.primary_key.iter().map(|name| find("primary_key", name)).collect::<Result<_>>()?;
         let version = settings.newer_by.as_ref().map(|name| find("newer_by", name)).transpose()?;
         Ok(Self { key, version, ..self })
+    }
+
+    /// The privileges and policies that it takes to write a record.
+    pub(crate) fn commands(&self) -> &'static [&'static str] {
+        if self.key.is_empty() { &["INSERT"] } else { &["SELECT", "INSERT", "UPDATE"] }
     }
 
     /// The column of a field: the one of its name, or else the only one that differs in letter case.

@@ -100,6 +100,45 @@ fn check_names_each_missing_privilege_and_the_least_ones_suffice() {
 }
 
 #[test]
+fn a_row_that_a_policy_refuses_is_a_dead_letter_and_a_missing_policy_or_grant_an_outage() {
+    let mut load = Load::new(
+        1,
+        "CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, -1);
+         ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+    );
+    let (user, sink) = (load.database.name.clone(), "primary_key = 'id'");
+    load.database.execute(&format!(
+        "CREATE ROLE {user} LOGIN PASSWORD '{PASSWORD}'; GRANT ALL ON t TO {user}; GRANT CREATE ON SCHEMA public TO {user}"
+    ));
+    load.url = load.url.replace("//postgres:", &format!("//{user}:"));
+    assert!(load.check(sink).1.contains("no policy gives the user SELECT"));
+    load.send(0, [("3", r#"{"n": 3}"#), ("4", r#"{"n": -4}"#), ("2", r#"{"n": 2}"#), ("5", r#"{"n": 5}"#)]);
+
+    let mut worker = load.worker(sink);
+    let mut mend = |problem: &str, sql: &str, rows: u64| {
+        worker.wait_for_problem(problem);
+        load.database.execute(sql);
+        worker.wait_until("the rows are written", || load.count() == rows);
+    };
+    mend(
+        "no policy gives the user SELECT",
+        &format!(
+            "CREATE POLICY r ON t FOR SELECT USING (true); CREATE POLICY a ON t FOR INSERT TO {user} WITH CHECK (n > 0);
+             CREATE POLICY w ON t FOR UPDATE USING (n > 0)"
+        ),
+        4,
+    );
+    load.send(0, [("1", "")]);
+    mend("no policy gives the user DELETE", "CREATE POLICY d ON t FOR DELETE USING (true)", 3);
+    load.database.execute(&format!("REVOKE INSERT ON t FROM {user}"));
+    load.send(0, [("6", r#"{"n": 6}"#)]);
+    mend("permission denied", &format!("GRANT INSERT ON t TO {user}"), 4);
+
+    load.expect("SELECT * FROM t ORDER BY id", &["2|-1", "3|3", "5|5", "6|6"]);
+    load.expect_letters(&[(1, "row-level security"), (2, "row-level security")]);
+}
+
+#[test]
 fn settings_that_do_not_fit_are_refused_at_the_start() {
     let load = Load::new(
         1,
