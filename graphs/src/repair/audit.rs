@@ -92,7 +92,7 @@ impl Maintenance {
         fix: Fix,
         mut found: impl FnMut(Finding),
     ) -> Result<Audited, RunError> {
-        self.refuse_stream()?;
+        self.refuse_stream("`sluicebox status` shows how far each shard is behind")?;
         let Some(fleet) = self.fleet().await? else {
             return Err(RunError::Input(format!(
                 "pipeline `{}` delivers at least once, so it has no ledger to compare with; that takes \

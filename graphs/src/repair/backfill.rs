@@ -58,7 +58,7 @@ impl Maintenance {
         tally: &Arc<Backfilled>,
         mut queued: impl FnMut(&Notified),
     ) -> Result<(), RunError> {
-        self.refuse_stream()?;
+        self.refuse_stream("copy a part of it with `sluicebox cp kinesis://STREAM TO --start TIME`")?;
         let (queue, fleet) = (self.queue.as_deref().unwrap_or_default(), self.fleet().await?);
         let ledger = match &fleet {
             Some(fleet) => Some(Arc::new(self.ledger(fleet).await?)),

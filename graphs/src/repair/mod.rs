@@ -68,12 +68,16 @@ impl Maintenance {
         let named = all.clone().filter(|(plan, ..)| pipeline.is_none_or(|name| plan.name == name));
         let [(plan, queue, poll)] = Vec::from_iter(named)[..] else {
             let names = Vec::from_iter(all.map(|(plan, ..)| plan.name.as_str())).join(", ");
-            return Err(RunError::Input(match names.as_str() {
-                "" => "the file has no pipeline into Kafka; for one that writes files, see `sluicebox offsets`, \
-                       and print its dead letters with `sluicebox cat URL/_dead-letters/`"
-                    .into(),
-                names => format!("name one pipeline into Kafka with `--pipeline`; the file has {names}"),
-            }));
+            let mut meant = config.pipelines.iter().filter(|it| match pipeline {
+                Some(name) => it.name() == name,
+                None => names.is_empty(),
+            });
+            return Err(RunError::Input(meant.find_map(elsewhere).unwrap_or_else(|| {
+                format!(
+                    "name one pipeline into Kafka with `--pipeline`; the file has {}",
+                    if names.is_empty() { "none" } else { &names }
+                )
+            })));
         };
         Ok(Self {
             kafka: plan.kafka.clone().expect("these pipelines go into Kafka"),
@@ -92,11 +96,15 @@ impl Maintenance {
         self.plan.fleet.is_some()
     }
 
-    fn refuse_stream(&self) -> Result<(), RunError> {
+    /// Fails for a pipeline that reads no objects, saying what to do `instead`.
+    fn refuse_stream(&self, instead: &str) -> Result<(), RunError> {
         if self.queue.is_some() || self.poll.is_some() {
             return Ok(());
         }
-        Err(RunError::Input(format!("pipeline `{}` reads a stream, and this is for objects", self.plan.name)))
+        Err(RunError::Input(format!(
+            "pipeline `{}` reads a stream, and this is for objects; {instead}",
+            self.plan.name
+        )))
     }
 
     /// Opens a fleet without creating anything.
@@ -144,6 +152,23 @@ impl Maintenance {
     ) -> impl Stream<Item = Result<T, RunError>> + Unpin + use<T> {
         source.run_with(Sink::as_stream(), &self.control).map_err(failure)
     }
+}
+
+/// Where to turn for a pipeline that does not go into Kafka.
+fn elsewhere(pipeline: &Pipeline) -> Option<String> {
+    let advice = match pipeline {
+        Pipeline::Archive(_) => {
+            "it writes files, so see `sluicebox offsets`, and print its dead letters with \
+             `sluicebox cat URL/_dead-letters/`"
+        }
+        #[cfg(feature = "postgres")]
+        Pipeline::Postgres(_) => {
+            "its dead letters are rows of the table `sluicebox_dead_letters`, so read them with SQL, and produce \
+             the records to the topic again once the cause is removed"
+        }
+        _ => return None,
+    };
+    Some(format!("`{}` is no pipeline into Kafka; {advice}", pipeline.name()))
 }
 
 impl Plan {

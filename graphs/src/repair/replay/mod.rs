@@ -78,7 +78,10 @@ impl Maintenance {
         tally: &Arc<Replayed>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), RunError> {
-        self.refuse_stream()?;
+        self.refuse_stream(
+            "while the stream has a letter's record, send it with `sluicebox cp kinesis://STREAM TO --provenance \
+             --where \"header.sluicebox.sequence-number == 'NUMBER'\"`",
+        )?;
         let mut stop = std::pin::pin!(stop);
         let prepare = async {
             let letters = self.letters(filter).await?;

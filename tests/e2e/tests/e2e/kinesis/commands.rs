@@ -90,5 +90,37 @@ fn settings_that_do_not_fit_a_stream_are_refused() {
     ] {
         site.call_on(&["run"], &text).expect(2, &[hint]);
     }
-    site.call_on(&["dead-letters", "replay"], &site.file().text()).expect(2, &["reads a stream"]);
+    site.call_on(&["dead-letters", "replay"], &site.file().text())
+        .expect(2, &["reads a stream", "sluicebox cp kinesis://"]);
+}
+
+#[test]
+fn cp_sends_the_one_record_that_a_letter_names() {
+    let site = Site::new(1);
+    let sequences = site.put_numbers(0..3);
+    let to = format!("kafka://{}/{}", site.topic.kafka.brokers, site.topic.name);
+    let condition = format!("header.sluicebox.sequence-number == '{}'", sequences[1]);
+
+    site.call(&["cp", "FROM", &to, "--provenance", "--where", &condition]).expect(0, &[]);
+
+    site.expect_numbers(1..2);
+}
+
+#[test]
+fn commit_interval_stores_an_idle_shards_position_and_holds_no_record_back() {
+    let (slow, quick) = (Site::new(1), Site::new(1));
+    let mut workers = [(&slow, "1h"), (&quick, "1s")].map(|(site, interval)| {
+        site.put_numbers(0..3);
+        site.start(&site.file().source(&format!("commit_interval = '{interval}'")))
+    });
+    slow.wait_for_records(&mut workers[0], 3);
+    quick.wait_for_records(&mut workers[1], 3);
+    let positions = |site: &Site| {
+        let entries = site.ledger.entries.values();
+        entries.iter().filter(|it| String::from_utf8_lossy(it).contains("\"records\":3")).count()
+    };
+
+    workers[1].wait_until("the position is stored again", || positions(&quick) >= 3);
+
+    assert!(positions(&slow) <= 1);
 }

@@ -22,7 +22,7 @@ struct Site {
     proxy: HttpProxy,
     topic: Topic,
     dead_letters: Topic,
-    _ledger: Ledger,
+    ledger: Ledger,
 }
 
 impl Site {
@@ -30,7 +30,7 @@ impl Site {
         let services = Services::from_env();
         let (stream, proxy) = (services.stream(shards), HttpProxy::start(&services.aws.kinesis));
         let topic = services.kafka.create(&format!("source-kinesis_{}", stream.name), 3);
-        Self { dead_letters: topic.dead_letter_topic(), _ledger: Ledger::of(&topic), stream, proxy, topic }
+        Self { dead_letters: topic.dead_letter_topic(), ledger: Ledger::of(&topic), stream, proxy, topic }
     }
 
     fn aws(&self) -> AwsEndpoints {

@@ -116,6 +116,58 @@ fn a_delete_does_not_cascade_to_rows_that_were_moved_before_it() {
 }
 
 #[test]
+fn nor_does_it_through_a_second_table() {
+    let load = Load::new(
+        1,
+        "CREATE TABLE t (id int PRIMARY KEY, team int);
+         CREATE TABLE teams (id int PRIMARY KEY, head int REFERENCES t ON DELETE CASCADE);
+         INSERT INTO t VALUES (1, NULL), (2, 10); INSERT INTO teams VALUES (10, 1), (20, NULL);
+         ALTER TABLE t ADD FOREIGN KEY (team) REFERENCES teams ON DELETE CASCADE;
+         ALTER TABLE t ADD name text; UPDATE t SET name = 'kept'",
+    );
+    load.send(0, [("2", r#"{"team": 20}"#), ("1", "")]);
+    load.cp(&["--primary-key", "id"]).expect(0, &[]);
+    load.expect("SELECT * FROM t", &["2|20|kept"]);
+}
+
+#[test]
+fn a_trigger_sees_every_change_in_order() {
+    for flags in [&["--primary-key", "id"][..], &["--primary-key", "id", "--newer-by", "v"]] {
+        let load = Load::new(
+            1,
+            "CREATE TABLE t (id int PRIMARY KEY, v int); CREATE TABLE seen (n serial, change text);
+             CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+                 $$ BEGIN INSERT INTO seen (change) VALUES (concat(tg_op, coalesce(new, old))); RETURN NULL; END $$;
+             CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION note()",
+        );
+        load.send(
+            0,
+            [("3", r#"{"v":1}"#), ("1", r#"{"v":2}"#), ("3", r#"{"v":3}"#), ("1", ""), ("1", r#"{"v":4}"#)],
+        );
+        load.cp(flags).expect(0, &[]);
+        let expected = ["INSERT(3,1)", "INSERT(1,2)", "UPDATE(3,3)", "DELETE(1,2)", "INSERT(1,4)"];
+        load.expect("SELECT change FROM seen ORDER BY n", &expected);
+    }
+}
+
+#[test]
+fn letters_are_not_replayed_but_the_manuals_statement_moves_them() {
+    let load =
+        Load::new(1, "CREATE SCHEMA sales; CREATE TABLE sales.orders (n int CONSTRAINT small CHECK (n < 2))");
+    load.send_values([r#"{"n": 1}"#, r#"{"n": 2}"#, "{"]);
+    load.cp(&["--table", "sales.orders"]).expect(3, &[]);
+    let (status, output) = load.call(&["dead-letters", "replay"], "");
+    assert!(status == Some(2) && output.contains("table `sluicebox_dead_letters`"), "{output}");
+
+    let mut blocks = include_str!("../../../../../docs/postgres.md").split("```");
+    let statement =
+        blocks.find_map(|it| it.strip_prefix("sql\n").filter(|sql| sql.starts_with("WITH letters"))).unwrap();
+    load.database
+        .execute(&format!("ALTER TABLE sales.orders DROP CONSTRAINT small; {statement} {statement}"));
+    load.expect("SELECT n FROM sales.orders ORDER BY n", &["1", "2"]);
+}
+
+#[test]
 fn a_partitioned_table_refuses_only_the_rows_that_have_no_place() {
     let load = Load::new(
         1,

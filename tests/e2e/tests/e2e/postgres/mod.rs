@@ -106,12 +106,16 @@ impl Load {
         Worker::spawn_text(&file, &Services::from_env().aws, &[]).listening_at(http)
     }
 
-    /// The exit status of `check`, and all that it prints.
     fn check(&self, sink: &str) -> (Option<i32>, String) {
+        self.call(&["check"], sink)
+    }
+
+    /// The exit status of a command that takes the pipeline's file, and all that it prints.
+    fn call(&self, command: &[&str], sink: &str) -> (Option<i32>, String) {
         let folder = Scratch::new("check");
         let file = folder.path().join("pipeline.toml");
         std::fs::write(&file, self.file(sink)).unwrap();
-        let outcome = Outcome::of(Worker::command(&Services::from_env().aws).arg("check").arg(file));
+        let outcome = Outcome::of(Worker::command(&Services::from_env().aws).args(command).arg(file));
         (outcome.status, outcome.stdout + &outcome.stderr)
     }
 }
