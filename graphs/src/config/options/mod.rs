@@ -46,9 +46,9 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
     /// own machine. Default: `false`.
     #[serde(default)]
     pub(super) http_public: bool,
-    /// The folder where open files go when memory is full, and for the ledger's local copy. Default: the system's temporary folder.
+    /// The folder where open files go when memory is full, for the ledger's local copy, and for a changelog's rows. Default: the system's temporary folder.
     pub(super) scratch: Option<PathBuf>,
-    /// How much of `scratch` may be filled. Beyond it, files are closed early.
+    /// How much of `scratch` may be filled. Beyond it, files are closed early, and a changelog warns.
     pub(super) scratch_size: Option<Size>,
     /// The cluster of every source and sink that names none of its own.
     #[serde(default)]
