@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::iter;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use sluicebox_engine::{Flow, Source};
 use sluicebox_formats::{ChangeRows, Decode, Registered, WireDecoder, WireSchema};
-use sluicebox_kafka::{Assignment, changelog};
+use sluicebox_kafka::{Assignment, Changelogs, RowSpace};
 use sluicebox_record::{Consumed, Decoded, RecordBatch};
 use sluicebox_schema_registry::Registry;
 
+use crate::archive::DEFAULT_SCRATCH_SIZE;
 use crate::config::ConsumePlan;
 use crate::consume::changelog::CompactionLags;
 use crate::copy::Setting;
@@ -27,8 +27,7 @@ const CACHE_ENTRY: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Decoding {
     decoder: WireDecoder,
-    /// The folder for a changelog's rows.
-    changelog: Option<PathBuf>,
+    changelog: Option<Changelogs>,
     lags: Arc<CompactionLags>,
     counters: Arc<Counters>,
     registry: Option<Registry>,
@@ -49,12 +48,17 @@ impl Decoding {
             plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
         let limit = setting.budget.decoding.capacity() / 8;
         let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
-        let (changelog, counters) = (plan.changelog.clone(), setting.counters.clone());
+        let (changelog, counters) = (row_space(plan, setting).map(Changelogs::new), setting.counters.clone());
         let (lags, cache, asking) = Default::default();
         Ok(Self { decoder, changelog, lags, counters, registry, cache, asking })
     }
 
-    /// Has a changelog warn if it resumes further behind than these.
+    /// What a changelog leaves of the `decoding` pool, for the sink.
+    pub(crate) fn memory_left(plan: &ConsumePlan, setting: &Setting) -> usize {
+        setting.budget.decoding.capacity() - row_space(plan, setting).map_or(0, |space| space.memory)
+    }
+
+    /// Tells a changelog what its topics forget.
     pub(crate) fn with_lags(self, lags: CompactionLags) -> Self {
         Self { lags: lags.into(), ..self }
     }
@@ -63,13 +67,14 @@ impl Decoding {
     /// changelog, those before are read too, to learn the rows.
     pub(crate) fn source(&self, assignment: &Assignment, first: u64, from: u64) -> Source<Consumed> {
         let read = |offset| assignment.source(offset).named("consume").via(self.flow());
-        let Some(scratch) = self.changelog.clone() else { return read(from) };
+        let Some(changelogs) = &self.changelog else { return read(from) };
         let records = if first < from {
             self.lags.watch(read(first), assignment.partition(), from)
         } else {
             read(from)
         };
-        let (changes, decoding) = (records.via(changelog(from, scratch)), self.clone());
+        let forgets = self.lags.forgets(assignment.partition(), first);
+        let (changes, decoding) = (records.via(changelogs.flow(from, forgets)), self.clone());
         changes.map(move |consumed| decoding.as_rows(consumed)).named("changelog")
     }
 
@@ -136,6 +141,15 @@ impl Decoding {
     fn cache(&self) -> MutexGuard<'_, Cache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn row_space(plan: &ConsumePlan, setting: &Setting) -> Option<RowSpace> {
+    let (folder, size) = plan.changelog.clone()?;
+    Some(RowSpace {
+        folder: folder.unwrap_or_else(std::env::temp_dir),
+        memory: setting.budget.decoding.capacity() / 4,
+        expected_size: size.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64),
+    })
 }
 
 /// The schema, and the size of its texts. It waits out any outage.

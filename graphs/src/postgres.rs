@@ -11,6 +11,7 @@ use crate::RunError;
 use crate::config::PostgresPlan;
 use crate::consume::{PartitionWriter, Setback, Subscription, cut, draining, until_revoked};
 use crate::copy::Setting;
+use crate::decode::Decoding;
 
 /// After this many dead letters, a transaction's are logged only if they pass a multiple of it.
 const LOGGED_IN_FULL: u64 = 1000;
@@ -27,9 +28,9 @@ impl Loader {
     /// Waits for as long as Kafka or the database is out of reach. The budget's `decoding` pool has to be
     /// this pipeline's alone.
     pub(crate) async fn connect(plan: &PostgresPlan, setting: &Setting) -> Result<Self, RunError> {
-        let Setting { budget, health, .. } = setting;
+        let memory = Decoding::memory_left(&plan.consume, setting);
         let subscription = Subscription::connect(&plan.consume, setting).await?;
-        let database = Database::open(plan.settings.clone(), budget.decoding.capacity(), health).await;
+        let database = Database::open(plan.settings.clone(), memory, &setting.health).await;
         let database = database.map_err(|error| RunError::Input(error.to_string()))?;
         Ok(Self { plan: plan.clone(), setting: setting.clone(), subscription, database })
     }

@@ -1,6 +1,6 @@
 //! The records of a changelog as JSON objects that stand alone.
 
-use sluicebox_record::{CHANGE_HEADER, Label, RecordBatch};
+use sluicebox_record::{CHANGE_HEADER, LOST_ROW_HEADER, Label, RecordBatch};
 
 use crate::Decode;
 use crate::json::cursor::{Cursor, Text};
@@ -12,7 +12,7 @@ use crate::json::{self, write};
 /// |---|---|
 /// | `_op` | The record's last [`CHANGE_HEADER`] |
 /// | The key's, unless the row has them; or `_key` | The key, as it is a JSON object or not |
-/// | The row's; or `_value` | The row, likewise |
+/// | The row's; or `_value` | The row, likewise, unless it has [`LOST_ROW_HEADER`] |
 #[derive(Clone, Copy, Debug)]
 pub struct ChangeRows {
     /// What the keys hold.
@@ -51,6 +51,7 @@ impl ChangeRows {
             }
         }
         match fields {
+            None if row.is_empty() && label.is_some_and(has_lost_its_row) => {}
             None => whole("_value", row, self.value, output),
             fields => members(fields).for_each(|it| member(it, output)),
         }
@@ -59,6 +60,10 @@ impl ChangeRows {
             json::compact(output, start);
         }
     }
+}
+
+fn has_lost_its_row(label: Label<'_>) -> bool {
+    label.headers().any(|(name, _)| name == LOST_ROW_HEADER)
 }
 
 fn as_json(bytes: &[u8], decode: Decode) -> Option<&[u8]> {

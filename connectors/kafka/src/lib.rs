@@ -33,7 +33,7 @@ mod tokens;
 mod topic;
 mod watch;
 
-pub use changelog::changelog;
+pub use changelog::{Changelogs, Forgets, RowSpace, changelog};
 pub use cluster::{Cluster, check_property};
 pub use consumer::{
     Assignment, Consumer, ConsumerOptions, InvalidStart, Lag, LagMeter, Revocation, Start, Topics,

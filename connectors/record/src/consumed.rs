@@ -7,6 +7,8 @@ use crate::Decoded;
 
 /// The header that says what a record of a changelog is: `insert`, `update-before`, `update-after` or `delete`.
 pub const CHANGE_HEADER: &[u8] = b"sluicebox.change";
+/// The header of a changelog's `delete` whose old row is no longer in the topic. Its value is then empty.
+pub const LOST_ROW_HEADER: &[u8] = b"sluicebox.row-lost";
 
 /// One partition of a topic.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -21,7 +21,7 @@ pub use backoff::Backoff;
 pub use batch::{Decoded, RecordBatch, Span};
 pub use budget::{Budget, MIB};
 pub use builder::BatchBuilder;
-pub use consumed::{CHANGE_HEADER, Consumed, TopicPartition};
+pub use consumed::{CHANGE_HEADER, Consumed, LOST_ROW_HEADER, TopicPartition};
 pub use dead_letter::DeadLetter;
 pub use health::{Health, Impact, ServiceHealth, ServiceReport};
 pub use labels::{Label, Labels, LabelsBuilder};

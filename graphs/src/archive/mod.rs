@@ -21,9 +21,10 @@ use crate::backup::Manifests;
 use crate::config::{ArchivePlan, Encryption, Place};
 use crate::consume::{Subscription, draining, leave};
 use crate::copy::Setting;
+use crate::decode::Decoding;
 use crate::{RunError, worker};
 
-const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
+pub(crate) const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
 const LOOKUPS_AT_ONCE: usize = 32;
 
 /// The connectors of one pipeline.
@@ -49,7 +50,7 @@ impl Archiver {
             output: plan.output.clone(),
             flush: Flush { size: plan.flush_size, count: plan.flush_count, interval: plan.flush_interval },
             exactly_once: plan.exactly_once,
-            memory: without_slack(setting.budget.decoding.capacity()),
+            memory: without_slack(Decoding::memory_left(&plan.consume, setting)),
             uploads: setting.budget.output.clone(),
             scratch_folder: plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
             scratch_size: plan.scratch.1.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64) / archives as u64,

@@ -34,8 +34,8 @@ pub(crate) struct ConsumePlan {
     pub(crate) decode_key: Decode,
     pub(crate) registry: Option<RegistryOptions>,
     pub(crate) shaper: Option<Shaper>,
-    /// The folder for the rows, if the topics are read as a changelog.
-    pub(crate) changelog: Option<PathBuf>,
+    /// `scratch` and `scratch_size`, if the topics are read as a changelog.
+    pub(crate) changelog: Option<(Option<PathBuf>, Option<usize>)>,
 }
 
 impl ConsumePlan {
@@ -125,7 +125,7 @@ impl Shared {
             decode_key: decode(&source.decode_key),
             registry: wanted.map(|place| self.registry(place)).transpose()?,
             shaper: Shaper::for_consumed(shape).map_err(Problem::whole)?,
-            changelog: is_changelog.then(|| self.scratch.0.clone().unwrap_or_else(std::env::temp_dir)),
+            changelog: is_changelog.then(|| self.scratch.clone()),
         })
     }
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sluicebox_engine::Source;
-use sluicebox_kafka::{Administrator, TopicDescription, Topics};
+use sluicebox_kafka::{Administrator, Forgets, TopicDescription, Topics};
 use sluicebox_record::{Consumed, Health, TopicPartition};
 
 use crate::RunError;
@@ -15,11 +16,29 @@ use crate::config::ConsumePlan;
 #[derive(Default)]
 pub(crate) struct CompactionLags {
     pipeline: Arc<str>,
-    /// Of each compacted topic that has one, in milliseconds.
-    by_topic: HashMap<String, i64>,
+    /// For each topic whose settings are known, its compaction if it has any.
+    by_topic: HashMap<String, Option<Compaction>>,
+}
+
+/// In milliseconds.
+#[derive(Clone, Copy)]
+struct Compaction {
+    lag: u64,
+    /// For how much longer a tombstone stays.
+    tombstones: u64,
 }
 
 impl CompactionLags {
+    /// What a partition may have lost whose log begins at `first`. Unknown settings are taken for the worst.
+    pub(crate) fn forgets(&self, partition: &TopicPartition, first: u64) -> Forgets {
+        match self.by_topic.get(&*partition.topic) {
+            _ if first > 0 => Forgets::Anything,
+            Some(None) => Forgets::Nothing,
+            Some(Some(Compaction { lag, .. })) => Forgets::Replaced(Duration::from_millis(*lag)),
+            None => Forgets::Replaced(Duration::ZERO),
+        }
+    }
+
     /// Warns if the first of the `records` at or after `from` is old enough to have replaced one before it.
     pub(crate) fn watch(
         &self,
@@ -27,7 +46,9 @@ impl CompactionLags {
         partition: &TopicPartition,
         from: u64,
     ) -> Source<Consumed> {
-        let Some(&lag) = self.by_topic.get(&*partition.topic) else { return records };
+        let Some(&Some(Compaction { lag, tombstones })) = self.by_topic.get(&*partition.topic) else {
+            return records;
+        };
         let (pipeline, partition) = (self.pipeline.clone(), partition.clone());
         let mut has_looked = false;
         records.inspect(move |consumed| {
@@ -36,14 +57,23 @@ impl CompactionLags {
             }
             let Some(time) = first_time(consumed, from) else { return };
             has_looked = true;
-            if Timestamp::now().as_millisecond().saturating_sub(time) > lag {
-                tracing::warn!(
-                    pipeline = &*pipeline,
-                    "the changelog of {partition} goes on at offset {from}, from records older than \
-                     `min.compaction.lag.ms`, so deletes may be missing and updates may appear as inserts; \
-                     raise that setting"
-                );
-            }
+            let (setting, harm) = match u64::try_from(Timestamp::now().as_millisecond().saturating_sub(time))
+            {
+                Ok(age) if age > lag.saturating_add(tombstones) => {
+                    ("delete.retention.ms", "deletes may be missing")
+                }
+                // A lag of 0 was warned of at the start.
+                Ok(age) if age > lag && lag > 0 => (
+                    "min.compaction.lag.ms",
+                    "updates may appear as inserts, and deletes with only their key",
+                ),
+                _ => return,
+            };
+            tracing::warn!(
+                pipeline = &*pipeline,
+                "the changelog of {partition} goes on at offset {from}, from records older than `{setting}`, \
+                 so {harm}; raise that setting"
+            );
         })
     }
 }
@@ -55,7 +85,7 @@ fn first_time(consumed: &Consumed, from: u64) -> Option<i64> {
     })
 }
 
-/// Gives the lags of the topics that it has no need to warn of yet.
+/// Gives the lags of those that the plan names.
 pub(crate) async fn warn_of_forgetful_topics(
     plan: &ConsumePlan,
     health: &Health,
@@ -70,16 +100,21 @@ pub(crate) async fn warn_of_forgetful_topics(
                 pipeline = plan.name,
                 "topic `{topic}` may drop old rows that the changelog needs after a restart; {fix}"
             );
-        } else if let Some(lag) = compaction_lag(&description) {
-            lags.by_topic.insert(topic.clone(), lag);
+        }
+        if !description.effective.is_empty() {
+            lags.by_topic.insert(topic.clone(), compaction(&description));
         }
     }
     Ok(lags)
 }
 
-fn compaction_lag(topic: &TopicDescription) -> Option<i64> {
+fn compaction(topic: &TopicDescription) -> Option<Compaction> {
+    let number = |name: &str| topic.effective.get(name).and_then(|it| it.parse().ok()).unwrap_or(0);
     let is_compacted = topic.effective.get("cleanup.policy")?.contains("compact");
-    topic.effective.get("min.compaction.lag.ms").filter(|_| is_compacted)?.parse().ok()
+    is_compacted.then(|| Compaction {
+        lag: number("min.compaction.lag.ms"),
+        tombstones: number("delete.retention.ms"),
+    })
 }
 
 fn fix(topic: &TopicDescription) -> Option<&'static str> {
@@ -89,6 +124,6 @@ fn fix(topic: &TopicDescription) -> Option<&'static str> {
     if policy.contains("delete") && is_limited {
         return Some("set `cleanup.policy=compact`");
     }
-    let is_eager = compaction_lag(topic) == Some(0);
+    let is_eager = compaction(topic).is_some_and(|it| it.lag == 0);
     is_eager.then_some("set `min.compaction.lag.ms` to more than this reader is ever behind")
 }

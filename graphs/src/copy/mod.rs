@@ -33,9 +33,12 @@ pub(crate) const JOBS: usize = 4096;
 pub(crate) const FILES: usize = 32;
 /// Thirty days.
 const DEAD_LETTER_SETTINGS: &[(&str, &str)] = &[("retention.ms", "2592000000")];
-/// For a day, compaction leaves a changelog's reader all that it needs to resume.
-const UPSERT_SETTINGS: &[(&str, &str)] =
-    &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", "86400000")];
+/// For a day, compaction leaves a changelog's reader all that it needs to resume, and for thirty more its deletes.
+const UPSERT_SETTINGS: &[(&str, &str)] = &[
+    ("cleanup.policy", "compact"),
+    ("min.compaction.lag.ms", "86400000"),
+    ("delete.retention.ms", "2592000000"),
+];
 
 /// What a pipeline's graphs run on and report to.
 #[derive(Clone)]

@@ -34,7 +34,7 @@ struct Layers {
 
 impl Cache {
     pub(super) fn new(folder: &Path) -> Result<Self, redb::Error> {
-        let store = scratch_database(folder)?;
+        let store = scratch_database(sluicebox_record::scratch_file(folder)?, MEMORY)?;
         let layers = Layers { written: write(&store, &Changes::new())?, unwritten: Changes::new(), bytes: 0 };
         Ok(Self { layers: layers.into(), store })
     }
@@ -115,9 +115,8 @@ fn write(
 }
 
 /// An empty store that lasts as long as it is open.
-pub(crate) fn scratch_database(folder: &Path) -> Result<Database, redb::Error> {
-    let file = Unsynced(sluicebox_record::scratch_file(folder)?);
-    Ok(Database::builder().set_cache_size(MEMORY).create_with_backend(file)?)
+pub(crate) fn scratch_database(file: File, memory: usize) -> Result<Database, redb::Error> {
+    Ok(Database::builder().set_cache_size(memory).create_with_backend(Unsynced(file))?)
 }
 
 /// The file dies with the process, so waiting for the disk would gain nothing.

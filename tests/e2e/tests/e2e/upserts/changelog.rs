@@ -1,10 +1,16 @@
 //! `changelog = true`: printed, in files, and as a flow.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
+use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{Offset, TopicPartitionList};
 use sluicebox_engine::Source;
 use sluicebox_harness::{PATIENCE, Services, Worker, block_on, unique_name};
-use sluicebox_record::{BatchBuilder, Consumed, LabelsBuilder, Position};
+use sluicebox_kafka::{Changelogs, Forgets, RowSpace};
+use sluicebox_record::{BatchBuilder, Consumed, LabelsBuilder, MIB, Position};
 
 use super::model::{self, Change, Histories};
 use super::{FLAGS, QUICK_GROUP, logged, stored, total};
@@ -96,13 +102,96 @@ fn going_on_from_records_that_compaction_may_have_acted_on_is_warned_of() {
         job.cp(&job.url("changes"), &flags).expect(0, &[]);
         let outcome = archive(&job, &[]);
         outcome.expect(0, &[]);
-        outcome.stderr.contains("deletes may be missing")
+        ["updates may appear as inserts", "deletes may be missing"].map(|it| outcome.stderr.contains(it))
     };
-    let (now, earlier) = (Timestamp::now(), Timestamp::now() - SignedDuration::from_hours(25));
+    let days_ago = |days: i64| Timestamp::now() - SignedDuration::from_hours(24 * days);
 
-    assert!(!warns(0, earlier), "a first reading has emitted no row that it could lose");
-    assert!(!warns(1, now));
-    assert!(warns(2, earlier));
+    assert_eq!(warns(0, days_ago(32)), [false; 2], "a first reading has emitted no row that it could lose");
+    assert_eq!(warns(1, days_ago(0)), [false; 2]);
+    assert_eq!(warns(2, days_ago(30)), [true, false]);
+    assert_eq!(warns(3, days_ago(32)), [false, true]);
+}
+
+#[test]
+fn a_row_that_expired_while_the_reader_was_stopped_is_still_deleted() {
+    let job = one_partition();
+    upsert(&job, &[Change { id: 7, value: Some(1) }]);
+    archive(&job, &[]).expect(0, &["1 record delivered"]);
+    upsert(&job, &[Change { id: 7, value: None }]);
+    let (admin, mut start) =
+        (job.topic.kafka.config().create::<AdminClient<_>>().unwrap(), TopicPartitionList::new());
+    start.add_partition_offset(&job.topic.name, 0, Offset::Offset(1)).unwrap();
+    block_on(admin.delete_records(&start, &AdminOptions::new())).unwrap();
+
+    archive(&job, &["--set", "scratch_size=1KiB"]).expect(0, &["more than `scratch_size`"]);
+
+    let expected = [r#"{"_op":"insert","id":7,"v":1}"#, r#"{"_op":"delete","id":7}"#];
+    assert_eq!(job.cat(&job.url("log/"), &[]).expect(0, &[]), expected);
+}
+
+/// Records by their offset, key, value and time.
+fn consumed(records: impl IntoIterator<Item = (u64, u64, Option<Vec<u8>>, i64)>) -> Consumed {
+    let (mut values, mut labels, mut next_offset) = (BatchBuilder::default(), LabelsBuilder::default(), 0);
+    for (offset, key, value, time) in records {
+        labels.push(Some(&key.to_be_bytes()), Some(time));
+        match value {
+            Some(value) => values.output().extend(value),
+            None => labels.mark_tombstone(),
+        }
+        values.commit(Position { line: offset + 1, offset });
+        next_offset = offset + 1;
+    }
+    Consumed { records: vec![Ok(values.take().unwrap().with_labels(labels.finish()))], next_offset }
+}
+
+fn changelogs(memory: usize) -> Changelogs {
+    Changelogs::new(RowSpace { folder: std::env::temp_dir(), memory, expected_size: u64::MAX })
+}
+
+/// The offset and the row of each change.
+fn rows(pieces: &[Consumed]) -> Vec<(u64, Vec<u8>)> {
+    let batches = pieces.iter().flat_map(|piece| piece.records.iter().flatten());
+    batches
+        .flat_map(|it| (0..it.len()).map(|index| (it.position(index).offset, it.record(index).to_vec())))
+        .collect()
+}
+
+#[test]
+fn a_tombstone_without_a_row_is_a_delete_only_if_compaction_may_have_taken_the_row() {
+    let (now, compacted) = (Timestamp::now().as_millisecond(), Forgets::Replaced(Duration::from_secs(3600)));
+    let deletes = |past: Range<u64>, forgets| {
+        let past = past.map(|offset| (offset, offset, Some(vec![1]), 0));
+        let log = consumed(past.chain([(2, 8, None, now - 7_200_000), (3, 9, None, now)]));
+        let changes = Source::single(log).via(changelogs(MIB).flow(2, forgets));
+        Vec::from_iter(rows(&block_on(async { changes.to_vec().await }).unwrap()).iter().map(|it| it.0))
+    };
+
+    assert_eq!(deletes(1..2, compacted), [2]);
+    assert_eq!(deletes(1..2, Forgets::Anything), [2, 3]);
+    assert!(deletes(0..2, compacted).is_empty() && deletes(1..2, Forgets::Nothing).is_empty());
+}
+
+#[test]
+fn partitions_that_share_a_store_keep_their_own_rows_while_others_come_and_go() {
+    const KEYS: u64 = 300;
+    let changelogs = changelogs(MIB);
+    let row = |partition: u64, key: u64| format!("{partition} {key:500}").into_bytes();
+    let run = move |partition| {
+        let inserts = consumed((0..KEYS).map(|key| (key, key, Some(row(partition, key)), 0)));
+        let deletes = consumed((0..KEYS).map(|key| (KEYS + key, key, None, 0)));
+        // Every other run leaves its rows behind.
+        let log = [inserts, deletes].into_iter().take(1 + partition as usize % 2).collect::<Vec<_>>();
+        let expected =
+            (0..KEYS * log.len() as u64).map(move |offset| (offset, row(partition, offset % KEYS)));
+        let changes = Source::from_iter(log).via(changelogs.flow(0, Forgets::Nothing));
+        changes
+            .fold(Vec::new(), |all, piece| [all, rows(&[piece])].concat())
+            .map(move |all| all.into_iter().eq(expected.clone()))
+    };
+
+    let outcomes = Source::from_iter(0..24).flat_map_merge(8, run);
+
+    assert_eq!(block_on(async { outcomes.to_vec().await }).unwrap(), [true; 24]);
 }
 
 #[test]
@@ -133,19 +222,11 @@ fn the_halves_of_an_update_are_stored_once_though_they_go_to_different_files() {
 #[test]
 fn the_flow_rebuilds_its_rows_in_silence_and_emits_large_ones_in_small_pieces() {
     const ROWS: u64 = 40;
-    let (mut values, mut labels) = (BatchBuilder::default(), LabelsBuilder::default());
-    for offset in 0..2 * ROWS {
-        labels.push(Some(&[(offset % ROWS) as u8]), None);
-        match offset < ROWS {
-            true => values.output().extend(vec![offset as u8; 100_000]),
-            false => labels.mark_tombstone(),
-        }
-        values.commit(Position { line: offset + 1, offset });
-    }
-    let records = vec![Ok(values.take().unwrap().with_labels(labels.finish()))];
+    let value = |offset| (offset < ROWS).then(|| vec![offset as u8; 100_000]);
+    let log = consumed((0..2 * ROWS).map(|offset| (offset, offset % ROWS, value(offset), 0)));
 
     let changelog = sluicebox_kafka::changelog(ROWS + 1, std::env::temp_dir());
-    let pieces = Source::single(Consumed { records, next_offset: 2 * ROWS }).via(changelog);
+    let pieces = Source::single(log).via(changelog);
     let pieces = block_on(async { pieces.to_vec().await }).unwrap();
 
     let mut next = ROWS + 1;
