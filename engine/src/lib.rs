@@ -40,6 +40,7 @@ mod hubs;
 mod interop;
 mod interpreter;
 mod junctions;
+mod lazy;
 mod materializer;
 mod once;
 mod operators;

@@ -23,8 +23,12 @@ pub struct Builder {
 impl<Mat: 'static> RunnableGraph<Mat> {
     /// Plans one run: the stages of each island, and the materialized value.
     pub(crate) fn plan(&self, attributes: Attributes) -> Result<(Vec<Vec<PlannedStage>>, Mat), EngineError> {
-        let mut builder =
-            Builder { attributes, stages: Vec::new(), wired: SmallVec::new(), fused_with: SmallVec::new() };
+        let mut builder = Builder {
+            attributes,
+            stages: Vec::with_capacity(8),
+            wired: SmallVec::new(),
+            fused_with: SmallVec::new(),
+        };
         let ((), value) = self.build(&mut builder);
         builder.check_wiring()?;
         Ok((builder.into_islands(), value))

@@ -164,3 +164,38 @@ fn a_part_that_is_cancelled_on_its_way_downstream_holds_nothing_up() {
         assert_eq!(sums.take(2).to_vec().await.unwrap(), [3, 12]);
     });
 }
+
+#[test]
+fn a_lazy_sink_is_built_for_its_first_element_and_then_stands_for_the_real_one() {
+    in_any_order(async || {
+        let unbuilt = Sink::lazy(|| -> Sink<u8, Completion<()>> { panic!("built without an element") });
+        assert_eq!(Source::empty().start_with(unbuilt).await.unwrap(), None);
+        let slow = || Flow::identity().throttle(Rate::new(1, SECOND)).to_mat(Sink::seq(), Keep::right);
+        for count in [1, 5] {
+            let all = Source::from_iter(0..count).start_with(Sink::lazy(slow));
+            assert_eq!(all.await.unwrap(), Some(Vec::from_iter(0..count)));
+        }
+        assert_eq!(Source::from_iter(7..).start_with(Sink::lazy(Sink::head)).await.unwrap(), Some(7));
+    });
+}
+
+#[test]
+fn a_lazy_sink_backpressures_and_fails_with_either_side() {
+    in_any_order(async || {
+        let refusing = || {
+            Sink::for_each_async(1, async |_: u8| {
+                sleep(SECOND * 5).await;
+                Err::<(), _>("refused")
+            })
+        };
+        for failure in ["refused", "upstream"] {
+            let (mut source, result) = source_probe().to_mat(Sink::lazy(refusing), Keep::both).start();
+            source.send_next(1).await;
+            source.expect_no_request(SECOND).await;
+            if failure == "upstream" {
+                source.send_error(failure);
+            }
+            assert_eq!(result.await.unwrap_err().to_string(), failure);
+        }
+    });
+}
