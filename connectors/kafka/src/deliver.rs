@@ -9,6 +9,7 @@ use sluicebox_record::{Backoff, BatchBuilder, Cause, Label, Position, RecordBatc
 use tokio::sync::oneshot;
 
 use crate::cluster::without_value;
+use crate::linger::Moment;
 use crate::native::{Producer, Report, all_failed};
 use crate::topic::Slot;
 use crate::{Topic, grouping};
@@ -58,7 +59,13 @@ impl Topic {
     /// Lays `batch` out for sending, and waits until the memory pool has room for it.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
         let (batch, bytes) = self.lay_out(batch);
-        batch.charged_to(self.0.memory.reserve(bytes).await)
+        let batch = batch.charged_to(self.0.memory.reserve(bytes).await);
+        if batch.buffer_size() <= Moment::SMALL_BATCH
+            && let Some(producer) = self.producer(&self.0.batching)
+        {
+            producer.moment.sit_out().await;
+        }
+        batch
     }
 
     /// The same for batches of which none is sent before all have room. Those of one topic ask

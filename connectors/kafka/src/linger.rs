@@ -12,6 +12,8 @@ use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
+use tokio::sync::RwLock;
+
 use crate::client::ClientConfig;
 use crate::native::Producer;
 
@@ -20,6 +22,20 @@ pub(crate) const MOMENT: Duration = Duration::from_millis(1);
 /// Below this, the moments would be much of the time.
 const SHORTEST_MS: u64 = 10;
 const LONG_MS: u64 = 2000;
+
+/// A record that is queued during a moment waits behind the request just sent, and librdkafka spins
+/// for the rest of it. Small batches come so often that one nearly always would.
+#[derive(Default)]
+pub(crate) struct Moment(RwLock<()>);
+
+impl Moment {
+    /// Above this, a batch is part of a stream that waiting would slow down.
+    pub(crate) const SMALL_BATCH: usize = 32 << 10;
+
+    pub(crate) async fn sit_out(&self) {
+        drop(self.0.read().await);
+    }
+}
 
 /// Lengthens the linger in `config`, and gives what it was. It has to stay well within the timeouts.
 pub(crate) fn take_over(config: &mut ClientConfig) -> Option<Duration> {
@@ -37,6 +53,7 @@ pub(crate) fn keep(linger: Duration, producer: &Weak<Producer>, queued: &Receive
         loop {
             thread::sleep(linger);
             let Some(producer) = producer.upgrade().filter(|it| it.is_reporting()) else { break };
+            let _under_way = producer.moment.0.blocking_write();
             producer.hurry(MOMENT);
         }
     }

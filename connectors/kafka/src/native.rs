@@ -48,6 +48,7 @@ pub(crate) struct Producer {
     reporting: Arc<()>,
     /// Wakes the thread that keeps `linger.ms`.
     queued: SyncSender<()>,
+    pub(crate) moment: linger::Moment,
     client: SignedIn<ThreadedProducer<Symptoms>>,
 }
 
@@ -62,7 +63,8 @@ impl Producer {
         let (mut config, (queued, wakes)) = (config.clone(), sync_channel(1));
         let linger = if scatters { None } else { linger::take_over(&mut config) };
         let client = config.create_with_context(symptoms)?;
-        let producer = Arc::new(Self { topics: Mutex::default(), reporting: Arc::default(), queued, client });
+        let (topics, reporting, moment) = Default::default();
+        let producer = Arc::new(Self { topics, reporting, queued, moment, client });
         if let Some(linger) = linger {
             let (thread, kept) =
                 (thread::Builder::new().name("kafka-linger".into()), Arc::downgrade(&producer));
