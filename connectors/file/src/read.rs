@@ -92,8 +92,9 @@ impl LocalFile {
 
     /// Its path below the folder that was listed, or else its name.
     pub fn relative_path(&self) -> PathBuf {
-        let components = Vec::from_iter(self.path.iter().flat_map(|path| path.components()));
-        components[components.len().saturating_sub(self.depth.max(1))..].iter().collect()
+        let components = self.path.iter().flat_map(|path| path.components());
+        let above = components.clone().count().saturating_sub(self.depth.max(1));
+        components.skip(above).collect()
     }
 
     /// Its size, unless it is a stream, which can be read only once and from its start.
@@ -125,14 +126,18 @@ impl LocalFile {
                     "it has changed since it was listed",
                 ));
             }
-            file.seek(SeekFrom::Start(range.start))?;
-            Ok(file.take(range.end - range.start))
+            if range.start > 0 {
+                file.seek(SeekFrom::Start(range.start))?;
+            }
+            Ok(Some(file.take(range.end - range.start)))
         };
         let capacity = self.size.map_or(CHUNK, |size| size.min(range.end - range.start).min(CHUNK)) as usize;
-        let next = move |file: io::Result<io::Take<File>>| {
-            let (mut file, mut chunk) = (file?, Vec::with_capacity(capacity));
-            file.by_ref().take(CHUNK).read_to_end(&mut chunk)?;
-            Ok((!chunk.is_empty()).then(|| (chunk.into_boxed_slice().into(), Ok(file))))
+        let next = move |file: io::Result<Option<io::Take<File>>>| {
+            let Some(mut file) = file? else { return Ok(None) };
+            let mut chunk = Vec::with_capacity(capacity);
+            let length = file.by_ref().take(CHUNK).read_to_end(&mut chunk)? as u64;
+            // A short chunk is the last, and the file is closed at once.
+            Ok((length > 0).then(|| (chunk.into_boxed_slice().into(), Ok((length == CHUNK).then_some(file)))))
         };
         let explain = |error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => unreadable(Cause::ObjectMissing, &error),

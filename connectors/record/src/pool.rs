@@ -117,9 +117,8 @@ impl Account {
         let pool = &self.0.pool;
         let mut waiting = {
             let mut state = pool.0.state.lock();
-            let first = state.growing.is_empty() && (self.held() > 0 || state.starting.is_empty());
-            if first && state.used.saturating_add(bytes) <= pool.capacity() {
-                return self.take(&mut state, bytes, false);
+            if let Some(reservation) = self.take_if_first(&mut state, bytes) {
+                return reservation;
             }
             let (granted, receiver) = oneshot::channel();
             let queue = if self.held() > 0 { &mut state.growing } else { &mut state.starting };
@@ -128,6 +127,11 @@ impl Account {
         };
         pool.serve_waiters();
         (&mut waiting.0).await.expect("a waiter is dropped only after it has left")
+    }
+
+    /// Takes `bytes` more, if they are free and it is this account's turn.
+    pub fn try_reserve(&self, bytes: usize) -> Option<Reservation> {
+        self.take_if_first(&mut self.0.pool.0.state.lock(), bytes)
     }
 
     /// Takes `bytes` that would only make the job faster, if nobody waits and half the pool stays free.
@@ -151,6 +155,11 @@ impl Account {
         self.0.held.load(Relaxed)
     }
 
+    fn take_if_first(&self, state: &mut State, bytes: usize) -> Option<Reservation> {
+        let first = state.growing.is_empty() && (self.held() > 0 || state.starting.is_empty());
+        (first && state.used.saturating_add(bytes) <= self.capacity()).then(|| self.take(state, bytes, false))
+    }
+
     fn take(&self, state: &mut State, bytes: usize, spare: bool) -> Reservation {
         state.used += bytes;
         self.0.held.fetch_add(bytes, Relaxed);
@@ -166,8 +175,11 @@ impl Drop for Reservation {
         state.used -= self.bytes;
         balance.held.fetch_sub(self.bytes, Relaxed);
         balance.spare.fetch_sub(if self.spare { self.bytes } else { 0 }, Relaxed);
+        let is_awaited = !state.growing.is_empty() || !state.starting.is_empty();
         drop(state);
-        balance.pool.serve_waiters();
+        if is_awaited {
+            balance.pool.serve_waiters();
+        }
     }
 }
 

@@ -114,14 +114,14 @@ impl Route {
     /// Asks for `range` of the version that `id` names, or for all of it.
     pub(crate) async fn get(&self, id: &ObjectId, range: Option<&str>) -> Result<Reply, Failure> {
         let endpoint = self.endpoint(&id.bucket).await?;
-        let (base, key) = (&endpoint.url, encode_key(&id.key));
-        let mut request = match &id.version {
-            Some(version) => http::Request::get(format!(
-                "{base}{key}?versionId={}",
-                utf8_percent_encode(version, RESERVED)
-            )),
-            None => http::Request::get(format!("{base}{key}")),
-        };
+        let mut url = String::with_capacity(endpoint.url.len() + id.key.len());
+        url.push_str(&endpoint.url);
+        url.extend(encode_key(&id.key));
+        if let Some(version) = &id.version {
+            url.push_str("?versionId=");
+            url.extend(utf8_percent_encode(version, RESERVED));
+        }
+        let mut request = http::Request::get(url);
         if let (None, Some(etag)) = (&id.version, &id.etag) {
             request = request.header(http::header::IF_MATCH, quoted(etag));
         }
@@ -151,5 +151,5 @@ pub(crate) fn encode_key(key: &str) -> PercentEncode<'_> {
 
 /// An ETag as a condition header wants it.
 pub(crate) fn quoted(etag: &str) -> String {
-    format!("\"{etag}\"")
+    ["\"", etag, "\""].concat()
 }

@@ -108,6 +108,11 @@ impl Download {
         self.0.state.lock().id.clone()
     }
 
+    /// The key of [`object`](Self::object).
+    pub fn key(&self) -> String {
+        self.0.state.lock().id.key.clone()
+    }
+
     /// The object's size, once reading has begun.
     pub fn size(&self) -> Option<u64> {
         let state = self.0.state.lock();

@@ -256,6 +256,9 @@ pub(crate) fn is_name(text: &str) -> bool {
 }
 
 pub(crate) fn form_decode(key: &str) -> Option<String> {
+    if !key.contains(['+', '%']) {
+        return Some(key.to_owned());
+    }
     percent_decode_str(&key.replace('+', " ")).decode_utf8().ok().map(Into::into)
 }
 

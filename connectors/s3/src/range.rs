@@ -118,10 +118,10 @@ impl RangeReader {
             )));
         };
         let mut state = self.download.0.state.lock();
-        let etag = reply.header("etag").map(|etag| etag.trim_matches('"').to_owned());
+        let etag = reply.header("etag").map(|etag| etag.trim_matches('"'));
+        let new_etag = etag.filter(|etag| state.id.etag.as_deref() != Some(*etag));
         // Not every store honours If-Match.
-        let other_etag =
-            state.id.version.is_none() && state.id.etag.is_some() && etag.is_some() && state.id.etag != etag;
+        let other_etag = state.id.version.is_none() && state.id.etag.is_some() && new_etag.is_some();
         if other_etag || (state.opened && state.size != Some(size)) {
             return Err(Failure::precondition("the store sent another version"));
         }
@@ -129,7 +129,7 @@ impl RangeReader {
         if self.download.0.s3.0.describe {
             state.description.get_or_insert_with(|| description(reply).into());
         }
-        state.id.etag = etag.or(state.id.etag.take());
+        state.id.etag = new_etag.map(str::to_owned).or(state.id.etag.take());
         (state.size, state.opened, state.other_keys) = (Some(size), true, Vec::new());
         Ok(size)
     }

@@ -22,10 +22,19 @@ impl Download {
     /// a large object are fetched ahead while `memory`'s pool has room to spare. If the object is
     /// missing, changed, archived or refused, the stream fails with a [`Rejection`].
     pub fn source(&self, memory: &Account) -> Source<Bytes> {
+        self.metered_source(memory, |_| {})
+    }
+
+    /// Like [`source`](Self::source), and tells `meter` the length of each chunk.
+    pub fn metered_source(
+        &self,
+        memory: &Account,
+        meter: impl Fn(usize) + Clone + Send + Sync + 'static,
+    ) -> Source<Bytes> {
         let (download, memory) = (self.clone(), memory.clone());
         Source::from_stage("s3", |output| {
             let parts = VecDeque::from([Part::new(&download, 0, None)]);
-            Parts { output, download, memory, parts, planned: None, ahead: FEWEST_AHEAD, began: false }
+            Parts { output, meter, download, memory, parts, planned: None, ahead: FEWEST_AHEAD, began: false }
         })
     }
 
@@ -70,8 +79,9 @@ impl Part {
     }
 }
 
-struct Parts {
+struct Parts<Meter> {
     output: Outlet<Bytes>,
+    meter: Meter,
     download: Download,
     memory: Account,
     parts: VecDeque<Part>,
@@ -82,7 +92,7 @@ struct Parts {
     began: bool,
 }
 
-impl Parts {
+impl<Meter> Parts<Meter> {
     fn plan(&mut self) {
         let (first_part_end, size) = {
             let state = self.download.0.state.lock();
@@ -101,7 +111,7 @@ impl Parts {
     }
 }
 
-impl GraphStage for Parts {
+impl<Meter: Fn(usize) + 'static> GraphStage for Parts<Meter> {
     fn on_pull(&mut self, _: usize, ctx: &mut Context<Self>) -> StageResult {
         loop {
             let demanded = self.output.is_available();
@@ -116,7 +126,7 @@ impl GraphStage for Parts {
                 return Ok(());
             };
             if demanded && let Some(chunk) = first.fetched.pop_front() {
-                self.output.push(chunk?);
+                self.output.push(chunk.inspect(|chunk| (self.meter)(chunk.len()))?);
                 self.began = true;
             }
             if !first.is_done() {

@@ -30,7 +30,7 @@ impl Queue {
         let (mut backoff, mut deleted) = (Backoff::default(), 0);
         loop {
             let handles = Vec::from_iter(messages.iter().map(Holder::handle));
-            match self.client.delete(handles.clone()).await {
+            match self.client.delete(&handles).await {
                 Ok(fates) => {
                     self.deleting.working();
                     for ((message, used), fate) in

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sluicebox_aws::{Aws, Direct, Endpoint, EndpointProbe, Failure};
 use tokio::sync::OnceCell;
 
@@ -17,6 +17,34 @@ const LONG_POLL_SECONDS: u64 = 3;
 const DEFAULT_VISIBILITY: Duration = Duration::from_secs(30);
 /// Leaves time for a heartbeat.
 const SHORTEST_VISIBILITY: Duration = Duration::from_secs(2);
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Request<'a, Parameters> {
+    queue_url: &'a str,
+    #[serde(flatten)]
+    parameters: Parameters,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Batch<Fields> {
+    entries: Vec<Entry<Fields>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Entry<Fields> {
+    id: String,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "PascalCase")]
+struct Deletion<'a> {
+    receipt_handle: &'a str,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -119,25 +147,24 @@ impl Client {
         changes: Vec<(String, Duration)>,
     ) -> Result<Vec<Fate>, Failure> {
         let entry = |(handle, visibility): (String, Duration)| json!({"ReceiptHandle": handle, "VisibilityTimeout": visibility.as_secs()});
-        self.call_batch("ChangeMessageVisibilityBatch", changes.into_iter().map(entry).collect()).await
+        self.call_batch("ChangeMessageVisibilityBatch", Vec::from_iter(changes.into_iter().map(entry))).await
     }
 
-    pub(crate) async fn delete(&self, handles: Vec<String>) -> Result<Vec<Fate>, Failure> {
-        let entries = handles.into_iter().map(|handle| json!({"ReceiptHandle": handle}));
-        self.call_batch("DeleteMessageBatch", entries.collect()).await
+    pub(crate) async fn delete(&self, handles: &[String]) -> Result<Vec<Fate>, Failure> {
+        let entries = Vec::from_iter(handles.iter().map(|receipt_handle| Deletion { receipt_handle }));
+        self.call_batch("DeleteMessageBatch", entries).await
     }
 
     /// Gives a fate for each of `entries`, in their order.
     pub(crate) async fn call_batch(
         &self,
         action: &str,
-        mut entries: Vec<Value>,
+        entries: impl IntoIterator<Item: Serialize>,
     ) -> Result<Vec<Fate>, Failure> {
-        for (index, entry) in entries.iter_mut().enumerate() {
-            entry["Id"] = index.to_string().into();
-        }
+        let entry = |(index, fields): (usize, _)| Entry { id: index.to_string(), fields };
+        let entries = Vec::from_iter(entries.into_iter().enumerate().map(entry));
         let mut fates = vec![Fate::Done; entries.len()];
-        let failed = self.call(action, Value::from_iter([("Entries", entries)])).await?.failed;
+        let failed = self.call(action, Batch { entries }).await?.failed;
         for FailedEntry { id, sender_fault, code } in failed.into_iter().flatten() {
             let fate = id.parse::<usize>().ok().and_then(|index| fates.get_mut(index));
             *fate.ok_or_else(|| Failure::described("the reply names an entry that was not sent"))? =
@@ -146,13 +173,14 @@ impl Client {
         Ok(fates)
     }
 
-    pub(crate) async fn call(&self, action: &str, mut parameters: Value) -> Result<Answer, Failure> {
+    pub(crate) async fn call(&self, action: &str, parameters: impl Serialize) -> Result<Answer, Failure> {
         let endpoint = self.endpoint.get_or_try_init(|| Box::pin(self.find_endpoint())).await?;
-        parameters["QueueUrl"] = self.url.as_str().into();
+        let body = serde_json::to_vec(&Request { queue_url: &self.url, parameters });
+        let body = body.map_err(|error| Failure::transport(&error))?;
         let request = http::Request::post(&endpoint.url)
             .header("content-type", "application/x-amz-json-1.0")
-            .header("x-amz-target", format!("AmazonSQS.{action}"));
-        let reply = self.direct.send(endpoint, request, parameters.to_string().into_bytes()).await?;
+            .header("x-amz-target", ["AmazonSQS.", action].concat());
+        let reply = self.direct.send(endpoint, request, body).await?;
         parse(&reply.into_bytes().await?)
     }
 

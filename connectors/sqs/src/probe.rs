@@ -40,7 +40,7 @@ impl QueueProbe {
 
     /// Asks to delete a message that does not exist.
     pub async fn delete(&self) -> Result<(), Failure> {
-        authorised(self.0.delete(vec![NO_HANDLE.into()]).await)
+        authorised(self.0.delete(&[NO_HANDLE.into()]).await)
     }
 
     /// Asks to change the visibility of a message that does not exist.

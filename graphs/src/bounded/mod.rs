@@ -20,7 +20,7 @@ use tokio::time::timeout;
 pub(crate) use topics::until_drained;
 
 use crate::archive::Archiver;
-use crate::config::{ObjectOrder, Task};
+use crate::config::{ObjectOrder, Objects, Task};
 use crate::copy::Setting;
 use crate::restore::Restore;
 use crate::{Counter, Counters, JobConfig, RunError, worker};
@@ -147,6 +147,12 @@ impl Job {
         let graph = match &self.config.task {
             Task::Restore(plan) => return Restore::connect(plan, setting).await.map(Work::Restore),
             Task::Objects(from, plan) => {
+                let in_order = plan.kafka.is_none() || plan.order != ObjectOrder::Any;
+                // Files that are printed one by one leave another thread nothing to do, and changing
+                // threads costs more than a small file.
+                let is_serial = plan.kafka.is_none() && matches!(from, Objects::Local(_));
+                let workers = if is_serial { &self.control } else { &setting.workers }.clone();
+                let setting = &Setting { workers, ..setting.clone() };
                 let (copier, listing) = objects::connect(from, plan, envelope, setting).await?;
                 if self.measured {
                     listing.measure(plan, &setting.total, &self.control);
@@ -159,7 +165,7 @@ impl Job {
                         .await
                         .map(Work::Resumable);
                 }
-                Ok(objects::graph(copier, &listing, plan.kafka.is_none() || plan.order != ObjectOrder::Any))
+                Ok(objects::graph(copier, &listing, in_order))
             }
             Task::Archive(plan) => Arc::new(Archiver::connect(plan, setting, 1).await?).bounded().await,
             #[cfg(feature = "kinesis")]

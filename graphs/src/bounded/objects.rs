@@ -16,10 +16,10 @@ use crate::copy::{Copier, FILES, Origin, Route, Routed, Setting, Store, Turn};
 const DOWNLOADS: usize = 512;
 /// Printed objects wait for their turn with their first bytes fetched.
 const FETCHED_AHEAD: usize = 32;
-/// A local file up to this size takes a quarter of a place among the open ones. Its time goes to
-/// waiting for Kafka, so the more of them the faster.
-const SMALL_FILE: u64 = 64 << 10;
-const SMALL_FILES_TO_A_PLACE: usize = 4;
+/// A local file takes a share of a place among the open ones for each so many bytes. A small one's
+/// time goes to waiting for Kafka, so the more of them the faster.
+const SHARE: u64 = 32 << 10;
+const SHARES_IN_A_PLACE: usize = 8;
 
 enum Work {
     Copy(Arc<Route>, Store, Option<Reservation>),
@@ -42,17 +42,17 @@ pub(super) fn graph(copier: Arc<Copier>, listing: &Listing, in_order: bool) -> R
         Listing::S3(..) if in_order => FETCHED_AHEAD,
         Listing::S3(..) => DOWNLOADS,
         Listing::Local(_) if in_order => 1,
-        Listing::Local(_) => FILES * SMALL_FILES_TO_A_PLACE,
+        Listing::Local(_) => FILES * SHARES_IN_A_PLACE,
     };
-    let places = Pool::new(FILES * SMALL_FILES_TO_A_PLACE);
+    let places = Pool::new(FILES * SHARES_IN_A_PLACE);
     let (admitting, mut last) = (copier.clone(), None::<Turn>);
     listing
         .source()
         .map_async(1, move |found| admit(admitting.clone(), places.clone(), found))
         .collect(|work| work)
         .try_map_async_unordered(breadth, move |work| {
-            let (done, next) = oneshot::channel::<()>();
-            let turn = in_order.then(|| last.replace(next.map(drop).boxed().shared())).flatten();
+            let (done, next) = (in_order && breadth > 1).then(oneshot::channel::<()>).unzip();
+            let turn = next.and_then(|next| last.replace(next.map(drop).boxed().shared()));
             let copier = copier.clone();
             async move {
                 let outcome = perform(&copier, work, turn.clone()).await;
@@ -71,8 +71,8 @@ async fn admit(copier: Arc<Copier>, places: Pool, found: Found) -> Option<Work> 
         (Routed::Ignored, _) => None,
         (Routed::Nowhere(rejection), _) => Some(Work::Reject(object, rejection)),
         (Routed::To(route), Found::Local(file)) => {
-            let is_small = file.size().is_some_and(|size| size <= SMALL_FILE);
-            let place = places.reserve(if is_small { 1 } else { SMALL_FILES_TO_A_PLACE }).await;
+            let shares = file.size().unwrap_or(u64::MAX).div_ceil(SHARE).clamp(1, SHARES_IN_A_PLACE as u64);
+            let place = places.reserve(shares as usize).await;
             Some(Work::Copy(route, Store::Local(file), Some(place)))
         }
         (Routed::To(route), Found::S3(object)) => {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use sluicebox_engine::{Completion, Flow, Keep, RunnableGraph, Sink, Source, StreamError};
 use sluicebox_formats::Envelope;
 use sluicebox_kafka::Delivered;
-use sluicebox_record::{Cause, Decoded, ObjectId, Rejection};
+use sluicebox_record::{Decoded, ObjectId, Rejection};
 
+use super::tally::{self, internal};
 use super::{Buffer, Copier, Origin, Output, Route, bad_records, buffer, print};
 use crate::Counters;
 
@@ -17,11 +18,20 @@ const DEAD_LETTER_BATCHES_IN_FLIGHT: usize = 4;
 /// Takes records, and emits what became of them.
 pub(crate) type Destination = Flow<Decoded, Result<Delivered, Rejection>>;
 
+/// Gives the number of dead letters, if there were any.
+type ObjectGraph = RunnableGraph<Completion<Option<u64>>>;
+
 impl Route {
     pub(crate) fn destination(&self, object: &ObjectId) -> Destination {
+        self.destination_with(|| object.clone())
+    }
+
+    fn destination_with(&self, object: impl FnOnce() -> ObjectId) -> Destination {
         match &self.output {
             Output::Kafka(topic) => topic.flow(),
-            Output::Print { envelope } => print::flow(envelope.then(Envelope::default), Some(object.clone())),
+            Output::Print { envelope } => {
+                print::flow(envelope.then(Envelope::default), envelope.then(object))
+            }
         }
     }
 
@@ -60,7 +70,7 @@ impl Copier {
         route: &Arc<Route>,
         origin: &Arc<Origin>,
     ) -> Result<bool, StreamError> {
-        self.copy_to(route, origin, route.destination(&origin.object())).await
+        self.copy_to(route, origin, route.destination_with(|| origin.object())).await
     }
 
     /// Like [`copy`](Self::copy), to another destination than the route's own.
@@ -74,7 +84,7 @@ impl Copier {
             Some(fault) => self.dead_letter(Source::single(fault), origin),
             None => self.deliver(route, origin, destination),
         };
-        let dead_letters = graph.run_scoped(&self.workers).await?;
+        let dead_letters = graph.run_scoped(&self.workers).await?.unwrap_or(0);
         origin.count_rest();
         self.counters.objects.add(1);
         tracing::debug!(pipeline = self.name(), object = %origin.object(), dead_letters, "object read");
@@ -92,9 +102,10 @@ impl Copier {
             return None;
         }
         let faults = bad_records::first_fault(route.plan.max_bad_records.unwrap_or(0));
-        let check = self.records(route, origin, false).via(faults).to_mat(Sink::head_option(), Keep::right);
+        let records = self.records(route, origin, false).recover(|error| Ok(Err(internal(&error))));
+        let check = records.via(faults).to_mat(Sink::head_option(), Keep::right);
         let outcome = check.named("validate").run_scoped(&self.workers).await;
-        outcome.unwrap_or_else(|error| Some(Rejection::new(Cause::Internal, error.to_string())))
+        outcome.unwrap_or_else(|error| Some(internal(&error)))
     }
 
     /// The object's records and faults, as they are read.
@@ -132,7 +143,7 @@ impl Copier {
                 left
             }
         };
-        without_failure(gathered.map_async(1, thin).map_concat(|left| left).named("shape"))
+        gathered.map_async(1, thin).map_concat(|left| left).named("shape")
     }
 
     /// Completes when the destination has acknowledged every record or the dead letter for it.
@@ -141,8 +152,8 @@ impl Copier {
         route: &Arc<Route>,
         origin: &Arc<Origin>,
         destination: Destination,
-    ) -> RunnableGraph<Completion<u64>> {
-        let [reading, counting] = [self.clone(), self.clone()];
+    ) -> ObjectGraph {
+        let copier = self.clone();
         let mut records = match route.plan.buffer {
             Some(_) => self.buffered(route, origin),
             None => self.records(route, origin, true),
@@ -151,9 +162,9 @@ impl Copier {
             records = records.via(bad_records::at_most(most));
         }
         let rejections = records
-            .inspect(move |decoded| reading.counters.records_read.add(count(decoded)))
+            .via(tally::flow(self.counters.clone()))
             .via(destination)
-            .collect(move |outcome| counting.count_delivered(outcome))
+            .collect(move |outcome| copier.count_delivered(outcome))
             .named("kafka");
         self.dead_letter(rejections, origin)
     }
@@ -179,18 +190,20 @@ impl Copier {
             let topic = topic.clone();
             records = records.map_concat(move |decoded| topic.screen(decoded));
         }
-        without_failure(records)
+        records
+    }
+
+    /// Most objects have no rejection, and so do without the stages for them.
+    fn dead_letter(self: &Arc<Self>, rejections: Source<Rejection>, origin: &Arc<Origin>) -> ObjectGraph {
+        let (copier, origin) = (self.clone(), origin.clone());
+        rejections.to_mat(Sink::lazy(move || copier.letter_sink(origin)), Keep::right).named("dead letters")
     }
 
     /// Stores each rejection, and counts them: all but that of an object which our own `after` removed.
-    fn dead_letter(
-        self: &Arc<Self>,
-        rejections: Source<Rejection>,
-        origin: &Arc<Origin>,
-    ) -> RunnableGraph<Completion<u64>> {
-        let ([admitting, storing], origin) = ([self.clone(), self.clone()], origin.clone());
-        rejections
-            .map_async(1, move |rejection| {
+    fn letter_sink(self: Arc<Self>, origin: Arc<Origin>) -> Sink<Rejection, Completion<u64>> {
+        let [admitting, storing] = [self.clone(), self];
+        Flow::identity()
+            .map_async(1, move |rejection: Rejection| {
                 let (copier, origin) = (admitting.clone(), origin.clone());
                 Box::pin(async move {
                     if origin.is_explained(&rejection).await {
@@ -209,7 +222,6 @@ impl Copier {
                 Box::pin(async move { copier.dead_letters.store(letters).await })
             })
             .to_mat(Sink::fold(0, |sum, letters| sum + letters), Keep::right)
-            .named("dead letters")
     }
 
     /// Counts what was delivered, and passes on what was not.
@@ -220,11 +232,6 @@ impl Copier {
         };
         outcome.map(count).err()
     }
-}
-
-/// A fault of ours while decoding one object must not bring that object back for ever.
-fn without_failure(records: Source<Decoded>) -> Source<Decoded> {
-    records.recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))
 }
 
 /// Applies `step`, and counts the records that it leaves out.

@@ -6,6 +6,7 @@ mod dead_letters;
 mod graph;
 mod origin;
 pub(crate) mod print;
+mod tally;
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -50,6 +50,13 @@ impl Origin {
         }
     }
 
+    fn key(&self) -> String {
+        match &self.store {
+            Store::S3(download) => download.key(),
+            Store::Local(file) => file.object().key,
+        }
+    }
+
     /// Which writing of the object this is, once the store has answered.
     pub(crate) fn written(&self) -> Option<Written> {
         match &self.store {
@@ -87,7 +94,7 @@ impl Origin {
         memory: &Account,
         counted: Option<Arc<Counters>>,
     ) -> Source<Decoded> {
-        let (name, access) = (self.object().key, Some(self.access()));
+        let (name, access) = (self.key(), Some(self.access()));
         let Some(wanted) = envelope else {
             return self.source(memory).via(records(&name, read, access, memory));
         };
@@ -108,10 +115,13 @@ impl Origin {
     fn source(self: &Arc<Self>, memory: &Account) -> Source<Bytes> {
         let origin = self.clone();
         let chunks = match &self.store {
-            Store::S3(download) => download.source(memory),
-            Store::Local(file) => file.source(),
+            Store::S3(download) => download.metered_source(memory, move |bytes| origin.count(bytes as u64)),
+            Store::Local(file) if file.size().is_some() => {
+                Source::from_stream_with(move || Ranges(origin).read(0..u64::MAX))
+            }
+            Store::Local(pipe) => pipe.source().inspect(move |chunk| origin.count(chunk.len() as u64)),
         };
-        let chunks = chunks.inspect(move |chunk| origin.count(chunk.len() as u64)).named("download");
+        let chunks = chunks.named("download");
         // The first chunk is fetched ahead. Decoding waits, because it would hold memory that the
         // object before may need.
         let Some(turn) = self.turn.clone() else { return chunks };

@@ -20,6 +20,7 @@ pub(crate) fn flow(
             Err(rejection) => return Ok::<_, io::Error>(Err(rejection)),
         };
         text.clear();
+        text.reserve(batch.buffer_size());
         let mut tombstones = 0;
         for (index, record) in batch.records().enumerate() {
             match envelope {

@@ -124,7 +124,13 @@ impl<R: Reader> Drive<R> {
         if required > self.memory.capacity() {
             return self.reject(lack_of_memory(required, purpose), ctx);
         }
-        (self.reserved, self.waiting) = (total, true);
+        self.reserved = total;
+        if let Some(reservation) = self.memory.try_reserve(more) {
+            self.reservations.push(reservation);
+            ctx.waker().wake_by_ref();
+            return Ok(());
+        }
+        self.waiting = true;
         let memory = self.memory.clone();
         ctx.spawn(async move { memory.reserve(more).await }, |stage, reservation, _| {
             stage.reservations.push(reservation);
