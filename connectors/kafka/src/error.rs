@@ -140,6 +140,17 @@ pub enum FleetError {
         /// What has changed.
         why: String,
     },
+    /// It exists under another name.
+    #[error(
+        "ledger `{earlier}` holds what was taken from this queue, and may not be finished; to go on with it, \
+         set `ledger.name = \"{earlier}\"`, or to start afresh, `ledger.name = \"{name}\"`"
+    )]
+    Renamed {
+        /// The name that it had.
+        earlier: String,
+        /// The name that it would have.
+        name: String,
+    },
     /// Its ledger is not in a format that this release knows.
     #[error("topic `{0}` holds records that this release cannot read; upgrade it, or correct `ledger.name`")]
     Unreadable(String),

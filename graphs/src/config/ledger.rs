@@ -39,6 +39,7 @@ impl Tables {
         if let Some(short) = retention.as_ref().filter(|retention| retention.0 < LEAST_RETENTION) {
             return Err(Problem::at(short, "a queue may repeat a message for 14 days; set at least \"15d\""));
         }
+        let feeder = self.source.queue.as_ref().map(|queue| queue.0.clone());
         let options = FleetOptions {
             name: name
                 .as_ref()
@@ -47,6 +48,8 @@ impl Tables {
             retention: retention.as_ref().map_or(RETENTION, |retention| retention.0),
             scratch: shared.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
             standing: Vec::new(),
+            family: (name.is_none() && feeder.is_some()).then(|| format!("{}.", self.sink.topic.0)),
+            feeder,
         };
         if TopicName::try_from(options.ledger_topic()).is_err() {
             let problem =

@@ -5,6 +5,7 @@
 /// Each method adds one line of TOML, such as `after = "delete"`, to the table it is named for.
 #[derive(Clone, Debug, Default)]
 pub struct PipelineFile {
+    name: Option<String>,
     top: String,
     kafka: String,
     pipeline: String,
@@ -46,12 +47,18 @@ impl PipelineFile {
         Self { sink: self.sink + line + "\n", ..self }
     }
 
+    /// Gives the pipeline another name.
+    pub fn renamed(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
     /// The whole file.
     pub fn text(&self) -> String {
-        let Self { top, kafka, pipeline, source, sink } = self;
+        let Self { name, top, kafka, pipeline, source, sink } = self;
+        let name = name.as_deref().unwrap_or("ingest");
         format!(
-            "{top}\n[kafka]\n{kafka}\n[pipelines.ingest]\n{pipeline}\n\
-             [pipelines.ingest.source]\n{source}\n[pipelines.ingest.sink]\n{sink}"
+            "{top}\n[kafka]\n{kafka}\n[pipelines.{name}]\n{pipeline}\n\
+             [pipelines.{name}.source]\n{source}\n[pipelines.{name}.sink]\n{sink}"
         )
     }
 }

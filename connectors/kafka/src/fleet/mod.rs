@@ -60,6 +60,11 @@ pub struct FleetOptions {
     /// Subjects whose owner always has a task for them, with an empty order and no end. Work on such a
     /// subject runs beside that task, and shares its entries.
     pub standing: Vec<String>,
+    /// Where its work comes from, if that forgets what it has handed over. The ledger keeps this.
+    pub feeder: Option<String>,
+    /// The fleet is not created while one whose name starts with this has the same feeder. That would be
+    /// itself under an earlier name, with work that nobody else will do.
+    pub family: Option<String>,
 }
 
 /// A worker's place among those that share some work. Clones share it.

@@ -32,6 +32,8 @@ pub(super) struct Header {
     pub(super) ledger_id: String,
     pub(super) partitions: NonZeroU16,
     pub(super) created: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) feeder: Option<String>,
 }
 
 impl Header {
@@ -135,7 +137,8 @@ mod tests {
     #[test]
     fn version_1_matches_its_golden_file() {
         let (work_id, ledger_id) = ("w".into(), "l".into());
-        let header = Header { version: 1, work_id, ledger_id, partitions: NonZeroU16::MIN, created: 5 };
+        let header =
+            Header { version: 1, work_id, ledger_id, partitions: NonZeroU16::MIN, created: 5, feeder: None };
         let work = Work { subject: "logs/a\0é".into(), order: "read".into() };
         let taken = Taken { offset: 7, queued: 6, work, progress: "half".into() };
         let records = [
@@ -153,5 +156,8 @@ mod tests {
             (Some("7c1e"), Some((Some(8), "done")))
         );
         assert_eq!(read_entry(&records[3].1), Some((None, "")));
+        assert_eq!(serde_json::from_slice::<Header>(&records[0].1).unwrap().feeder, None);
+        let golden = include_str!("../../golden/ledger-header-v1.json").trim_end().as_bytes();
+        assert_eq!(serde_json::from_slice::<Header>(golden).unwrap().encode(), golden);
     }
 }

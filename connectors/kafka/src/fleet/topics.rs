@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use sluicebox_record::{Health, Pool};
+use tokio::time::timeout;
 
 use super::stored::{self, HEADER, Header, VERSION};
 use super::{FleetOptions, POOL};
@@ -16,6 +18,8 @@ const WORK_SETTINGS: &[(&str, &str)] =
 const LEDGER_SETTINGS: &[(&str, &str)] = &[("cleanup.policy", "compact")];
 /// Only closed segments are compacted, or freed once they are trimmed.
 const SEGMENTS: (&str, &str) = ("segment.bytes", "33554432");
+/// A ledger that cannot be read in this time is somebody else's.
+const GLANCE: Duration = Duration::from_secs(10);
 
 pub(super) struct Opened {
     pub(super) header: Header,
@@ -31,12 +35,10 @@ pub(super) async fn open(
 ) -> Result<Opened, FleetError> {
     // A static member that was expelled can join again without learning that its partitions had another owner.
     let cluster = &cluster.clone().without("group.instance.id");
+    refuse_renaming(cluster, options, administrator).await?;
     let consume = async |cluster: &Cluster, topic: String, settings| {
         ensure(administrator, &topic, settings, options.create_with).await?;
-        let wanted = ConsumerOptions { topics: Topics::Named(vec![topic]), group: options.name.clone() };
-        let consumer = Consumer::open(cluster, wanted, &Pool::new(POOL), health).await?;
-        let partitions = consumer.partitions().await?;
-        Ok::<_, FleetError>((consumer, partitions))
+        readers(cluster, topic, options, health).await
     };
     // Work arrives partition by partition, and each would otherwise be answered with a fetch of all.
     let patient =
@@ -50,12 +52,50 @@ pub(super) async fn open(
         options.mismatch(format!("they have {} and {} partitions", work.len(), ledger.len()))
     })?;
     let [work_id, ledger_id] = [&work, &ledger].map(|partitions| partitions[0].topic_id().to_owned());
-    let header = Header { version: VERSION, work_id, ledger_id, partitions, created: stored::now() };
+    let (created, feeder) = (stored::now(), options.feeder.clone());
+    let header = Header { version: VERSION, work_id, ledger_id, partitions, created, feeder };
     // The owner of a partition that was added has no header of its own to go by.
     if let Some(first) = first_header(&ledger[0]).await? {
         options.check(&header, &first)?;
     }
     Ok(Opened { header, consumer, ledger })
+}
+
+async fn readers(
+    cluster: &Cluster,
+    topic: String,
+    options: &FleetOptions,
+    health: &Health,
+) -> Result<(Consumer, Vec<Assignment>), FleetError> {
+    let wanted = ConsumerOptions { topics: Topics::Named(vec![topic]), group: options.name.clone() };
+    let consumer = Consumer::open(cluster, wanted, &Pool::new(POOL), health).await?;
+    let partitions = consumer.partitions().await?;
+    Ok((consumer, partitions))
+}
+
+async fn refuse_renaming(
+    cluster: &Cluster,
+    options: &FleetOptions,
+    administrator: &Administrator,
+) -> Result<(), FleetError> {
+    let (Some(family), Some(_)) = (&options.family, options.create_with) else { return Ok(()) };
+    let (topics, unheard) = (administrator.names(family).await, Health::new(&options.name));
+    if topics.contains(&options.ledger_topic()) {
+        return Ok(());
+    }
+    for topic in &topics {
+        let Some(earlier) = topic.strip_suffix(".ledger") else { continue };
+        let feeder = async {
+            let (_, ledger) = readers(cluster, topic.clone(), options, &unheard).await.ok()?;
+            serde_json::from_slice::<Header>(&first_header(ledger.first()?).await.ok()??).ok()?.feeder
+        };
+        if let Ok(feeder @ Some(_)) = timeout(GLANCE, feeder).await
+            && feeder == options.feeder
+        {
+            return Err(FleetError::Renamed { earlier: earlier.into(), name: options.name.clone() });
+        }
+    }
+    Ok(())
 }
 
 async fn ensure(

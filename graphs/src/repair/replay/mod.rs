@@ -163,6 +163,8 @@ impl Maintenance {
             retention: Duration::MAX,
             scratch: self.scratch.clone(),
             standing: Vec::new(),
+            feeder: None,
+            family: None,
         })
     }
 

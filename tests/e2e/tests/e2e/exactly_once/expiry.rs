@@ -29,6 +29,8 @@ fn an_entry_outlasts_all_work_that_was_queued_within_its_retention() {
         retention: Duration::from_secs(1),
         scratch: std::env::temp_dir(),
         standing: Vec::new(),
+        feeder: None,
+        family: None,
     };
     let cluster = Cluster::new(&topic.kafka.brokers, []).unwrap();
     let fleet = soon(Fleet::open(&cluster, options, Vec::new(), &Health::new("test"))).unwrap();

@@ -4,7 +4,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions};
 use sluicebox_harness::proxy::{Fault, Rule};
 use sluicebox_harness::{Object, Topic, Worker, block_on, wait_until};
 
-use super::Once;
+use super::{EXACTLY_ONCE, Once};
 use crate::support::leave_alone;
 
 /// A job that has delivered an object, and is told of it again.
@@ -52,6 +52,16 @@ fn a_new_ledger_stops_the_worker() {
     let once = with_history();
     delete(&once.ledger.entries);
     expect_no_start(&once, "the ledger was deleted");
+}
+
+#[test]
+fn a_renamed_pipeline_does_not_leave_its_ledger_behind() {
+    let (once, name) = (with_history(), "renamed");
+    let setting = format!("ledger.name = {:?}", once.ledger.name);
+    expect_failure(&once, Worker::spawn(&once.file().renamed(name), &once.aws()), &setting);
+    let file = once.job.file().renamed(name).pipeline(EXACTLY_ONCE).pipeline(&setting);
+    assert_eq!(once.run_with(&file).messages, 1);
+    once.expect_clean_delivery();
 }
 
 #[test]
