@@ -6,7 +6,7 @@ use bytes::Bytes;
 use sluicebox_engine::Flow;
 use sluicebox_record::{Account, Cause, Decoded, Position, Rejection};
 
-use crate::compression::{Layers, is_compressed};
+use crate::compression::{Packing, is_binary};
 use crate::magic::Magic;
 use crate::reader::{self, Chain, Input, Limit, Reader, Records, Spool, Step};
 use crate::text::Lines;
@@ -111,12 +111,26 @@ impl Object {
         })
     }
 
-    /// Whether it is compressed in a way that has no magic, so that reading it as text would give rubbish.
-    fn is_packed_unreadably(&self, bytes: &[u8]) -> bool {
-        let head = &bytes[..bytes.len().min(HEAD)];
-        let is_text =
-            !matches!(self.settings.format, Format::Bytes | Format::Delimited(_) | Format::LengthPrefixed(_));
-        self.may_lack_magic && is_text && is_binary(head) && Magic::of(head).is_none()
+    /// Gives nothing while more input has to tell whether it is compressed.
+    fn open_packed(&self, input: &Input) -> Result<Option<Records>, Rejection> {
+        let head = head(input);
+        let takes_any_bytes =
+            matches!(self.settings.format, Format::Bytes | Format::Delimited(_) | Format::LengthPrefixed(_));
+        // Text in some encodings looks like anything.
+        let may_guess = self.may_lack_magic || self.settings.encoding.is_none();
+        let guesses = may_guess && !takes_any_bytes && Magic::of(head).is_none();
+        match if guesses { Packing::of_text(input, self.may_lack_magic) } else { Packing::by_magic(head) } {
+            Packing::Packed(layers) => {
+                let unpacked = Recognise::Waiting { object: self.clone(), may_be_packed: false };
+                Ok(Some(Box::new(Chain::new(*layers, unpacked))))
+            }
+            Packing::Undecided => Ok(None),
+            Packing::Plain if guesses && self.may_lack_magic && is_binary(head) => Err(unsupported(
+                "the object is named for snappy or lz4, but its start is damaged or in a framing that cannot be \
+                 read; write it again, with gzip or zstd",
+            )),
+            Packing::Plain => self.open(head).map(Some),
+        }
     }
 
     fn open_by_name(&self, head: &[u8]) -> Result<Records, Rejection> {
@@ -172,19 +186,11 @@ impl Reader for Recognise {
             *self = Self::Reading(match self {
                 Self::Reading(reader) => return reader.step(input),
                 Self::Waiting { .. } if input.lacks(HEAD) => return Ok(Step::NeedInput),
-                Self::Waiting { object, may_be_packed: true } if is_compressed(&input.bytes) => {
-                    let unpacked = Self::Waiting { object: object.clone(), may_be_packed: false };
-                    Box::new(Chain::new(Layers::default(), unpacked))
-                }
-                Self::Waiting { object, may_be_packed: true }
-                    if object.is_packed_unreadably(&input.bytes) =>
-                {
-                    return Err(unsupported(
-                        "the object seems to be raw snappy or Hadoop's lz4, which cannot be read; compress it with \
-                         gzip, zstd, or the framed form of either",
-                    ));
-                }
-                Self::Waiting { object, .. } => object.open(&input.bytes[..input.bytes.len().min(HEAD)])?,
+                Self::Waiting { object, may_be_packed: true } => match object.open_packed(input)? {
+                    Some(reader) => reader,
+                    None => return Ok(Step::NeedInput),
+                },
+                Self::Waiting { object, .. } => object.open(head(input))?,
             });
         }
     }
@@ -197,8 +203,8 @@ impl Reader for Recognise {
     }
 }
 
-fn is_binary(head: &[u8]) -> bool {
-    head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace())
+fn head(input: &Input) -> &[u8] {
+    &input.bytes[..input.bytes.len().min(HEAD)]
 }
 
 /// Whether `name` is that of a codec of which some framings cannot be recognised.

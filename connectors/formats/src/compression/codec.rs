@@ -2,8 +2,8 @@
 
 use sluicebox_record::MIB;
 
-use super::gzip;
 use super::snappy::Framing;
+use super::{gzip, raw_snappy};
 
 /// Enough for every decision here.
 pub(super) const HEADER: usize = 18;
@@ -18,6 +18,10 @@ pub(super) enum Codec {
     Xz,
     Lz4,
     Snappy(Framing),
+    /// Hadoop's framing, around snappy or lz4.
+    Hadoop,
+    /// One block with no framing, and its unpacked length.
+    RawSnappy(usize),
     /// A frame of metadata in a zstd or lz4 stream, with its whole length.
     Skippable(u64),
 }
@@ -47,7 +51,8 @@ impl Codec {
             Self::Bzip2 => "bzip2",
             Self::Xz => "xz",
             Self::Lz4 => "lz4",
-            Self::Snappy(_) => "snappy",
+            Self::Hadoop => "Hadoop snappy or lz4",
+            Self::Snappy(_) | Self::RawSnappy(_) => "snappy",
         }
     }
 
@@ -55,9 +60,10 @@ impl Codec {
     pub(super) fn memory(self, head: &[u8]) -> usize {
         match self {
             Self::Gzip | Self::Deflate => gzip::WINDOW + (64 << 10),
-            Self::Xz | Self::Snappy(_) | Self::Skippable(_) => 64 << 10,
+            Self::Xz | Self::Snappy(_) | Self::Hadoop | Self::Skippable(_) => 64 << 10,
             Self::Zstd => zstd_window(head).unwrap_or(0).saturating_add(MIB / 2),
             Self::Bzip2 => 4 * MIB,
+            Self::RawSnappy(length) => raw_snappy::memory(length),
             // One block in and one out, of 64 KiB to 4 MiB.
             Self::Lz4 => (2 << (8 + 2 * head.get(5).map_or(0, |descriptor| descriptor >> 4 & 7))) + MIB / 4,
         }

@@ -10,6 +10,7 @@ use sluicebox_record::MIB;
 
 use super::codec::Codec;
 use super::gzip::Gzip;
+use super::raw_snappy::RawSnappy;
 use super::snappy::Snappy;
 
 /// Decodes one member. A call that moves no byte means that it needs more input.
@@ -26,6 +27,9 @@ pub(super) trait Decoder {
         false
     }
 
+    /// The input of the next call is all that is left.
+    fn expect_no_more(&mut self) {}
+
     /// Makes it ready for another member, and says whether it could.
     fn restart(&mut self) -> bool {
         false
@@ -40,7 +44,7 @@ pub(super) enum Progress {
 }
 
 impl Progress {
-    fn ended_if(ended: bool) -> Self {
+    pub(super) fn ended_if(ended: bool) -> Self {
         if ended { Self::MemberEnded } else { Self::Unfinished }
     }
 }
@@ -55,6 +59,8 @@ pub(super) fn new(codec: Codec) -> io::Result<Box<dyn Decoder>> {
         Codec::Lz4 => Box::new(Streaming(Lz4Decoder::new())),
         Codec::Xz => Box::new(Xz { stream: xz::Stream::new_stream_decoder(1, 0)?, dictionary: 0 }),
         Codec::Snappy(framing) => Box::new(Snappy::new(framing)),
+        Codec::Hadoop => Box::new(Snappy::or_lz4()),
+        Codec::RawSnappy(length) => Box::new(RawSnappy::new(length)),
         Codec::Skippable(length) => Box::new(Skip(length)),
     })
 }

@@ -51,8 +51,13 @@ impl Layer {
 
     /// For deflate data that has no header.
     pub(crate) fn deflate() -> Self {
-        let mut layer = Self { state: State::Reserved(Codec::Deflate), ..Self::default() };
-        layer.deferred = layer.grow(Codec::Deflate.memory(&[])).map(Ok);
+        Self::of(Codec::Deflate)
+    }
+
+    /// For a codec that no header tells.
+    pub(super) fn of(codec: Codec) -> Self {
+        let mut layer = Self { state: State::Reserved(codec), ..Self::default() };
+        layer.deferred = layer.grow(codec.memory(&[])).map(Ok);
         layer
     }
 
@@ -124,6 +129,9 @@ impl Layer {
         output: &mut WriteBuffer<'_>,
     ) -> Result<Option<Step<Bytes>>, Rejection> {
         let State::Member(codec, decoder) = &mut self.state else { return Ok(None) };
+        if input.ended {
+            decoder.expect_no_more();
+        }
         let (codec, written, mut bytes) =
             (*codec, output.written_len(), PartialBuffer::new(&input.bytes[..]));
         let progress = decoder.decode(&mut bytes, output);

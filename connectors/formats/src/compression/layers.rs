@@ -6,6 +6,7 @@ use bytes::Bytes;
 use sluicebox_record::Rejection;
 
 use super::MAX_LAYERS;
+use super::codec::Codec;
 use super::layer::Layer;
 use crate::reader::{Input, Reader, Step};
 
@@ -27,6 +28,11 @@ struct Inner {
 }
 
 impl Layers {
+    /// The outermost is of this codec.
+    pub(super) fn inside(codec: Codec) -> Self {
+        Self { outer: Layer::of(codec), ..Self::default() }
+    }
+
     fn feed(&mut self, unpacked: Bytes) {
         let inner = self.inner.get_or_insert_with(|| {
             let depth = self.depth + 1;

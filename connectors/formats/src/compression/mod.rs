@@ -6,6 +6,8 @@ mod decoders;
 mod gzip;
 mod layer;
 mod layers;
+mod packing;
+mod raw_snappy;
 mod snappy;
 
 use bytes::Bytes;
@@ -16,6 +18,7 @@ use crate::reader;
 pub(crate) use block::{Unfinished, Unpacker};
 pub(crate) use layer::Layer;
 pub(crate) use layers::Layers;
+pub(crate) use packing::{Packing, is_binary};
 
 /// How many layers of compression, one inside the other, are removed.
 pub const MAX_LAYERS: usize = 3;
@@ -27,9 +30,4 @@ pub const MAX_LAYERS: usize = 3;
 /// the bytes that came before.
 pub fn decompress(memory: &Account) -> Flow<Bytes, Bytes> {
     reader::flow("decompress", memory, Layers::default)
-}
-
-/// Whether an object that starts with `head` is compressed.
-pub(crate) fn is_compressed(head: &[u8]) -> bool {
-    codec::Codec::recognise(&head[..head.len().min(codec::HEADER)]).is_some()
 }

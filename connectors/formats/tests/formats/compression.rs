@@ -17,6 +17,8 @@ fn read_as(name: &str, object: &[u8], chunk: usize, max_record_size: usize) -> R
 }
 
 pub const CODECS: [&str; 8] = ["gzip", "zstd", "bzip2", "xz", "lz4", "snappy", "xerial", "hadoop"];
+/// These are looked for only where text is expected.
+const UNMARKED: [&str; 2] = ["hadoop-lz4", "raw-snappy"];
 
 pub fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
     fn fed<W: Write>(mut encoder: W, plain: &[u8]) -> W {
@@ -25,7 +27,10 @@ pub fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
     }
     let length = |bytes: &[u8]| (bytes.len() as u32).to_be_bytes();
     let blocks = plain.chunks(1000).flat_map(|block| {
-        let packed = snap::raw::Encoder::new().compress_vec(block).unwrap();
+        let packed = match codec {
+            "hadoop-lz4" => lz4::block::compress(block, None, false).unwrap(),
+            _ => snap::raw::Encoder::new().compress_vec(block).unwrap(),
+        };
         [&length(&packed)[..], &packed].concat()
     });
     match codec {
@@ -35,6 +40,7 @@ pub fn pack(codec: &str, plain: &[u8]) -> Vec<u8> {
         "xz" => liblzma::encode_all(plain, 1).unwrap(),
         "lz4" => fed(lz4::EncoderBuilder::new().build(vec![]).unwrap(), plain).finish().0,
         "snappy" => fed(snap::write::FrameEncoder::new(vec![]), plain).into_inner().unwrap(),
+        "raw-snappy" => snap::raw::Encoder::new().compress_vec(plain).unwrap(),
         "xerial" => b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01".iter().copied().chain(blocks).collect(),
         _ => length(plain).into_iter().chain(blocks).collect(),
     }
@@ -61,7 +67,7 @@ fn objects_larger_than_a_chunk_read_whole() {
     let plain = [log(20_000), vec![b'x'; 700_000]].concat();
     let expected = read(&plain, usize::MAX);
     assert_eq!((expected.records.len(), expected.rejections.len()), (20_001, 0));
-    for codec in CODECS {
+    for codec in CODECS.into_iter().chain(UNMARKED) {
         assert!(read(&pack(codec, &plain), 100_000) == expected, "{codec}");
     }
 }
@@ -70,7 +76,7 @@ fn objects_larger_than_a_chunk_read_whole() {
 fn a_cut_object_gives_whole_lines_and_one_rejection_where_they_end() {
     let plain = log(5000);
     let whole = read(&plain, usize::MAX).records;
-    for codec in CODECS {
+    for codec in CODECS.into_iter().chain(UNMARKED) {
         let object = pack(codec, &plain);
         let cut = read(&object[..object.len() * 3 / 4], 4096);
         assert_eq!(cut.causes(), [Cause::Corrupt], "{codec}");
@@ -107,6 +113,44 @@ fn a_window_above_half_the_budget_names_the_setting() {
 }
 
 #[test]
+fn framings_without_magic_are_read_under_any_name() {
+    for (codec, lines) in UNMARKED.into_iter().flat_map(|codec| [2, 3, 20, 100, 2000].map(|it| (codec, it))) {
+        let (object, expected) = (pack(codec, &log(lines)), read(&log(lines), usize::MAX));
+        for (name, chunk) in [("part-0", 7), ("part-0", usize::MAX), ("a.snappy", 1000), ("a.lz4", 1000)] {
+            assert!(read_as(name, &object, chunk, MIB) == expected, "{lines} lines in {codec} as {name}");
+        }
+    }
+    let joined = [pack("hadoop-lz4", b"a\n"), pack("hadoop-lz4", b""), pack("hadoop-lz4", b"b\n")].concat();
+    assert_eq!(read(&joined, 1).texts(), ["a", "b"]);
+    assert_eq!(read(&pack("raw-snappy", &pack("gzip", b"a\n")), 1).texts(), ["a"]);
+}
+
+#[test]
+fn only_its_name_tells_raw_snappy_that_could_be_text() {
+    let object = pack("raw-snappy", b"hello world\n");
+    assert_eq!(read_as("a.snappy", &object, 1, MIB).texts(), ["hello world"]);
+    assert_eq!(read(&object, 1).texts(), ["\x0C,hello world"]);
+}
+
+#[test]
+fn what_only_looks_like_a_framing_without_magic_is_read_as_it_is() {
+    let polish = format!("\u{FEFF}{}", "Jeszcze jeden wiersz: ł\n".repeat(300));
+    let utf16 = Vec::from_iter(polish.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(read(&utf16, 1000).texts(), ["Jeszcze jeden wiersz: ł"; 300]);
+    for object in [pack("raw-snappy", &log(100)), pack("hadoop-lz4", b"a\n")] {
+        assert_eq!(read_with("a", &Format::Bytes.into(), &object, 1000).records, [object]);
+    }
+}
+
+#[test]
+fn raw_snappy_too_large_to_hold_names_the_setting() {
+    let mut object = pack("raw-snappy", &log(1000));
+    object.splice(..3, [0x80, 0x80, 0x80, 0x40]);
+    let refused = read(&object, 1000);
+    assert_eq!((refused.records.len(), refused.causes()), (0, vec![Cause::NeedsMemory]));
+}
+
+#[test]
 fn text_that_looks_packed_is_read_as_it_is() {
     assert_eq!(read_as("a.csv/csv.log", b"BZh9 is a line\n", 1, MIB).records, [b"BZh9 is a line"]);
 }
@@ -138,7 +182,7 @@ proptest! {
     }
 
     #[test]
-    fn damage_anywhere_ends_the_stream_without_a_panic(codec in prop::sample::select(&CODECS[..]), at: prop::sample::Index, flip in 1..=255u8) {
+    fn damage_anywhere_ends_the_stream_without_a_panic(codec in prop::sample::select([&CODECS[..], &UNMARKED].concat()), at: prop::sample::Index, flip in 1..=255u8) {
         let mut object = pack(codec, &log(60));
         *at.get_mut(&mut object) ^= flip;
         prop_assert!(read(&object, 100).rejections.len() <= 1);

@@ -190,24 +190,20 @@ fn format_lines_reads_any_key_as_lines() {
 #[test]
 fn framings_without_magic_are_not_taken_for_lines() {
     let job = Job::new();
-    let plain = sluicebox_harness::logs::lines(7, 100);
     let hadoop = |plain: &[u8]| {
         let block = lz4::block::compress(plain, None, false).unwrap();
         [[plain.len(), block.len()].map(|length| (length as u32).to_be_bytes()).concat(), block].concat()
     };
-    job.drop_object("hadoop.lz4", hadoop(&b"ab\n".repeat(50_000)));
-    // This one's lengths happen to suit Hadoop's snappy.
-    job.drop_object("like-snappy.lz4", hadoop(&plain));
-    job.drop_object("raw.log.snappy", snap::raw::Encoder::new().compress_vec(&plain).unwrap());
+    job.drop_object("hadoop.lz4", hadoop(&job.lines(800)));
+    job.drop_object("hadoop-part-0", hadoop(&job.lines(100)));
+    job.drop_object("raw.log.snappy", snap::raw::Encoder::new().compress_vec(&job.lines(100)).unwrap());
+    job.drop_object("raw-part-0", snap::raw::Encoder::new().compress_vec(&job.lines(100)).unwrap());
+    job.drop_object("unknown.lz4", b"\x02\x21\x4C\x18\0\0\0\n".to_vec());
     job.drop_object("plain.snappy", job.lines(10));
     job.drop_object("framed.lz4", codecs::lz4(&job.lines(10)));
 
     job.run();
 
-    job.expect_dead_letters(&[
-        ("hadoop.lz4", "unsupported-format"),
-        ("like-snappy.lz4", "corrupt"),
-        ("raw.log.snappy", "unsupported-format"),
-    ]);
+    job.expect_dead_letters(&[("unknown.lz4", "unsupported-format")]);
     job.tally().assert_exactly_once();
 }
