@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use sluicebox_formats::{CsvOptions, Encoding, Format, LinePattern, ReadSettings, TextMode};
 use sluicebox_record::{Cause, Position};
 
-use crate::support::{read, read_as, seeded};
+use crate::support::{read, read_as, read_with, seeded};
 
 fn encoded(format: Format, label: &str) -> ReadSettings {
     ReadSettings { encoding: Some(label.parse().unwrap()), ..format.into() }
@@ -74,7 +74,7 @@ fn a_pattern_has_to_match_a_whole_line() {
 }
 
 #[test]
-fn a_pattern_with_open_ends_picks_the_lines_that_it_picks_in_a_group() {
+fn a_pattern_with_gaps_picks_the_lines_that_it_picks_as_one_of_two_choices() {
     let text = b"WARN\na WARN\nWARN b\na warn b\nWAR\na.*\n\xE9 WARN \xE9\n\xC3\xA9\na\xC3\xA9b\nb\n";
     let picked = |pattern: &str| read(&Format::Text(TextMode::Regex(pattern.parse().unwrap())), text).records;
     for pattern in [
@@ -97,9 +97,27 @@ fn a_pattern_with_open_ends_picks_the_lines_that_it_picks_in_a_group() {
         r".*WAR(?:\w+)?",
         ".*WA(?:x{2})?RN.*",
     ] {
-        assert_eq!(picked(pattern), picked(&format!("({pattern})")), "{pattern}");
+        assert_eq!(picked(pattern), picked(&format!(r"(?:{pattern})|\n")), "{pattern}");
     }
     assert_eq!(picked(".*WARN.*").len(), 4);
+}
+
+#[test]
+fn random_patterns_with_gaps_agree_with_the_library() {
+    let parts =
+        [".*", ".*", "(.*)", ".+", "a", "ab", "é", "b+", "(a|ab)", "(b)?", "^", "$", "(?-u:\\b)", "."];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut some = |choices: &[&str], most| -> String {
+        (0..rng.usize(1..=most)).map(|_| choices[rng.usize(..choices.len())]).collect()
+    };
+    let lines = Vec::from_iter((0..150).map(|_| some(&["a", "b", "é", " "], 6)));
+    for pattern in (0..300).map(|_| some(&parts, 5)) {
+        let whole = regex::Regex::new(&format!("^(?:{pattern})$")).unwrap();
+        let settings = Format::Text(TextMode::Regex(pattern.parse().unwrap())).into();
+        let read = read_with("object", &settings, lines.join("\n").as_bytes(), usize::MAX);
+        let expected = Vec::from_iter(lines.iter().map(String::as_str).filter(|line| whole.is_match(line)));
+        assert_eq!(read.texts(), expected, "{pattern}");
+    }
 }
 
 #[test]
