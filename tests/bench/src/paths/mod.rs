@@ -16,6 +16,7 @@ pub use input::Input;
 use sluicebox_harness::Scratch;
 use sluicebox_harness::logs::Shape;
 
+use self::case::Interface;
 use self::cost::Cost;
 use crate::packing::Codec;
 use crate::sample::{Metric, percentile, with_commas};
@@ -35,6 +36,8 @@ const HEADER: [&str; 8] = [
     "10 records: clock",
 ];
 const SMALL_INPUT: u32 = 10;
+/// The usual input fills the buffers of this budget. Those of the default one take 750 MB or more.
+const LEAST_MEMORY: &str = "64MiB";
 
 /// The paths whose names have all of the `words`.
 pub fn having(words: &[String]) -> Result<Vec<&'static Case>> {
@@ -70,6 +73,8 @@ struct Figures {
     small: Cost,
     usual: Cost,
     tenfold: Cost,
+    /// The factor between their peak RSS in the least memory, if that at the default is too high.
+    growth_in_least_memory: Option<f64>,
     /// Records per CPU-second, at ten times the usual size.
     rate: f64,
     floor: f64,
@@ -78,14 +83,28 @@ struct Figures {
 impl Figures {
     fn of(case: &Case, scale: f64, runs: usize) -> Result<Self> {
         let records = ((f64::from(usual_records(case)) * scale) as u32).max(SMALL_INPUT);
-        let (small, _) = median_cost(case, SMALL_INPUT, runs)?;
-        let (usual, _) = median_cost(case, records, runs)?;
-        let (tenfold, input) = median_cost(case, 10 * records, runs)?;
+        let cost = |input: &Input, memory| median_cost(case, input, memory, runs);
+        let small = cost(&Input::new(case, SMALL_INPUT)?, None)?;
+        let (tenth, input) = (Input::new(case, records)?, Input::new(case, 10 * records)?);
+        let (usual, tenfold) = (cost(&tenth, None)?, cost(&input, None)?);
+        let mut growth_in_least_memory = None;
+        let has_grown = target::memory_growth_verdict(tenfold.peak_rss / usual.peak_rss).is_missed();
+        if has_grown && case.interface != Interface::Library {
+            let [less, more] = [&tenth, &input].map(|input| cost(input, Some(LEAST_MEMORY)));
+            growth_in_least_memory = Some(more?.peak_rss / less?.peak_rss);
+        }
         let dir = Scratch::new("floor");
         let floor = |_| floor::path::run(case, &input, &dir.path().join("printed"));
         let floors = (0..runs).map(floor).collect::<Result<Vec<_>>>().context("the floor failed")?;
         let floor = median(floors.iter().filter_map(|sample| sample.get(Metric::PerCpuSecond)));
-        Ok(Self { small, usual, tenfold, rate: f64::from(input.records) / tenfold.cpu, floor })
+        Ok(Self {
+            small,
+            usual,
+            tenfold,
+            growth_in_least_memory,
+            rate: f64::from(input.records) / tenfold.cpu,
+            floor,
+        })
     }
 
     fn share_of_floor(&self) -> f64 {
@@ -99,7 +118,12 @@ impl Figures {
             with_commas(self.rate).into(),
             Cell::judged(Metric::PeakRss.show(tenfold.peak_rss), target::memory_verdict(tenfold.peak_rss)),
         ];
-        let growth = report::growth(Some(tenfold.cpu / usual.cpu), Some(tenfold.peak_rss / usual.peak_rss));
+        let at_default = tenfold.peak_rss / usual.peak_rss;
+        let mut growth = report::growth(Some(tenfold.cpu / usual.cpu), Some(at_default));
+        if let Some(factor) = self.growth_in_least_memory {
+            let figure = format!("{at_default:.2}×, and in {LEAST_MEMORY} {factor:.2}×");
+            growth[1] = Cell::judged(figure, target::memory_growth_verdict(factor));
+        }
         let when_small = [small.cpu, small.clock].map(|seconds| format!("{:.0} ms", seconds * 1e3).into());
         at_full_size.into_iter().chain(growth).chain(when_small)
     }
@@ -116,12 +140,11 @@ fn usual_records(case: &Case) -> u32 {
     if is_slow { records / 4 } else { records }
 }
 
-fn median_cost(case: &Case, records: u32, runs: usize) -> Result<(Cost, Input)> {
-    let input = Input::new(case, records)?;
-    let costs = (0..runs).map(|_| trial::run(case, &input)).collect::<Result<Vec<_>>>();
-    let costs = costs.with_context(|| format!("{records} records of seed {}", input.seed))?;
+fn median_cost(case: &Case, input: &Input, memory: Option<&str>, runs: usize) -> Result<Cost> {
+    let costs = (0..runs).map(|_| trial::run(case, input, memory)).collect::<Result<Vec<_>>>();
+    let costs = costs.with_context(|| format!("{} records of seed {}", input.records, input.seed))?;
     let of = |figure: fn(&Cost) -> f64| median(costs.iter().map(figure));
-    Ok((Cost { cpu: of(|it| it.cpu), clock: of(|it| it.clock), peak_rss: of(|it| it.peak_rss) }, input))
+    Ok(Cost { cpu: of(|it| it.cpu), clock: of(|it| it.clock), peak_rss: of(|it| it.peak_rss) })
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

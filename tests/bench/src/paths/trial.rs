@@ -16,8 +16,9 @@ use crate::rig::PARTITIONS;
 const ROUTES_THAT_DO_NOT_MATCH: usize = 50;
 const EXIT_WITH_DEAD_LETTERS: i32 = 3;
 
-pub fn run(case: &Case, input: &Input) -> Result<Cost> {
-    let trial = Trial { case, input, services: Services::from_env(), dir: Scratch::new("path") };
+/// `memory` is the setting of that name, if not the default.
+pub fn run(case: &Case, input: &Input, memory: Option<&str>) -> Result<Cost> {
+    let trial = Trial { case, input, memory, services: Services::from_env(), dir: Scratch::new("path") };
     match case.interface {
         Interface::Run => trial.produce(|topic| trial.work_off_queue(topic)),
         Interface::Cp => trial.produce(|topic| trial.copy(topic)),
@@ -30,6 +31,7 @@ pub fn run(case: &Case, input: &Input) -> Result<Cost> {
 struct Trial<'a> {
     case: &'a Case,
     input: &'a Input,
+    memory: Option<&'a str>,
     services: &'static Services,
     dir: Scratch,
 }
@@ -86,6 +88,9 @@ impl Trial<'_> {
     }
 
     fn configure(&self, mut file: PipelineFile) -> PipelineFile {
+        if let Some(memory) = self.memory {
+            file = file.top(&format!("memory = {memory:?}"));
+        }
         for (table, name, value) in self.case.settings() {
             let line = if value == "true" { format!("{name} = true") } else { format!("{name} = {value:?}") };
             file = match table {
@@ -106,6 +111,7 @@ impl Trial<'_> {
     fn sluicebox(&self, verb: &str) -> Command {
         let mut command = Worker::command(&self.services.aws);
         command.arg(verb).args(self.case.has(Feature::Envelope).then_some("--envelope"));
+        command.args(self.memory.map(|memory| format!("--memory={memory}")));
         for (table, name, value) in self.case.settings() {
             command.args(["--set", format!("{table}.{name}={value}").trim_start_matches('.')]);
         }
