@@ -41,6 +41,7 @@ pub struct RecordBatch {
     schema: Option<Arc<str>>,
     labels: Option<Labels>,
     original: Option<Box<RecordBatch>>,
+    valid_json: bool,
 }
 
 impl RecordBatch {
@@ -57,6 +58,7 @@ impl RecordBatch {
             schema: None,
             labels: None,
             original: None,
+            valid_json: false,
         }
     }
 
@@ -130,6 +132,16 @@ impl RecordBatch {
     /// The same records in Avro's binary encoding, if their reader kept it and they are unchanged.
     pub fn original(&self) -> Option<&Self> {
         self.original.as_deref()
+    }
+
+    /// Whether the syntax of each record is known to be JSON's. A batch made from this one forgets it.
+    pub fn is_valid_json(&self) -> bool {
+        self.valid_json
+    }
+
+    /// Notes that each record has been checked to be [valid JSON](Self::is_valid_json).
+    pub fn with_valid_json(self) -> Self {
+        Self { valid_json: true, ..self }
     }
 
     /// Notes that the records are inside `member`, around any member that they name already.

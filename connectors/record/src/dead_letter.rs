@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Cause, ObjectId, Position, Rejection, TopicPartition};
 
 const FORMAT_VERSION: u32 = 1;
+/// Room for most letters, which would otherwise be moved several times as they grow.
+const USUAL_SIZE: usize = 1 << 10;
 
 /// A rejection together with where and when it happened.
 #[derive(Clone, Debug)]
@@ -165,6 +167,7 @@ impl DeadLetter {
         let Rejection { cause, ref message, position, whole_object, size, .. } = self.rejection;
         let (pipeline, time, object) = (self.pipeline.as_str(), self.time, self.object.as_ref());
         let (version, member) = (FORMAT_VERSION, self.rejection.member.as_deref());
+        let mut json = Vec::with_capacity(USUAL_SIZE);
         let stored = Stored {
             version,
             pipeline,
@@ -182,7 +185,8 @@ impl DeadLetter {
             size,
             data,
         };
-        serde_json::to_vec(&stored).expect("strings and numbers always serialize").into()
+        serde_json::to_writer(&mut json, &stored).expect("strings and numbers always serialize");
+        json.into()
     }
 }
 

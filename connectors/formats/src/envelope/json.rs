@@ -12,6 +12,16 @@ impl Envelope {
     pub fn json(self, batch: &RecordBatch, index: usize, object: Option<&ObjectId>, output: &mut Vec<u8>) {
         Shape::from(self).json(batch, index, object, output);
     }
+
+    /// Appends each record as [`json`](Self::json) does, with a line end.
+    pub fn json_lines(self, batch: &RecordBatch, object: Option<&ObjectId>, output: &mut Vec<u8>) {
+        let mut shared = Vec::new();
+        source(&mut shared, batch, object);
+        for index in 0..batch.len() {
+            Shape::from(self).write(batch, index, output, |output| output.extend_from_slice(&shared));
+            output.push(b'\n');
+        }
+    }
 }
 
 impl Shape {
@@ -22,6 +32,17 @@ impl Shape {
         index: usize,
         object: Option<&ObjectId>,
         output: &mut Vec<u8>,
+    ) {
+        self.write(batch, index, output, |output| source(output, batch, object));
+    }
+
+    #[inline]
+    fn write(
+        self,
+        batch: &RecordBatch,
+        index: usize,
+        output: &mut Vec<u8>,
+        source: impl FnOnce(&mut Vec<u8>),
     ) {
         let (Self { envelope, members, typed }, parts, start) = (self, Parts::of(batch, index), output.len());
         if members.key {
@@ -34,8 +55,8 @@ impl Shape {
             headers(output, &parts, typed);
         }
         if members.metadata {
-            output.extend_from_slice(br#","metadata":{"#);
-            place(output, batch, index, object);
+            source(output);
+            place(output, batch, index);
             if let Some(timestamp) = parts.timestamp() {
                 output.extend_from_slice(br#","timestamp":"#);
                 write::integer(output, timestamp);
@@ -56,7 +77,8 @@ fn name(output: &mut Vec<u8>, member: &str, suffix: &str) {
     output.extend_from_slice(b"\":");
 }
 
-#[inline]
+/// Inlined, so that the member's name is a constant and copying it is no call.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn content(output: &mut Vec<u8>, member: &str, content: Option<Content<'_>>, decode: Decode, typed: bool) {
     output.push(b',');
     name(output, member, "");
@@ -126,16 +148,16 @@ fn headers(output: &mut Vec<u8>, parts: &Parts<'_>, typed: bool) {
     output.push(b']');
 }
 
+/// The start of the metadata, which a batch's records share.
 #[inline]
-fn place(output: &mut Vec<u8>, batch: &RecordBatch, index: usize, object: Option<&ObjectId>) {
-    let position = batch.position(index);
+fn source(output: &mut Vec<u8>, batch: &RecordBatch, object: Option<&ObjectId>) {
+    output.extend_from_slice(br#","metadata":{"#);
     if let Some(partition) = batch.partition() {
         output.extend_from_slice(br#""topic":"#);
         write::string(output, partition.topic.as_bytes());
         output.extend_from_slice(br#","partition":"#);
         write::integer(output, partition.partition);
-        output.extend_from_slice(br#","offset":"#);
-        return write::integer(output, position.offset);
+        return output.extend_from_slice(br#","offset":"#);
     }
     let bucket = object.map(|object| object.bucket.as_str()).filter(|bucket| !bucket.is_empty());
     let names =
@@ -149,6 +171,15 @@ fn place(output: &mut Vec<u8>, batch: &RecordBatch, index: usize, object: Option
         output.push(b',');
     }
     output.extend_from_slice(br#""position":{"line":"#);
+}
+
+/// What follows the [`source`].
+#[inline]
+fn place(output: &mut Vec<u8>, batch: &RecordBatch, index: usize) {
+    let position = batch.position(index);
+    if batch.partition().is_some() {
+        return write::integer(output, position.offset);
+    }
     write::integer(output, position.line);
     output.extend_from_slice(br#","offset":"#);
     write::integer(output, position.offset);

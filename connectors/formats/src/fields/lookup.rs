@@ -147,13 +147,14 @@ impl<'a> Row<'a> {
         if !lookup.in_key.children.is_empty()
             && let Some(key) = record.label().and_then(Label::key)
         {
-            self.search(&lookup.in_key, key, false);
+            self.search(&lookup.in_key, key, false, false);
         }
         let looks_inside = !lookup.in_value.children.is_empty() && !record.is_tombstone();
         if looks_inside && to_end && self.search_compact(&lookup.in_value, record.bytes) {
             return true;
         }
-        looks_inside && self.search(&lookup.in_value, record.bytes, to_end) && to_end
+        let is_valid = record.batch.is_valid_json();
+        looks_inside && self.search(&lookup.in_value, record.bytes, is_valid, to_end) && to_end
     }
 
     #[inline]
@@ -197,8 +198,8 @@ impl<'a> Row<'a> {
         Slot::Written(Kind::Number, start, self.written.len())
     }
 
-    fn search(&mut self, root: &Node, json: &'a [u8], to_end: bool) -> bool {
-        let mut cursor = Cursor::new(json);
+    fn search(&mut self, root: &Node, json: &'a [u8], is_valid: bool, to_end: bool) -> bool {
+        let mut cursor = Cursor::new(json).trusting(is_valid);
         let checked = self.visit(root, &mut cursor, !to_end).and_then(|stopped| match json.trim_ascii() {
             _ if !stopped => cursor.end(),
             // The rest is not read, but a record that was cut short is common and cheap to notice.

@@ -68,7 +68,11 @@ impl Projection {
     /// Appends what is left of `record`. After a fault, what was appended is of no use.
     #[inline]
     pub(crate) fn apply(&self, record: Record<'_>, output: &mut Vec<u8>) -> Result<(), Fault> {
-        if record.is_tombstone() { Ok(()) } else { self.write(record.bytes, output) }
+        if record.is_tombstone() {
+            Ok(())
+        } else {
+            self.write(record.bytes, record.batch.is_valid_json(), output)
+        }
     }
 
     /// Takes out of a rejection's bytes what is removed from records, or else all of them.
@@ -79,15 +83,14 @@ impl Projection {
             rejection.data.as_ref().filter(|data| was_read && data.trim_ascii_start().starts_with(b"{"));
         let data = record.and_then(|record| {
             let mut rest = Vec::new();
-            self.write(record, &mut rest).ok().map(|()| rest.into())
+            self.write(record, false, &mut rest).ok().map(|()| rest.into())
         });
         Rejection { data, ..rejection }
     }
 
-    fn write(&self, record: &[u8], output: &mut Vec<u8>) -> Result<(), Fault> {
-        let mut copier = Copier { record, cursor: Cursor::new(record), copied: 0, output };
-        let kept =
-            copier.value(Some(self), self.selected).and_then(|kept| copier.cursor.end().map(|()| kept));
+    fn write(&self, record: &[u8], is_valid: bool, output: &mut Vec<u8>) -> Result<(), Fault> {
+        let mut copier = Copier { record, cursor: Cursor::new(record).trusting(is_valid), copied: 0, output };
+        let kept = copier.value(self, self.selected).and_then(|kept| copier.cursor.end().map(|()| kept));
         if !kept.map_err(|error| Fault::not_json(if self.selected { "`drop`" } else { "`select`" }, error))? {
             return Err(Fault::bad_field(
                 "the record is no JSON object, so it has no fields to `select`".into(),
@@ -119,14 +122,15 @@ struct Copier<'a> {
 impl Copier<'_> {
     #[inline]
     fn cut(&mut self, start: usize, end: usize) {
-        self.output.extend_from_slice(&self.record[self.copied..start]);
+        if self.copied < start {
+            self.output.extend_from_slice(&self.record[self.copied..start]);
+        }
         self.copied = end;
     }
 
     /// Takes the next value, and says whether it stays. If not, nothing has been cut from it.
     #[inline]
-    fn value(&mut self, rule: Option<&Projection>, inside_selected: bool) -> Result<bool, SyntaxError> {
-        let Some(rule) = rule else { return self.cursor.skip().map(|_| inside_selected) };
+    fn value(&mut self, rule: &Projection, inside_selected: bool) -> Result<bool, SyntaxError> {
         let selected = inside_selected || rule.selected;
         let stays = !rule.dropped && (selected || rule.wanted);
         match self.cursor.peek()? {
@@ -138,39 +142,50 @@ impl Copier<'_> {
     }
 
     fn container(&mut self, kind: Kind, rule: &Projection, selected: bool) -> Result<(), SyntaxError> {
-        if kind == Kind::Object { self.cursor.enter_object() } else { self.cursor.enter_array() }?;
+        // A copy stays in registers.
+        let mut cursor = self.cursor;
+        if kind == Kind::Object { cursor.enter_object() } else { cursor.enter_array() }?;
         let (mut last_end, mut any_stays) = (None, false);
-        while let Some((start, rule)) = self.next_entry(kind, rule)? {
+        while let Some((start, rule)) = self.next_entry(&mut cursor, kind, rule)? {
             // An entry goes with the comma before it, or while none has stayed, with the one after it.
             if let Some(last_end) = last_end.filter(|_| !any_stays) {
                 self.cut(last_end, start);
             }
-            if self.value(rule, selected)? {
+            let stays = if let Some(rule) = rule {
+                self.cursor = cursor;
+                let stays = self.value(rule, selected)?;
+                cursor = self.cursor;
+                stays
+            } else {
+                cursor.skip().map(|_| selected)?
+            };
+            if stays {
                 any_stays = true;
             } else {
-                self.cut(last_end.filter(|_| any_stays).unwrap_or(start), self.cursor.offset());
+                self.cut(last_end.filter(|_| any_stays).unwrap_or(start), cursor.offset());
             }
-            last_end = Some(self.cursor.offset());
+            last_end = Some(cursor.offset());
         }
+        self.cursor = cursor;
         Ok(())
     }
 
     /// Where the next member or item starts, and its rule. An array's rule is that of each item.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_entry<'r>(
-        &mut self,
+        &self,
+        cursor: &mut Cursor<'_>,
         kind: Kind,
         rule: &'r Projection,
     ) -> Result<Option<(usize, Option<&'r Projection>)>, SyntaxError> {
         if kind == Kind::Object {
-            return Ok(self
-                .cursor
+            return Ok(cursor
                 .next_key()?
                 .map(|key| (key.quoted().as_ptr().addr() - self.record.as_ptr().addr(), rule.member(key))));
         }
-        if !self.cursor.next_item()? {
+        if !cursor.next_item()? {
             return Ok(None);
         }
-        self.cursor.peek().map(|_| Some((self.cursor.offset(), Some(rule))))
+        cursor.peek().map(|_| Some((cursor.offset(), Some(rule))))
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct CloudWatchLogs {
 }
 
 /// The place in a message's array of events.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Events {
     /// The offset of the bracket or comma before the next event, or of the closing bracket.
     at: usize,
@@ -41,6 +41,8 @@ struct Events {
     lines: u64,
     /// Whether the message has any.
     broken: bool,
+    /// Whether all of the message is UTF-8, so that no event needs a check of its own.
+    is_utf8: bool,
 }
 
 enum Message {
@@ -63,7 +65,13 @@ impl Reader for CloudWatchLogs {
                 }
             }
         }
-        if let Some(element) = self.output.take().map(Ok).or_else(|| self.rejection.take().map(Err)) {
+        if let Some(element) = self
+            .output
+            .take()
+            .map(RecordBatch::with_valid_json)
+            .map(Ok)
+            .or_else(|| self.rejection.take().map(Err))
+        {
             return Ok(Step::Emit(element));
         }
         (self.messages, self.current) = (no_messages(), 0);
@@ -82,7 +90,7 @@ impl Reader for CloudWatchLogs {
         if self.current == self.messages.len() {
             return self.reader.reject(rejection);
         }
-        let Events { at, lines, .. } = self.events.unwrap_or(Events { at: 0, lines: 0, broken: false });
+        let Events { at, lines, .. } = self.events.unwrap_or_default();
         Ok(Err(rejection.at(after(self.messages.position(self.current), lines, at))))
     }
 }
@@ -112,7 +120,8 @@ impl CloudWatchLogs {
         match describe(message, &mut self.shared) {
             Ok(Message::Data { events: at }) => {
                 let broken = memchr(b'\n', message).is_some();
-                self.events = Some(Events { at, lines: line_breaks(&message[..at]), broken });
+                let is_utf8 = simdutf8::basic::from_utf8(message).is_ok();
+                self.events = Some(Events { at, lines: line_breaks(&message[..at]), broken, is_utf8 });
                 return;
             }
             Ok(Message::Control) => self.output.skip(),
@@ -146,7 +155,7 @@ impl CloudWatchLogs {
             } else if copy > self.memory[1].max(BatchBuilder::BYTES) {
                 return Some(copy);
             } else {
-                write(&mut self.output, event, &self.shared, events.broken).err()
+                write(&mut self.output, event, &self.shared, events).err()
             };
             match rejection {
                 Some(rejection) => self.rejection = Some(rejection.at(position)),
@@ -160,7 +169,7 @@ impl CloudWatchLogs {
     }
 }
 
-fn write(output: &mut BatchBuilder, event: &[u8], shared: &[u8], broken: bool) -> Result<(), Rejection> {
+fn write(output: &mut BatchBuilder, event: &[u8], shared: &[u8], events: Events) -> Result<(), Rejection> {
     let with_event = |rejection: Rejection| rejection.with_data(Bytes::copy_from_slice(event));
     let [b'{', members @ .., b'}'] = event else {
         return Err(with_event(Rejection::new(Cause::Malformed, "an item of `logEvents` is no object")));
@@ -170,12 +179,12 @@ fn write(output: &mut BatchBuilder, event: &[u8], shared: &[u8], broken: bool) -
     let start = buffer.len();
     buffer.reserve(event.len() + shared.len());
     buffer.extend_from_slice(&event[..event.len() - 1]);
-    if broken {
+    if events.broken {
         compact(buffer, start);
     }
     buffer.extend_from_slice(shared);
     buffer.push(b'}');
-    if simdutf8::basic::from_utf8(output.pending()).is_err() {
+    if !events.is_utf8 && simdutf8::basic::from_utf8(output.pending()).is_err() {
         output.abandon();
         return Err(with_event(invalid_encoding()));
     }

@@ -1,6 +1,7 @@
 //! A validating pull parser over one complete text. It neither allocates nor recurses, and it leaves
 //! checking UTF-8 to its callers.
 
+use super::brackets::container_end;
 use super::token::{self, is_space};
 pub(crate) use super::token::{Problem, SyntaxError};
 use crate::MAX_NESTING;
@@ -26,12 +27,20 @@ pub(crate) struct Cursor<'a> {
     depth: usize,
     /// An object or array was just entered, so no comma is due.
     first: bool,
+    /// The text is known to be valid, and skipping by brackets has paid so far.
+    trusting: bool,
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, at: 0, depth: 0, first: false }
+        Self { bytes, at: 0, depth: 0, first: false, trusting: false }
+    }
+
+    /// If the text `is_valid`, what is skipped need not be checked again.
+    #[inline]
+    pub(crate) fn trusting(self, is_valid: bool) -> Self {
+        Self { trusting: is_valid, ..self }
     }
 
     /// How many bytes are behind it. After [`peek`](Self::peek), where the value starts.
@@ -135,7 +144,16 @@ impl<'a> Cursor<'a> {
     pub(crate) fn skip(&mut self) -> Parsed<&'a [u8]> {
         let end = match self.next_byte() {
             Some(b'"') => token::string_end(self.bytes, self.at)?.0,
-            Some(b'{' | b'[') => token::value_end(self.bytes, self.at, self.depth)?.0,
+            Some(b'{' | b'[')
+                if self.trusting
+                    && let Some(end) = container_end(self.bytes, self.at) =>
+            {
+                end
+            }
+            Some(b'{' | b'[') => {
+                self.trusting = false;
+                token::value_end(self.bytes, self.at, self.depth)?.0
+            }
             _ => token::bare_end(self.bytes, self.at)?,
         };
         Ok(self.up_to(end))

@@ -1,5 +1,6 @@
 //! JSON: reading streams of it, walking one value, and writing it.
 
+mod brackets;
 mod cloudwatch;
 pub(crate) mod compact_object;
 pub(crate) mod cursor;

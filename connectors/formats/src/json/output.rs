@@ -28,7 +28,7 @@ impl Output {
     }
 
     pub(super) fn pop(&mut self) -> Option<Decoded> {
-        self.ready.pop_front()
+        Some(self.ready.pop_front()?.map(RecordBatch::with_valid_json))
     }
 
     #[inline]

@@ -62,8 +62,32 @@ impl Scanner {
                 Ok(taken) => at += usize::from(taken),
                 Err(expected) => break Scanned::Broken(Problem::Malformed(expected)),
             }
+            if matches!(byte, b',' | b':') && self.awaits_inner_value() {
+                at = self.pass_valid(bytes, at);
+            }
         };
         (at, outcome)
+    }
+
+    fn awaits_inner_value(&self) -> bool {
+        matches!(
+            (self.expect, self.nesting.in_object()),
+            (Expect::Value, Some(_)) | (Expect::Next, Some(false))
+        )
+    }
+
+    /// Moves quickly to the last comma or bracket before a fault or the end of `bytes`.
+    #[inline(never)]
+    fn pass_valid(&mut self, bytes: &[u8], at: usize) -> usize {
+        let mut last = None;
+        _ = token::outermost_end(bytes, at, 0, &mut self.nesting, |at| last = Some(at));
+        let Some(last) = last else { return at };
+        self.expect = match bytes[last] {
+            b',' => Expect::Next,
+            b'{' | b'[' => Expect::First,
+            _ => Expect::Separator,
+        };
+        last + 1
     }
 
     /// No more bytes will come.

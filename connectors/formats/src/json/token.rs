@@ -85,8 +85,21 @@ impl Nesting {
 }
 
 /// Checks a value that is `depth` levels down. Also tells whether there is a line break in it.
-pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(usize, bool), SyntaxError> {
-    let (mut nesting, mut broken) = (Nesting::default(), false);
+pub(super) fn value_end(bytes: &[u8], at: usize, depth: usize) -> Result<(usize, bool), SyntaxError> {
+    outermost_end(bytes, at, depth, &mut Nesting::default(), |_| {})
+}
+
+/// Like [`value_end`], and on through the rest of all that is open in `nesting`. `passed` gets the offset
+/// of each comma, and of each bracket that changes `nesting`, so that a caller can go on from the last.
+#[inline(always)]
+pub(super) fn outermost_end(
+    bytes: &[u8],
+    mut at: usize,
+    depth: usize,
+    nesting: &mut Nesting,
+    mut passed: impl FnMut(usize),
+) -> Result<(usize, bool), SyntaxError> {
+    let mut broken = false;
     loop {
         match significant(bytes, &mut at, &mut broken) {
             b'"' => at = string_end(bytes, at)?.0,
@@ -94,9 +107,11 @@ pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(us
                 return Err(SyntaxError { problem: Problem::TooDeep, offset: at });
             }
             opener @ (b'{' | b'[') => {
+                let opener_at = at;
                 at += 1;
                 if significant(bytes, &mut at, &mut broken) != closer(opener == b'{') {
                     nesting.push(opener == b'{');
+                    passed(opener_at);
                     if opener == b'{' {
                         at = colon_end(bytes, at, &mut broken)?;
                     }
@@ -109,10 +124,14 @@ pub(super) fn value_end(bytes: &[u8], mut at: usize, depth: usize) -> Result<(us
         loop {
             let Some(in_object) = nesting.in_object() else { return Ok((at, broken)) };
             match significant(bytes, &mut at, &mut broken) {
-                b',' => break at = if in_object { colon_end(bytes, at + 1, &mut broken)? } else { at + 1 },
+                b',' => {
+                    passed(at);
+                    break at = if in_object { colon_end(bytes, at + 1, &mut broken)? } else { at + 1 };
+                }
                 byte if byte == closer(in_object) => nesting.pop(),
                 _ => return Err(SyntaxError::expected(after_value(in_object), bytes, at)),
             }
+            passed(at);
             at += 1;
         }
     }

@@ -3,10 +3,11 @@
 use fastrand::Rng;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use sluicebox_formats::{Format, ReadSettings};
+use sluicebox_formats::{Format, ReadSettings, ShapeOptions, Shaper};
+use sluicebox_record::{MIB, ObjectId};
 
 use super::{JSON, at};
-use crate::support::{Read, read_with};
+use crate::support::{Read, decode, read_with};
 
 fn value(rng: &mut Rng, depth: u32) -> Value {
     let text = |rng: &mut Rng| String::from_iter((0..rng.u8(..12)).flat_map(|_| rng.choice(TEXT)));
@@ -65,6 +66,21 @@ fn every_layout_gives_the_values_that_were_written() {
             assert_eq!((parsed(&read), read.causes()), (values.clone(), vec![]), "{}", object.escape_ascii());
         }
     }
+}
+
+#[test]
+fn fields_are_found_behind_values_that_are_not_checked_again() {
+    let mut rng = Rng::with_seed(1);
+    // Long text spreads brackets and escapes so far apart that they are searched for.
+    let mut sparse = || json!({"a": "x".repeat(300), "b": [value(&mut rng, 3), "x".repeat(99)]});
+    let records = (0..300).map(|n| json!({"a": sparse(), "b": [sparse(), [sparse()]], "n": n}).to_string());
+    let object = Vec::from_iter(records).join("\n");
+    let (condition, select) = ("value.n >= 100".parse().ok(), vec!["value.n".parse().unwrap()]);
+    let shaper = Shaper::new(ShapeOptions { condition, select, ..ShapeOptions::default() }).unwrap().unwrap();
+    let elements = decode("object", &JSON.into(), object.as_bytes(), 50_000, 256 * MIB);
+    assert!(elements.iter().flatten().all(|batch| batch.is_valid_json()));
+    let shaped: Read = elements.into_iter().flat_map(|it| shaper.apply(it, &ObjectId::default())).collect();
+    assert_eq!(parsed(&shaped), Vec::from_iter((100..300).map(|n| json!({"n": n}))));
 }
 
 #[test]
