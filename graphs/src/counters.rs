@@ -76,6 +76,12 @@ pub struct Totals {
 }
 
 impl Counters {
+    /// Records that were left out have been read too.
+    pub(crate) fn add_filtered(&self, count: u64) {
+        self.records_read.add(count);
+        self.records_filtered.add(count);
+    }
+
     pub(crate) fn totals(&self) -> Totals {
         Totals {
             messages: self.messages.get(),

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::iter;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sluicebox_engine::{Flow, Source};
 use sluicebox_formats::{ChangeRows, Decode, Registered, WireDecoder, WireSchema};
 use sluicebox_kafka::{Assignment, Changelogs, RowSpace};
 use sluicebox_record::{Consumed, Decoded, RecordBatch};
 use sluicebox_schema_registry::Registry;
 
-use crate::archive::DEFAULT_SCRATCH_SIZE;
 use crate::config::ConsumePlan;
 use crate::consume::changelog::CompactionLags;
 use crate::copy::Setting;
@@ -82,8 +82,7 @@ impl Decoding {
     fn as_rows(&self, Consumed { records, next_offset }: Consumed) -> Consumed {
         let rows = ChangeRows { key: self.decoder.key, value: self.decoder.value };
         let write = |batch: RecordBatch| {
-            self.counters.records_read.add(batch.skipped());
-            self.counters.records_filtered.add(batch.skipped());
+            self.counters.add_filtered(batch.skipped());
             rows.apply(&batch.select(0..batch.len()))
         };
         Consumed { records: records.into_iter().map(|element| element.map(write)).collect(), next_offset }
@@ -124,7 +123,7 @@ impl Decoding {
         }
         let (answer, size) =
             fetch(registry, id).await.unwrap_or_else(|reason| (Registered::Unusable(reason.into()), 0));
-        let mut cache = self.cache();
+        let mut cache = self.cache.lock();
         if cache.size > CACHE_SIZE {
             *cache = Cache::default();
         }
@@ -134,21 +133,17 @@ impl Decoding {
     }
 
     fn cached(&self, id: u32) -> Option<Registered> {
-        let (answer, when) = self.cache().answers.get(&id)?.clone();
+        let (answer, when) = self.cache.lock().answers.get(&id)?.clone();
         (matches!(answer, Registered::Schema(_)) || when.elapsed() < FAILURE_LASTS).then_some(answer)
-    }
-
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn row_space(plan: &ConsumePlan, setting: &Setting) -> Option<RowSpace> {
-    let (folder, size) = plan.changelog.clone()?;
+    let scratch = plan.changelog.as_ref()?;
     Some(RowSpace {
-        folder: folder.unwrap_or_else(std::env::temp_dir),
+        folder: scratch.folder.clone(),
         memory: setting.budget.decoding.capacity() / 4,
-        expected_size: size.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64),
+        expected_size: scratch.size(),
     })
 }
 

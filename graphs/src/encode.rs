@@ -3,8 +3,9 @@
 mod subject;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use sluicebox_engine::Flow;
 use sluicebox_formats::{AvroSchema, Field, Mismatch};
 use sluicebox_record::{Cause, Decoded, Label, RecordBatch};
@@ -113,7 +114,7 @@ impl Shared {
     }
 
     fn of_file(&self, text: &Arc<str>) -> Compiled {
-        let mut known = self.of_files.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.of_files.lock();
         if let Some(schema) = known.get(text) {
             return schema.clone();
         }

@@ -24,7 +24,6 @@ use crate::copy::Setting;
 use crate::decode::Decoding;
 use crate::{RunError, worker};
 
-pub(crate) const DEFAULT_SCRATCH_SIZE: u64 = 8 << 30;
 const LOOKUPS_AT_ONCE: usize = 32;
 
 /// The connectors of one pipeline.
@@ -52,8 +51,8 @@ impl Archiver {
             exactly_once: plan.exactly_once,
             memory: without_slack(Decoding::memory_left(&plan.consume, setting)),
             uploads: setting.budget.output.clone(),
-            scratch_folder: plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
-            scratch_size: plan.scratch.1.map_or(DEFAULT_SCRATCH_SIZE, |size| size as u64) / archives as u64,
+            scratch_folder: plan.scratch.folder.clone(),
+            scratch_size: plan.scratch.size() / archives as u64,
         };
         let subscription = Subscription::connect(&plan.consume, setting).await?;
         let predecessor = Predecessor::find(plan, &subscription.consumer, setting).await?;

@@ -257,10 +257,9 @@ fn of_archive(plan: &ArchivePlan) -> Vec<Need<'_>> {
             usage: Usage::Read { lists: Lists::Keys, deletes: false, moves: false },
         })
     });
-    let scratch = plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir);
     consuming(&plan.consume, plan.envelope, plan.take_over.as_ref().map(|it| it.group.as_str()))
         .chain(index)
-        .chain([Need::Files(plan), Need::Scratch(scratch)])
+        .chain([Need::Files(plan), Need::Scratch(plan.scratch.folder.clone())])
         .collect()
 }
 

@@ -1,6 +1,5 @@
 //! From a pipeline's options to the plan for consuming topics and writing files.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +14,7 @@ use super::error::Problem;
 use super::kafka::Shared;
 use super::options::files::TakeOverOptions;
 use super::options::{DecodeName, Delivery, Encryption, FileFormat, KafkaSource, PipelineOptions, S3Sink};
+use super::scratch::Scratch;
 use super::security::{MskAccess, access_options};
 use super::values::{At, Place};
 
@@ -34,8 +34,8 @@ pub(crate) struct ConsumePlan {
     pub(crate) decode_key: Decode,
     pub(crate) registry: Option<RegistryOptions>,
     pub(crate) shaper: Option<Shaper>,
-    /// `scratch` and `scratch_size`, if the topics are read as a changelog.
-    pub(crate) changelog: Option<(Option<PathBuf>, Option<usize>)>,
+    /// The disk for the rows, if the topics are read as a changelog.
+    pub(crate) changelog: Option<Scratch>,
 }
 
 impl ConsumePlan {
@@ -62,7 +62,7 @@ pub(crate) struct ArchivePlan {
     pub(crate) kms_key: Option<String>,
     pub(crate) storage_class: Option<String>,
     /// The folder, unless it is the system's temporary one, and how much of it the process may fill.
-    pub(crate) scratch: (Option<PathBuf>, Option<usize>),
+    pub(crate) scratch: Scratch,
 }
 
 /// Whoever has stored the topics until now.

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::PathBuf;
 
 use sluicebox_formats::check_avro_schema;
 use sluicebox_kafka::{Cluster, check_property};
@@ -11,6 +10,7 @@ use sluicebox_schema_registry::Registry;
 
 use super::error::Problem;
 use super::options::{AuthKind, Encode, File, KafkaOptions, KafkaSink, RegistryOptions};
+use super::scratch::Scratch;
 use super::security::{MskAccess, kafka_security};
 use super::values::{At, TopicName};
 
@@ -36,13 +36,13 @@ pub(crate) struct AvroTarget {
 pub(super) struct Shared {
     pub(super) kafka: KafkaOptions,
     pub(super) registry: Option<RegistryOptions>,
-    pub(super) scratch: (Option<PathBuf>, Option<usize>),
+    pub(super) scratch: Scratch,
 }
 
 impl Shared {
     /// Takes them out of `file`.
     pub(super) fn of<Source, Sink>(file: &mut File<Source, Sink>) -> Self {
-        let scratch = (file.scratch.take(), file.scratch_size.take().map(|size| size.0));
+        let scratch = Scratch::of(file);
         Self { kafka: std::mem::take(&mut file.kafka), registry: file.schema_registry.take(), scratch }
     }
 

@@ -46,7 +46,7 @@ impl Tables {
                 .map_or_else(|| format!("{}.{pipeline}", self.sink.topic.0), |name| name.0.clone()),
             create_with: Some(partitions.unwrap_or(PARTITIONS)),
             retention: retention.as_ref().map_or(RETENTION, |retention| retention.0),
-            scratch: shared.scratch.0.clone().unwrap_or_else(std::env::temp_dir),
+            scratch: shared.scratch.folder.clone(),
             standing: Vec::new(),
             family: (name.is_none() && feeder.is_some()).then(|| format!("{}.", self.sink.topic.0)),
             feeder,

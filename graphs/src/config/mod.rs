@@ -17,12 +17,12 @@ mod poll;
 mod postgres;
 mod prepare;
 mod restore;
+mod scratch;
 mod security;
 mod upsert;
 mod values;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use archive::{ArchivePlan, ConsumePlan};
@@ -45,6 +45,7 @@ pub(crate) use poll::PollPlan;
 pub(crate) use postgres::PostgresPlan;
 pub(crate) use prepare::read_value;
 pub(crate) use restore::RestorePlan;
+pub(crate) use scratch::Scratch;
 pub(crate) use security::MskAccess;
 use serde::Deserialize;
 use sluicebox_record::{Budget, MIB};
@@ -74,7 +75,7 @@ pub struct Config {
 pub struct Process {
     memory: usize,
     pub(crate) drain_timeout: Duration,
-    pub(crate) scratch: Option<PathBuf>,
+    pub(crate) scratch: Scratch,
 }
 
 #[derive(Debug)]
@@ -143,7 +144,7 @@ impl Process {
         Ok(Self {
             memory: file.memory.as_ref().map_or(DEFAULT_MEMORY, |memory| memory.0),
             drain_timeout: file.drain_timeout.as_ref().map_or(DEFAULT_DRAIN_TIMEOUT, |timeout| timeout.0),
-            scratch: file.scratch.clone(),
+            scratch: Scratch::of(file),
         })
     }
 }

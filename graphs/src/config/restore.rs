@@ -1,7 +1,6 @@
 //! From a job's options to the plan for restoring a backup.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use sluicebox_formats::Wanted;
@@ -11,6 +10,7 @@ use sluicebox_schema_registry::RegistryOptions;
 use super::error::Problem;
 use super::kafka::Shared;
 use super::plan::Tables;
+use super::scratch::Scratch;
 use super::{KafkaTarget, Objects, Plan, RoutePlan, Task};
 
 /// The sink's topic when TO names none.
@@ -28,7 +28,7 @@ pub(crate) struct RestorePlan {
     /// Whether a topic may get the backup a second time.
     pub(crate) again: bool,
     pub(crate) registry: Option<RegistryOptions>,
-    pub(crate) scratch: (Option<PathBuf>, Option<usize>),
+    pub(crate) scratch: Scratch,
     names_dead_letters: bool,
 }
 

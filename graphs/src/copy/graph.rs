@@ -248,8 +248,7 @@ pub(crate) fn filter(
 }
 
 fn count_filtered(before: u64, left: &[Decoded], counters: &Counters) {
-    let filtered = before.saturating_sub(left.iter().map(count).sum());
-    [&counters.records_read, &counters.records_filtered].iter().for_each(|it| it.add(filtered));
+    counters.add_filtered(before.saturating_sub(left.iter().map(count).sum()));
 }
 
 pub(crate) fn count(decoded: &Decoded) -> u64 {

@@ -4,9 +4,10 @@
 //! so workers cannot undo each other's changes.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use sluicebox_formats::{AvroSchema, InferredSchema, Mismatch};
 use sluicebox_record::{Decoded, RecordBatch};
 use sluicebox_schema_registry::{Refusal, Registry, Version};
@@ -202,11 +203,11 @@ impl Subject {
     }
 
     fn current(&self) -> Arc<Current> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.current.lock().clone()
     }
 
     fn set(&self, current: Current) {
-        *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(current);
+        *self.current.lock() = Arc::new(current);
     }
 }
 

@@ -83,7 +83,7 @@ impl Maintenance {
             kafka: plan.kafka.clone().expect("these pipelines go into Kafka"),
             queue: queue.cloned(),
             poll: poll.cloned(),
-            scratch: config.process.scratch.clone().unwrap_or_else(std::env::temp_dir),
+            scratch: config.process.scratch.folder.clone(),
             drain_timeout: config.process.drain_timeout,
             setting: Setting::attended(&plan.name, memory.saturating_sub(2 * Fleet::MEMORY))?,
             control: Materializer::new("control", 1)?,

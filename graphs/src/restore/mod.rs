@@ -28,11 +28,11 @@ use survey::{Backup, Survey};
 use target::Target;
 use tokio::sync::Semaphore;
 
-use crate::RunError;
 use crate::backup::{Manifest, StoredSchema};
 use crate::bounded::Listing;
 use crate::config::{Objects, RestorePlan};
 use crate::copy::{Copier, Setting, Stores};
+use crate::{ManifestError, RunError};
 
 const MOST_FILES_AT_ONCE: usize = 32;
 const MERGES_AT_ONCE: usize = 4;
@@ -70,7 +70,7 @@ impl Restore {
         let admin = Administrator::new(&plan.kafka.cluster, &setting.health)?;
         admin.describe(&plan.route().topic).await;
         // One merge may take all the scratch space that is allowed.
-        let merges = Semaphore::new(if plan.scratch.1.is_some() { 1 } else { MERGES_AT_ONCE });
+        let merges = Semaphore::new(if plan.scratch.limit.is_some() { 1 } else { MERGES_AT_ONCE });
         Ok(Arc::new(Self {
             plan: plan.clone(),
             setting: setting.clone(),
@@ -171,6 +171,7 @@ impl Restore {
             let store = Destination::new(self.store(root)?, &self.setting.health, true);
             match Manifest::read(&store, topic).await {
                 Ok(manifest) => found.extend(manifest.map(|(manifest, _)| (root, (manifest, store)))),
+                Err(later @ ManifestError::Later(_)) => return Err(RunError::Input(later.to_string())),
                 Err(error) if self.plan.registry.is_some() => return Err(error.into()),
                 Err(error) => tracing::warn!("restoring without the manifest: {error}"),
             }

@@ -51,7 +51,7 @@ impl Sender {
     async fn merged(&self, route: &Arc<Route>, files: &[File]) -> Result<(), StreamError> {
         let Restore { plan, setting, merges, .. } = &*self.restore;
         let _turn = merges.acquire().await;
-        let folder = plan.scratch.0.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = plan.scratch.folder.clone();
         let failed = {
             let folder = folder.display().to_string();
             move |error: io::Error| {
@@ -63,7 +63,7 @@ impl Sender {
         let scratch = Arc::new(sluicebox_record::scratch_file(&folder).map_err(stop)?);
         let (mut runs, mut start) = (Vec::new(), 0);
         for file in files {
-            let run = append_to(scratch.clone(), plan.scratch.1, failed.clone());
+            let run = append_to(scratch.clone(), plan.scratch.limit, failed.clone());
             self.copy(route, &file.found, run).await?;
             let end = (&*scratch).stream_position().map_err(stop)?;
             runs.push(std::mem::replace(&mut start, end)..end);

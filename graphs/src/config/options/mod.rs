@@ -46,7 +46,7 @@ pub(super) struct File<Source = SourceOptions, Sink = SinkOptions> {
     /// own machine. Default: `false`.
     #[serde(default)]
     pub(super) http_public: bool,
-    /// The folder where open files go when memory is full, for the ledger's local copy, and for a changelog's rows. Default: the system's temporary folder.
+    /// The folder where open files go when memory is full, for the ledger's local copy, and for a changelog's rows. Default: `TMPDIR`, else `/tmp`, or `/var/tmp` if `/tmp` is a tmpfs.
     pub(super) scratch: Option<PathBuf>,
     /// How much of `scratch` may be filled. Beyond it, files are closed early, and a changelog warns.
     pub(super) scratch_size: Option<Size>,

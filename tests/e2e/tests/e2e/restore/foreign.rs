@@ -1,4 +1,4 @@
-//! Envelopes that the Lenses connector wrote, and other ways of reading them.
+//! Envelopes that the Lenses connector or a later release wrote, and other ways of reading them.
 
 use serde_json::json;
 
@@ -54,4 +54,15 @@ fn envelopes_are_opened_for_a_queue_for_cat_and_in_a_file_of_any_name() {
 
     let [first, second] = [records(0, 3..4, time), records(1, 5..7, time)];
     assert_eq!(contents(&job.topic), [&first[..], &first, &second, &second].concat());
+}
+
+#[test]
+fn a_backup_by_a_later_release_is_refused_before_any_record() {
+    let job = Job::new();
+    job.bucket.put("sales/0/9.json", rows(0, &[9], now()));
+    job.bucket.put("_sluicebox/topics/sales/topic.manifest", r#"{"version":2}"#);
+
+    job.cp(&job.url(""), &["--envelope"]).expect(2, &["topic.manifest", "later release"]);
+
+    assert_eq!(job.topic.count(), 0);
 }
