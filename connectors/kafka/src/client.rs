@@ -7,7 +7,7 @@ use rdkafka::admin::AdminClient;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::producer::{BaseProducer, Producer, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use rdkafka::types::RDKafka;
 
 use crate::Tokens;
@@ -92,12 +92,6 @@ impl<Context: ConsumerContext> Native for BaseConsumer<Context> {
 }
 
 impl<Context: ProducerContext> Native for BaseProducer<Context> {
-    fn native(&self) -> *mut RDKafka {
-        self.client().native_ptr()
-    }
-}
-
-impl<Context: ProducerContext + 'static> Native for ThreadedProducer<Context> {
     fn native(&self) -> *mut RDKafka {
         self.client().native_ptr()
     }

@@ -9,7 +9,7 @@ use sluicebox_record::{Backoff, BatchBuilder, Cause, Label, Position, RecordBatc
 use tokio::sync::oneshot;
 
 use crate::cluster::without_value;
-use crate::linger::Moment;
+use crate::linger::SMALL_BATCH;
 use crate::native::{Producer, Report, all_failed};
 use crate::topic::Slot;
 use crate::{Topic, grouping};
@@ -21,8 +21,6 @@ const HEADER_OVERHEAD: usize = 64;
 const BATCH_OVERHEAD: usize = 1024;
 /// How often a batch that waits for its report looks whether its producer has died.
 const LIFE_CHECK: Duration = Duration::from_millis(200);
-/// For this long, what is sent to an idle topic does not linger.
-const AFTER_IDLING: Duration = Duration::from_millis(20);
 
 impl Topic {
     /// Waits until the memory pool has room for [`deliver_each`](Self::deliver_each) to make a record
@@ -39,8 +37,7 @@ impl Topic {
         let (mut unsent, _pending) = (Vec::from_iter(1..=items.len() as u64), self.0.symptoms.pending());
         loop {
             let Some(batch) = numbered(&unsent, |number| encode(&items[number - 1], limit)) else { return };
-            let (report, _) = self.attempt(self.producer(&self.0.batching), batch);
-            let mut refusals = self.settle(report.await).await;
+            let mut refusals = self.settle(self.attempt_alone(&self.0.batching, batch).await).await;
             unsent = refusals.iter().filter_map(|refusal| Some(refusal.position?.line)).collect();
             unsent.sort_unstable();
             let Some(refusal) = refusals.pop() else { return };
@@ -53,17 +50,17 @@ impl Topic {
     /// Produces `batch` by itself, and returns what the brokers refuse of it.
     pub(crate) async fn deliver(&self, batch: RecordBatch) -> Vec<Rejection> {
         let (batch, _pending) = (self.clone().charge(batch).await, self.0.symptoms.pending());
-        self.settle(self.attempt(self.producer(&self.0.batching), batch).0.await).await
+        self.settle(self.attempt_alone(&self.0.batching, batch).await).await
     }
 
     /// Lays `batch` out for sending, and waits until the memory pool has room for it.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
         let (batch, bytes) = self.lay_out(batch);
         let batch = batch.charged_to(self.0.memory.reserve(bytes).await);
-        if batch.buffer_size() <= Moment::SMALL_BATCH
+        if batch.buffer_size() <= SMALL_BATCH
             && let Some(producer) = self.producer(&self.0.batching)
         {
-            producer.moment.sit_out().await;
+            producer.linger.sit_out_moment().await;
         }
         batch
     }
@@ -135,12 +132,22 @@ impl Topic {
             }
             let slot = if isolating { &self.0.isolating } else { &self.0.batching };
             let rest = sent.select(failed.iter().map(|(index, _)| *index));
-            (sent, failed) = self.attempt(self.producer(slot), rest).0.await;
+            (sent, failed) = self.attempt_alone(slot, rest).await;
         }
     }
 
     pub(crate) fn producer(&self, slot: &Slot) -> Option<Arc<Producer>> {
         self.0.producer(slot).map_err(|error| self.0.symptoms.note(without_value(error))).ok()
+    }
+
+    /// For a batch that no other is about to follow.
+    async fn attempt_alone(&self, slot: &Slot, batch: RecordBatch) -> Report {
+        let producer = self.producer(slot);
+        let (report, _) = self.attempt(producer.clone(), batch);
+        if let Some(producer) = producer {
+            producer.linger.end_gathering();
+        }
+        report.await
     }
 
     /// Queues `batch` at once. Gives its report, and whether the producer took every record.
@@ -160,8 +167,7 @@ impl Topic {
         // The stream may have been aborted by then.
         let all_taken = producer.send(&self.0.name, batch, partition, |report| drop(done.send(report)));
         if idle {
-            let producer = producer.clone();
-            tokio::task::spawn_blocking(move || producer.hurry(AFTER_IDLING));
+            producer.linger.gather();
         }
         (Either::Right(reported(producer, report)), all_taken)
     }

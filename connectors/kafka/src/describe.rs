@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::admin::{ConfigEntry, ConfigSource};
 use rdkafka::error::RDKafkaErrorCode;
 use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
-use crate::admin::{Admin, Answer, Settings, persist};
+use crate::admin::{Admin, Answer, Entry, Settings, or_default_if_missing, persist};
 use crate::cluster::without_value;
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
@@ -50,11 +49,10 @@ impl Administrator {
                 Err(RDKafkaErrorCode::UnknownTopicOrPartition) => return Ok(None),
                 leaders => leaders?.len() as u32,
             };
-            let entries = admin.entries(topic)?;
-            let pair = |entry: &ConfigEntry| Some((entry.name.clone(), entry.value.clone()?));
-            let explicit = entries.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
-            let (explicit, effective) =
-                (explicit.filter_map(pair).collect(), entries.iter().filter_map(pair).collect());
+            let entries = or_default_if_missing(admin.entries(topic))?;
+            let pair = |entry: &Entry| (entry.name.clone(), entry.value.clone());
+            let explicit = entries.iter().filter(|entry| entry.is_explicit);
+            let (explicit, effective) = (explicit.map(pair).collect(), entries.iter().map(pair).collect());
             Ok(Some(TopicDescription { partitions, explicit, effective }))
         };
         self.ask("describe", topic, describe).await
@@ -91,7 +89,7 @@ impl Administrator {
     }
 
     pub(crate) async fn settings(&self, topic: &str) -> Settings {
-        self.ask("describe", topic, Admin::settings).await
+        self.ask("describe", topic, |admin, topic| or_default_if_missing(admin.settings(topic))).await
     }
 
     /// Tries once to delete the records before each partition's offset in `starts`.

@@ -82,6 +82,8 @@ impl GraphStage for Produce {
         }
         if self.input.is_closed() && self.lane.is_empty() {
             ctx.complete_stage();
+        } else if self.input.is_closed() {
+            self.lane.end();
         } else if self.output.is_available() {
             self.input.try_pull();
         }

@@ -65,6 +65,13 @@ impl Lane {
         self.attempts.push_back(failure.map(|failure| Attempted { outcome, failure }).boxed_local());
     }
 
+    /// Notes that no batch will follow, so that none need wait for it.
+    pub(crate) fn end(&self) {
+        if let Some(producer) = &self.producer {
+            producer.linger.end_gathering();
+        }
+    }
+
     /// What became of a batch. Pending also when there is none.
     pub(crate) fn poll(&mut self, task: &mut Context<'_>) -> Poll<Outcome> {
         while let Poll::Ready(Some(Attempted { outcome, failure })) = self.attempts.poll_next_unpin(task) {

@@ -1,5 +1,7 @@
 //! One of librdkafka's admin requests, made on any client and waited for.
 
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
 use std::time::Duration;
 use std::{ptr, slice};
 
@@ -54,4 +56,11 @@ pub(crate) unsafe fn list<'a, T>(get: impl FnOnce(&mut usize) -> *mut T) -> &'a 
     let first = get(&mut count);
     // SAFETY: as the caller promises.
     if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } }
+}
+
+/// # Safety
+/// `text` ends with a zero byte, and lives for `'a`.
+pub(crate) unsafe fn text<'a>(text: *const c_char) -> Cow<'a, str> {
+    // SAFETY: as the caller promises.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy()
 }

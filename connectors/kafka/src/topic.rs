@@ -26,6 +26,8 @@ const LARGEST_BATCH: usize = 1 << 20;
 /// The range of librdkafka's `message.max.bytes`.
 const CLIENT_LIMITS: (usize, usize) = (1000, 1_000_000_000);
 const DESCRIBE_RETRIES: u32 = 2;
+/// How long to wait before each look for a topic that was just created.
+const FIRST_LOOKS_MS: [u64; 5] = [5, 10, 20, 40, 80];
 
 /// Which topic to open, and how.
 #[derive(Clone, Debug, Default)]
@@ -51,7 +53,6 @@ pub(crate) struct Shared {
     /// The size that the user allows, whatever the topic says.
     chosen_size: Option<usize>,
     message_limit: usize,
-    pub(crate) keyed: bool,
     pub(crate) screen: RwLock<Screen>,
     pub(crate) memory: Pool,
     pub(crate) rotation: Mutex<Rotation>,
@@ -73,9 +74,7 @@ impl Shared {
         let mut producer = slot.producer.lock();
         match producer.as_ref().filter(|producer| !producer.is_dead()) {
             Some(alive) => Ok(alive.clone()),
-            None => {
-                Ok(producer.insert(Producer::new(&slot.config, self.keyed, self.symptoms.clone())?).clone())
-            }
+            None => Ok(producer.insert(Producer::new(&slot.config, self.symptoms.clone())?).clone()),
         }
     }
 }
@@ -96,7 +95,11 @@ impl Topic {
             match opener.open(memory, || sender.is_closed()) {
                 Ok((topic, admin)) => {
                     let watched = Arc::downgrade(&topic.0);
+                    let (producer, name) = (topic.0.producer(&topic.0.batching), topic.0.name.clone());
+                    let partition = topic.0.rotation.lock().next(0);
                     drop(sender.send(Ok(topic)));
+                    // Failures show when records are sent.
+                    drop(producer.and_then(|producer| producer.warm_up(&name, partition)));
                     watch(&watched, &admin);
                 }
                 Err(error) => drop(sender.send(Err(error))),
@@ -187,7 +190,6 @@ impl Opener {
             max_record_size,
             chosen_size,
             message_limit,
-            keyed,
             screen,
             memory,
             rotation,
@@ -217,7 +219,8 @@ impl Opener {
                     Err(_) => unanswered += 1,
                 },
                 Err(RDKafkaErrorCode::UnknownTopicOrPartition) => match self.options.create_with {
-                    Some(settings) => self.create(admin, settings)?,
+                    Some(settings) if self.create(admin, settings)? => continue,
+                    Some(_) => {}
                     None if missing_since.get_or_insert_with(Instant::now).elapsed() < PROPAGATION => {}
                     None => break,
                 },
@@ -228,11 +231,20 @@ impl Opener {
         Err(TopicError::Missing(name.clone()))
     }
 
-    fn create(&self, admin: &Admin, settings: &[(&str, &str)]) -> Result<(), TopicError> {
-        admin.create(&self.options.name, None, settings).unwrap_or_else(|error| {
-            self.report(admin, error);
-            Ok(())
-        })
+    /// Says whether the topic is there now.
+    fn create(&self, admin: &Admin, settings: &[(&str, &str)]) -> Result<bool, TopicError> {
+        let name = &self.options.name;
+        match admin.create(name, None, settings) {
+            Ok(created) => created?,
+            Err(error) => {
+                self.report(admin, error);
+                return Ok(false);
+            }
+        }
+        Ok(FIRST_LOOKS_MS.into_iter().any(|millis| {
+            admin.pause(Duration::from_millis(millis));
+            admin.partitions(name).is_ok()
+        }))
     }
 
     fn report(&self, admin: &Admin, error: RDKafkaErrorCode) {

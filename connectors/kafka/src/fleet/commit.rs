@@ -35,8 +35,6 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(60);
 const LEAST_BYTES: usize = 256 << 10;
 const LEAST_BATCH: usize = 1 << 10;
-/// The ledger, the work, the dead letters and one for records.
-const FEW_TOPICS: usize = 4;
 
 /// What earlier failures have taught.
 struct Limits {
@@ -119,9 +117,8 @@ pub(super) async fn connect(shared: &Shared, config: &ClientConfig) -> Arc<Produ
         let (config, symptoms) = (config.clone(), transactions.symptoms.clone());
         let outputs = transactions.outputs.iter().map(|topic| topic.0.name.clone());
         let topics = BTreeSet::from_iter(outputs.chain([shared.options.ledger_topic()]));
-        let scatters = topics.len() > FEW_TOPICS || transactions.outputs.iter().any(|topic| topic.0.keyed);
         let attempt = off_thread(move || {
-            let producer = Producer::new(&config, scatters, symptoms)?;
+            let producer = Producer::new(&config, symptoms)?;
             producer.transactional().init_transactions(REQUEST_TIMEOUT)?;
             topics.iter().try_for_each(|topic| producer.look_up(topic, REQUEST_TIMEOUT))?;
             producer.transactional().begin_transaction().map(|()| producer)

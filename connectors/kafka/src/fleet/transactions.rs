@@ -87,8 +87,7 @@ impl Transactions {
         config.set("transactional.id", format!("{}.{:016x}", options.name, fastrand::u64(..)));
         config.remove("message.timeout.ms");
         let symptoms = Symptoms::default();
-        Producer::new(&config, true, symptoms.clone())
-            .map_err(|error| TopicError::Client(without_value(error)))?;
+        Producer::new(&config, symptoms.clone()).map_err(|error| TopicError::Client(without_value(error)))?;
         let (gate, contents, ended, epoch, holdings) = Default::default();
         let health = health.service("kafka transactions", Impact::Halt);
         Ok(Self { config, outputs, symptoms, health, gate, contents, ended, epoch, holdings })

@@ -5,12 +5,10 @@ mod native;
 
 use std::time::Duration;
 
-use futures::executor::block_on;
-use rdkafka::admin::{AdminOptions, NewTopic, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::{BaseProducer, Producer};
 
-use crate::admin::{Admin, Answer, code};
+use crate::admin::{Admin, Answer, NewTopic, code, or_default_if_missing};
 use crate::client::SignedIn;
 use crate::cluster::without_value;
 use crate::watch::Symptoms;
@@ -96,15 +94,13 @@ impl Inspector {
 
     /// Whether a topic is compacted, as far as we may know.
     pub fn is_compacted(&self, topic: &str) -> Result<bool, String> {
-        self.explained(self.admin.settings(topic)).map(|settings| settings.compacted)
+        self.explained(or_default_if_missing(self.admin.settings(topic))).map(|settings| settings.compacted)
     }
 
     /// Why the cluster would refuse to create `topic` with its default settings, if it would.
     pub fn refusal_to_create(&self, topic: &str) -> Result<Option<String>, String> {
-        let topic = NewTopic::new(topic, -1, TopicReplication::Fixed(-1));
-        let options = AdminOptions::new().request_timeout(Some(TIMEOUT)).validate_only(true);
-        let ask = || block_on(self.admin.client()?.create_topics([&topic], &options)).map_err(code);
-        Ok(self.explained(ask())?.pop().and_then(Result::err).map(|(_, refusal)| refusal.to_string()))
+        let topic = NewTopic { name: topic, is_trial: true, ..NewTopic::default() };
+        Ok(self.explained(self.admin.ask_to_create(&topic))?.err().map(|refusal| refusal.to_string()))
     }
 
     /// Whether a producer may take this transactional id. It fences any other that has it.

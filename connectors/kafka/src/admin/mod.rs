@@ -1,33 +1,43 @@
 //! Asking the cluster about a topic, and creating it. Every call of an [`Admin`] blocks.
 
+#[allow(unsafe_code)]
+mod native;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, ConfigEntry, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 use sluicebox_record::{Backoff, ServiceHealth};
 
+pub(crate) use self::native::NewTopic;
 use crate::client::{ClientConfig, SignedIn};
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// The broker's own choice, for a new topic's partitions and replicas.
-const BROKER_DEFAULT: i32 = -1;
 /// A topic that was just created takes a moment to reach every broker.
 pub(crate) const PROPAGATION: Duration = Duration::from_secs(2);
 
 pub(crate) type Answer<T> = Result<T, RDKafkaErrorCode>;
 
 pub(crate) struct Admin {
-    /// Sends nothing. Unlike an admin client it can be polled, and so tells why connections fail.
+    /// Sends no records. Unlike an admin client it can be polled, and so tells why connections fail.
     pub(crate) probe: SignedIn<BaseProducer<Symptoms>>,
     config: ClientConfig,
+}
+
+/// One setting of a topic.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) value: String,
+    /// Whether it was set on the topic itself.
+    pub(crate) is_explicit: bool,
 }
 
 /// The settings of a topic that bear on producing. Absent if we may not read them.
@@ -50,10 +60,6 @@ impl Admin {
     /// Waits, and notes the client's errors meanwhile.
     pub(crate) fn pause(&self, duration: Duration) {
         self.probe.poll(duration);
-    }
-
-    pub(crate) fn client(&self) -> Answer<SignedIn<AdminClient<DefaultClientContext>>> {
-        self.config.create_with_context(DefaultClientContext).map_err(code)
     }
 
     /// Each partition's number, and whether it has a leader.
@@ -80,16 +86,16 @@ impl Admin {
     }
 
     /// The topic's settings, or none if we may not read them.
-    pub(crate) fn entries(&self, topic: &str) -> Answer<Vec<ConfigEntry>> {
-        let options = AdminOptions::new().request_timeout(Some(PROBE_TIMEOUT));
-        let topic = [ResourceSpecifier::Topic(topic)];
-        let mut described = block_on(self.client()?.describe_configs(&topic, &options)).map_err(code)?;
-        Ok(described.pop().and_then(Result::ok).map(|resource| resource.entries).unwrap_or_default())
+    pub(crate) fn entries(&self, topic: &str) -> Answer<Vec<Entry>> {
+        match native::entries(&*self.probe, topic, PROBE_TIMEOUT)? {
+            Err(error @ RDKafkaErrorCode::UnknownTopicOrPartition) => Err(error),
+            entries => Ok(entries.unwrap_or_default()),
+        }
     }
 
     pub(crate) fn settings(&self, topic: &str) -> Answer<Settings> {
         let entries = self.entries(topic)?;
-        let value = |name| entries.iter().find(|entry| entry.name == name)?.value.as_deref();
+        let value = |name| entries.iter().find(|entry| entry.name == name).map(|entry| &*entry.value);
         let checks_time = value("message.timestamp.type") != Some("LogAppendTime");
         // Brokers before 3.6 have one setting for both directions.
         let tolerance = |name| {
@@ -111,28 +117,28 @@ impl Admin {
             offsets.add_partition_offset(topic, partition, Offset::Offset(start as i64)).map_err(code)?;
         }
         let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
-        let trimmed = block_on(self.client()?.delete_records(&offsets, &options)).map_err(code)?;
+        let client: SignedIn<AdminClient<_>> =
+            self.config.create_with_context(DefaultClientContext).map_err(code)?;
+        let trimmed = block_on(client.delete_records(&offsets, &options)).map_err(code)?;
         trimmed.elements().iter().try_for_each(|partition| partition.error().map_err(code))
     }
 
     /// The outer error is a failure to ask, the inner one the cluster's refusal.
+    pub(crate) fn ask_to_create(&self, topic: &NewTopic<'_>) -> Answer<Answer<()>> {
+        native::create(&*self.probe, topic, REQUEST_TIMEOUT)
+    }
+
+    /// The same, but a topic that exists is no refusal.
     pub(crate) fn create(
         &self,
         name: &str,
         partitions: Option<i32>,
         settings: &[(&str, &str)],
     ) -> Answer<Result<(), TopicError>> {
-        let partitions = partitions.unwrap_or(BROKER_DEFAULT);
-        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(BROKER_DEFAULT));
-        topic.config = settings.to_vec();
-        let options =
-            AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT)).operation_timeout(Some(PROBE_TIMEOUT));
-        match block_on(self.client()?.create_topics([&topic], &options)).map_err(code)?.pop() {
-            None | Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(Ok(())),
-            Some(Err((_, error @ (RDKafkaErrorCode::RequestTimedOut | RDKafkaErrorCode::NotController)))) => {
-                Err(error)
-            }
-            Some(Err((_, refusal))) => Ok(Err(TopicError::NotCreated {
+        match self.ask_to_create(&NewTopic { name, partitions, settings, is_trial: false })? {
+            Ok(()) | Err(RDKafkaErrorCode::TopicAlreadyExists) => Ok(Ok(())),
+            Err(error @ (RDKafkaErrorCode::RequestTimedOut | RDKafkaErrorCode::NotController)) => Err(error),
+            Err(refusal) => Ok(Err(TopicError::NotCreated {
                 topic: name.to_owned(),
                 reason: refusal.to_string(),
                 settings: settings.iter().map(|(name, value)| format!(" with `{name}={value}`")).collect(),
@@ -159,6 +165,13 @@ pub(crate) async fn persist<T: Send + 'static>(
             Err(error) => symptoms.report(health, what, error),
         }
         backoff.wait().await;
+    }
+}
+
+pub(crate) fn or_default_if_missing<T: Default>(answer: Answer<T>) -> Answer<T> {
+    match answer {
+        Err(RDKafkaErrorCode::UnknownTopicOrPartition) => Ok(T::default()),
+        answer => answer,
     }
 }
 

@@ -1,17 +1,14 @@
-//! The only unsafe code: handing librdkafka a whole batch, uncopied, and counting its reports.
-//!
-//! Every record of a batch carries a pointer to its ticket in one [`InFlight`], which owns the bytes.
-//! librdkafka reports each record that it accepted exactly once, and reads its value only before
-//! that, so the last report may free them. It copies keys and headers.
+//! A producer that hands librdkafka a whole batch, uncopied, and gives one report on it.
+
+mod events;
+mod shares;
 
 use std::ffi::{CString, c_void};
 use std::num::NonZeroU16;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use parking_lot::Mutex;
 use rdkafka::IntoOpaque;
@@ -24,13 +21,15 @@ use rdkafka::bindings::{
     rd_kafka_vu_t,
 };
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::producer::{DeliveryResult, Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, Producer as _, PurgeConfig};
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
 use rdkafka::types::RDKafkaTopic;
 use sluicebox_record::{Label, RecordBatch};
 
+use self::events::Listener;
+use self::shares::{InFlight, Share, Ticket};
 use crate::client::{ClientConfig, SignedIn};
-use crate::linger;
+use crate::linger::Linger;
 use crate::watch::Symptoms;
 
 /// In place of a partition, leaves the choice to the `partitioner` property.
@@ -41,15 +40,14 @@ const OWN_PARTITIONS: i32 = 0x8;
 /// A batch that has been reported on, and the index and error of each record that failed, in order.
 pub(crate) type Report = (RecordBatch, Vec<(usize, RDKafkaErrorCode)>);
 
+type Client = SignedIn<BaseProducer<Symptoms>>;
+
 /// A producer, and its handles of the topics that it has sent to.
 pub(crate) struct Producer {
     topics: Mutex<Vec<(String, NonNull<RDKafkaTopic>)>>,
-    /// Has a clone for each batch that has not been reported on.
-    reporting: Arc<()>,
-    /// Wakes the thread that keeps `linger.ms`.
-    queued: SyncSender<()>,
-    pub(crate) moment: linger::Moment,
-    client: SignedIn<ThreadedProducer<Symptoms>>,
+    pub(crate) linger: Arc<Linger>,
+    _listener: Listener,
+    client: Arc<Client>,
 }
 
 // SAFETY: librdkafka's topic handles may be used from any thread.
@@ -58,30 +56,34 @@ unsafe impl Send for Producer {}
 unsafe impl Sync for Producer {}
 
 impl Producer {
-    /// `scatters` says whether it will have records for many partitions at a time.
-    pub(crate) fn new(config: &ClientConfig, scatters: bool, symptoms: Symptoms) -> KafkaResult<Arc<Self>> {
-        let (mut config, (queued, wakes)) = (config.clone(), sync_channel(1));
-        let linger = if scatters { None } else { linger::take_over(&mut config) };
-        let client = config.create_with_context(symptoms)?;
-        let (topics, reporting, moment) = Default::default();
-        let producer = Arc::new(Self { topics, reporting, queued, moment, client });
-        if let Some(linger) = linger {
-            let (thread, kept) =
-                (thread::Builder::new().name("kafka-linger".into()), Arc::downgrade(&producer));
-            let spawned = thread.spawn(move || linger::keep(linger, &kept, &wakes));
-            spawned.map_err(|error| KafkaError::ClientCreation(error.to_string()))?;
-        }
+    pub(crate) fn new(config: &ClientConfig, symptoms: Symptoms) -> KafkaResult<Arc<Self>> {
+        let no_thread = |error: io::Error| KafkaError::ClientCreation(error.to_string());
+        let mut config = config.clone();
+        let linger = Linger::take_over(&mut config);
+        let client = Arc::new(config.create_with_context(symptoms.clone())?);
+        let _listener = Listener::start(&client, symptoms, linger.clone()).map_err(no_thread)?;
+        let producer = Arc::new(Self { topics: Mutex::default(), linger: linger.clone(), _listener, client });
+        let kept = Arc::downgrade(&producer);
+        let hurry = move |time| {
+            if let Some(producer) = kept.upgrade() {
+                producer.hurry(time);
+            }
+        };
+        thread::Builder::new()
+            .name("kafka-linger".into())
+            .spawn(move || linger.keep(hurry))
+            .map_err(no_thread)?;
         Ok(producer)
     }
 
     /// For its transactions. Records go through [`send`](Self::send) alone.
     pub(crate) fn transactional(&self) -> &impl rdkafka::producer::Producer<Symptoms> {
-        &*self.client
+        &**self.client
     }
 
     /// Whether any batch has yet to be reported on.
     pub(crate) fn is_reporting(&self) -> bool {
-        Arc::strong_count(&self.reporting) > 1
+        self.linger.has_unreported()
     }
 
     fn topic(&self, name: &str) -> Option<NonNull<RDKafkaTopic>> {
@@ -101,6 +103,16 @@ impl Producer {
     pub(crate) fn look_up(&self, topic: &str, timeout: Duration) -> KafkaResult<()> {
         self.topic(topic);
         self.client.client().fetch_metadata(Some(topic), timeout).map(drop)
+    }
+
+    /// Connects to a leader of `topic` and gets a producer id, as far as that is quickly done. Left alone,
+    /// librdkafka waits half of `reconnect.backoff.ms` for the one, and up to 500 ms for the other.
+    pub(crate) fn warm_up(&self, topic: &str, partition: i32) -> KafkaResult<()> {
+        const TIMEOUT: Duration = Duration::from_secs(1);
+        self.look_up(topic, TIMEOUT)?;
+        self.client.client().fetch_watermarks(topic, partition, TIMEOUT)?;
+        // It asks for an id when metadata arrives.
+        self.look_up(topic, TIMEOUT)
     }
 
     /// Whether librdkafka has given this producer up for good.
@@ -143,10 +155,10 @@ impl Producer {
             done(all_failed(batch, RDKafkaErrorCode::InvalidTopic));
             return false;
         };
-        let reporting = self.reporting.clone();
+        let unreported = self.linger.note_batch();
         let done = move |report| {
             done(report);
-            drop(reporting);
+            drop(unreported);
         };
         let ours = Share::first(batch, Box::new(done));
         let InFlight { batch, tickets, .. } = ours.get();
@@ -171,11 +183,10 @@ impl Producer {
             // frees the payloads, which the shares keep alive.
             unsafe { rd_kafka_produce_batch(topic.as_ptr(), partition, flags, messages.as_mut_ptr(), count) };
         }
-        _ = self.queued.try_send(());
         let mut all_taken = true;
-        for (refused, ticket) in messages.iter().zip(tickets).filter(|(message, _)| message.err != NO_ERROR) {
-            // It gets no report, so its share ends here.
-            Share(ticket.into()).fail(refused.err.into());
+        for refused in messages.iter().filter(|message| message.err != NO_ERROR) {
+            // SAFETY: it gets no report, so its share ends here.
+            unsafe { Share::from_ptr(refused._private) }.fail(refused.err.into());
             all_taken = false;
         }
         all_taken
@@ -188,11 +199,11 @@ impl Producer {
         messages: &mut [rd_kafka_message_t],
         labels: impl Iterator<Item = Label<'a>>,
     ) {
-        let mut obstacle = None;
+        let (mut obstacle, now) = (None, jiff::Timestamp::now().as_millisecond());
         for (message, label) in messages.iter_mut().zip(labels) {
             match obstacle {
                 Some(error) => message.err = error,
-                None => self.queue_one(topic, message, label),
+                None => self.queue_one(topic, message, label, now),
             }
             // No record may overtake one that will be sent again.
             if message.err != NO_ERROR
@@ -203,7 +214,13 @@ impl Producer {
         }
     }
 
-    fn queue_one(&self, topic: NonNull<RDKafkaTopic>, message: &mut rd_kafka_message_t, label: Label<'_>) {
+    fn queue_one(
+        &self,
+        topic: NonNull<RDKafkaTopic>,
+        message: &mut rd_kafka_message_t,
+        label: Label<'_>,
+        now: i64,
+    ) {
         let mut headers = ptr::null_mut();
         if label.headers().len() > 0 {
             // SAFETY: it only allocates.
@@ -216,7 +233,7 @@ impl Producer {
             unsafe { rd_kafka_header_add(headers, name.as_ptr().cast(), name.len() as isize, value, size) };
         }
         // librdkafka takes 0 to mean now, so the first instant of 1970 goes as the millisecond after.
-        let timestamp = label.timestamp().map_or(0, |timestamp| timestamp.max(1));
+        let timestamp = label.timestamp().unwrap_or(now).max(1);
         let arguments = [
             (RD_KAFKA_VTYPE_RKT, Argument { rkt: topic.as_ptr() }),
             (RD_KAFKA_VTYPE_PARTITION, Argument { i32_: message.partition }),
@@ -245,6 +262,7 @@ impl Producer {
 
 impl Drop for Producer {
     fn drop(&mut self) {
+        self.linger.stop();
         for (_, topic) in self.topics.get_mut() {
             // SAFETY: the handle is ours, and goes before its client does.
             unsafe { rd_kafka_topic_destroy(topic.as_ptr()) }
@@ -280,97 +298,5 @@ fn message(record: &[u8], ticket: &Ticket, partition: i32) -> rd_kafka_message_t
         key_len: 0,
         offset: 0,
         _private: ptr::from_ref(ticket).cast_mut().cast(),
-    }
-}
-
-/// Points to its batch. Its own address tells which record it stands for.
-type Ticket = AtomicPtr<InFlight>;
-
-struct InFlight {
-    batch: RecordBatch,
-    /// One for each record, and a last one that keeps the batch alive while it is being queued.
-    tickets: Vec<Ticket>,
-    shares: AtomicUsize,
-    failed: Mutex<Vec<(usize, RDKafkaErrorCode)>>,
-    done: Done,
-}
-
-type Done = Box<dyn FnOnce(Report) + Send>;
-
-impl InFlight {
-    fn report(self) {
-        let mut failed = self.failed.into_inner();
-        failed.sort_unstable_by_key(|&(index, _)| index);
-        (self.done)((self.batch, failed));
-    }
-}
-
-/// Like an `Arc` whose count was set once for the whole batch.
-pub(crate) struct Share(NonNull<Ticket>);
-
-// SAFETY: `InFlight` is `Send`, and `Sync` but for `done`, which only the last share touches. A share
-// is only a counted reference to it.
-unsafe impl Send for Share {}
-// SAFETY: as above.
-unsafe impl Sync for Share {}
-
-impl Share {
-    /// The sender's share. Each record's is owed until it has been reported or refused.
-    fn first(batch: RecordBatch, done: Done) -> Self {
-        let count = batch.len();
-        let (tickets, shares) =
-            ((0..=count).map(|_| Ticket::default()).collect(), AtomicUsize::new(count + 1));
-        let owner =
-            Box::into_raw(Box::new(InFlight { batch, tickets, shares, failed: Mutex::default(), done }));
-        // SAFETY: it was just allocated.
-        let tickets = unsafe { &(*owner).tickets };
-        tickets.iter().for_each(|ticket| ticket.store(owner, Ordering::Relaxed));
-        Self(NonNull::from(&tickets[count]))
-    }
-
-    fn owner(&self) -> *mut InFlight {
-        // SAFETY: tickets are freed only when no share is left.
-        unsafe { self.0.as_ref() }.load(Ordering::Relaxed)
-    }
-
-    fn get(&self) -> &InFlight {
-        // SAFETY: as above.
-        unsafe { &*self.owner() }
-    }
-
-    fn fail(self, error: RDKafkaErrorCode) {
-        let InFlight { tickets, failed, .. } = self.get();
-        let index = (self.0.addr().get() - tickets.as_ptr().addr()) / size_of::<Ticket>();
-        failed.lock().push((index, error));
-    }
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        if self.get().shares.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // SAFETY: this was the last share of the box that `first` leaked.
-            unsafe { Box::from_raw(self.owner()) }.report();
-        }
-    }
-}
-
-impl IntoOpaque for Share {
-    fn into_ptr(self) -> *mut c_void {
-        std::mem::ManuallyDrop::new(self).0.as_ptr().cast()
-    }
-
-    unsafe fn from_ptr(pointer: *mut c_void) -> Self {
-        // SAFETY: `send` is the only way to produce, and gives every record its ticket's address.
-        Self(unsafe { NonNull::new_unchecked(pointer.cast()) })
-    }
-}
-
-impl ProducerContext for Symptoms {
-    type DeliveryOpaque = Share;
-
-    fn delivery(&self, result: &DeliveryResult<'_>, share: Share) {
-        if let Err((error, _)) = result {
-            share.fail(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown));
-        }
     }
 }
