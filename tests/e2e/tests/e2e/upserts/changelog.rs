@@ -14,7 +14,7 @@ use sluicebox_record::{BatchBuilder, Consumed, LabelsBuilder, MIB, Position};
 
 use super::model::{self, Change, Histories};
 use super::{FLAGS, QUICK_GROUP, logged, stored, total};
-use crate::support::{Job, Outcome};
+use crate::support::{Job, Outcome, noise};
 
 fn one_partition() -> Job {
     let kafka = &Services::from_env().kafka;
@@ -217,6 +217,29 @@ fn the_halves_of_an_update_are_stored_once_though_they_go_to_different_files() {
     assert_eq!(total(&found), total(&expected));
     assert_eq!(found, expected);
     assert!(worker.output().contains("may drop old rows"), "the topic is not compacted");
+}
+
+#[test]
+fn the_rows_of_many_partitions_stay_within_memory() {
+    const ROWS: usize = 30_000;
+    let kafka = &Services::from_env().kafka;
+    let (job, pad) = (Job::into_topic(kafka.topic(128), &kafka.brokers), noise(1000));
+    let row = |id| format!("{{\"op\":\"u\",\"id\":{id},\"v\":0,\"pad\":\"{pad}\"}}\n");
+    job.bucket.put("changes", String::from_iter((0..ROWS).map(row)));
+    job.cp(&job.url("changes"), &FLAGS).expect(0, &[]);
+    let (topic, url) = (&job.topic.name, job.url("log"));
+    let file = format!(
+        "memory = '64MiB'\nhttp = '127.0.0.1:{}'\n[kafka]\nbrokers = {:?}\n[pipelines.log]\ndrop = 'value.pad'\n\
+         source = {{ type = 'kafka', topics = {topic:?}, group = {topic:?}, changelog = true }}\n\
+         sink = {{ type = 's3', url = {url:?}, flush = {{ interval = '1s' }} }}",
+        sluicebox_harness::free_port().unwrap(),
+        job.brokers,
+    );
+
+    let mut worker = Worker::spawn_text(&file, &job.aws(), &[]);
+    worker.wait_until("every row is stored", || total(&stored(&job.bucket)) == ROWS);
+
+    worker.expect_peak_within(64 * MIB as u64);
 }
 
 #[test]
