@@ -1,6 +1,5 @@
 //! Credentials for direct requests, fetched again before they expire.
 
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
@@ -14,12 +13,10 @@ const MARGIN: Duration = Duration::from_secs(5 * 60);
 /// The least time between two fetches, so that a failing provider meets no storm.
 const PAUSE: Duration = Duration::from_secs(2);
 
-type Outcome = Result<Arc<Identity>, Failure>;
-
 pub(crate) struct Credentials {
     provider: Option<SharedCredentialsProvider>,
     /// The last outcome, and when to fetch again.
-    cached: Mutex<Option<(Outcome, SystemTime)>>,
+    cached: Mutex<Option<(Result<Identity, Failure>, SystemTime)>>,
     fetching: tokio::sync::Mutex<()>,
 }
 
@@ -28,23 +25,23 @@ impl Credentials {
         Self { provider, cached: Mutex::default(), fetching: Default::default() }
     }
 
-    pub(crate) async fn get(&self, now: SystemTime) -> Outcome {
+    pub(crate) async fn get(&self, now: SystemTime) -> Result<Identity, Failure> {
         match self.fresh(now) {
             Some(outcome) => outcome,
             None => Box::pin(self.refresh(now)).await,
         }
     }
 
-    fn fresh(&self, now: SystemTime) -> Option<Outcome> {
+    fn fresh(&self, now: SystemTime) -> Option<Result<Identity, Failure>> {
         self.cached.lock().as_ref().filter(|(_, due)| now < *due).map(|(outcome, _)| outcome.clone())
     }
 
-    fn unexpired(&self, now: SystemTime) -> Option<Arc<Identity>> {
+    fn unexpired(&self, now: SystemTime) -> Option<Identity> {
         let identity = self.cached.lock().as_ref()?.0.clone().ok()?;
         identity.expiration().is_none_or(|expiry| now < expiry).then_some(identity)
     }
 
-    async fn refresh(&self, now: SystemTime) -> Outcome {
+    async fn refresh(&self, now: SystemTime) -> Result<Identity, Failure> {
         // While one request fetches, the others go on with the old credentials if they can.
         let _turn = match (self.fetching.try_lock(), self.unexpired(now)) {
             (Ok(turn), _) => turn,
@@ -60,7 +57,7 @@ impl Credentials {
             Ok(credentials) => {
                 let left = credentials.expiry().map(|expiry| expiry.duration_since(now).unwrap_or_default());
                 let wait = left.map_or(MARGIN, |left| left.saturating_sub(MARGIN).max(left / 2));
-                (Ok(Arc::new(credentials.into())), wait)
+                (Ok(credentials.into()), wait)
             }
             Err(error) => (self.unexpired(now).ok_or_else(|| Failure::transport(&error)), PAUSE),
         };
@@ -71,6 +68,7 @@ impl Credentials {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
     use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
     use aws_credential_types::credential_fn::provide_credentials_fn;

@@ -1,10 +1,14 @@
 //! Signs a request and sends it, and nothing else.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
+use aws_sigv4::http_request::{
+    PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode, sign,
+};
+use aws_sigv4::sign::v4;
 use aws_smithy_http_client::Connector;
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::Provider;
@@ -55,7 +59,7 @@ impl Direct {
         Self { credentials: Credentials::new(aws.credentials_provider()), terms }
     }
 
-    pub(crate) async fn identity(&self) -> Result<Arc<Identity>, Failure> {
+    pub(crate) async fn identity(&self) -> Result<Identity, Failure> {
         self.credentials.get(SystemTime::now()).await
     }
 
@@ -67,7 +71,7 @@ impl Direct {
         body: Vec<u8>,
     ) -> Result<Reply, Failure> {
         within_time(async {
-            let request = self.sign(endpoint, request, Some(&body)).await?;
+            let request = self.sign(endpoint, request, SignableBody::Bytes(&body)).await?;
             let mut reply =
                 call(request, if body.is_empty() { SdkBody::empty() } else { body.into() }).await?;
             if reply.0.status().is_success() {
@@ -87,7 +91,7 @@ impl Direct {
         request: http::request::Builder,
         body: &[Bytes],
     ) -> Result<(Reply, Bytes), Failure> {
-        let request = self.sign(endpoint, request, None).await?;
+        let request = self.sign(endpoint, request, SignableBody::UnsignedPayload).await?;
         let is_post = request.method() == http::Method::POST;
         let body = match body {
             [] => SdkBody::empty(),
@@ -109,19 +113,13 @@ impl Direct {
         &self,
         endpoint: &Endpoint,
         request: http::request::Builder,
-        body: Option<&[u8]>,
+        body: SignableBody<'_>,
     ) -> Result<http::Request<()>, Failure> {
         let now = SystemTime::now();
         let identity = self.credentials.get(now).await?;
-        let terms = self.terms.headers().filter(|_| endpoint.is_s3());
+        let terms = self.terms.headers().filter(|_| endpoint.service.starts_with("s3"));
         let request = terms.fold(request, |request, (name, value)| request.header(name, value));
-        let signed = || {
-            let credentials = identity.data().ok_or("the credentials are not of AWS's kind")?;
-            let mut request = request.body(())?;
-            endpoint.signer(credentials, now)?.sign(&mut request, body)?;
-            Ok(request)
-        };
-        signed().map_err(|error: BoxError| Failure::transport(&*error))
+        signed(request, body, endpoint, &identity, now).map_err(|error| Failure::transport(&*error))
     }
 }
 
@@ -163,4 +161,28 @@ impl Reply {
 async fn within_time<T>(attempt: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     let late = |_| Failure::described(format!("no reply within {ATTEMPT_TIMEOUT:?}"));
     tokio::time::timeout(ATTEMPT_TIMEOUT, attempt).await.map_err(late)?
+}
+
+fn signed(
+    request: http::request::Builder,
+    body: SignableBody<'_>,
+    endpoint: &Endpoint,
+    identity: &Identity,
+    now: SystemTime,
+) -> Result<http::Request<()>, BoxError> {
+    let mut settings = SigningSettings::default();
+    if endpoint.service.starts_with("s3") {
+        // A key is signed as it is sent, dots and double slashes included.
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
+    let parameters = v4::SigningParams::builder().identity(identity).time(now).settings(settings);
+    let parameters = parameters.region(&endpoint.region).name(&endpoint.service).build()?.into();
+    let mut request = request.body(())?;
+    let headers =
+        request.headers().iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap_or_default()));
+    let signable = SignableRequest::new(request.method().as_str(), request.uri().to_string(), headers, body)?;
+    sign(signable, &parameters)?.into_parts().0.apply_to_request_http1x(&mut request);
+    Ok(request)
 }

@@ -1,18 +1,14 @@
 //! Where a service's requests go. Only the SDK knows every rule and setting, so it is asked once.
 
 use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
 
-use aws_credential_types::Credentials;
 use aws_smithy_runtime_api::box_error::BoxError;
 use aws_smithy_runtime_api::client::interceptors::Intercept;
 use aws_smithy_runtime_api::client::interceptors::context::BeforeTransmitInterceptorContextRef;
 use aws_smithy_runtime_api::client::runtime_components::RuntimeComponents;
 use aws_smithy_types::config_bag::ConfigBag;
-use parking_lot::Mutex;
 
 use crate::Failure;
-use crate::signature::Signer;
 
 /// A URL, and the scope that requests to it are signed for.
 #[derive(Clone, Debug)]
@@ -21,25 +17,6 @@ pub struct Endpoint {
     pub url: String,
     pub(crate) region: String,
     pub(crate) service: String,
-    last_signer: Arc<Mutex<Option<Arc<Signer>>>>,
-}
-
-impl Endpoint {
-    pub(crate) fn new(url: String, region: String, service: String) -> Self {
-        Self { url, region, service, last_signer: Arc::default() }
-    }
-
-    pub(crate) fn is_s3(&self) -> bool {
-        self.service.starts_with("s3")
-    }
-
-    pub(crate) fn signer(&self, credentials: &Credentials, now: SystemTime) -> Result<Arc<Signer>, BoxError> {
-        let mut last = self.last_signer.lock();
-        match &*last {
-            Some(signer) if signer.is_for(credentials, now) => Ok(signer.clone()),
-            _ => Ok(last.insert(Signer::new(credentials, self, now)?.into()).clone()),
-        }
-    }
 }
 
 /// An interceptor that notes where an SDK call would go, and fails it before it is sent.
@@ -73,7 +50,7 @@ impl Intercept for EndpointProbe {
         let mut scope = scope.ok_or("the request is not signed with SigV4")?.0.rsplit('/').map(str::to_owned);
         let (service, region) = scope.next().zip(scope.next()).ok_or("the signature has no scope")?;
         let url = request.uri().split('?').next().unwrap_or_default().to_owned();
-        self.0.get_or_init(|| Endpoint::new(url, region, service));
+        self.0.get_or_init(|| Endpoint { url, region, service });
         Err("only a probe".into())
     }
 }

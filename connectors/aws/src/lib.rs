@@ -1,7 +1,7 @@
 //! What the AWS connectors share: credentials, roles, regions, timeouts, and what an error means.
 //!
-//! The few requests that are made for every object go through [`Direct`], which signs them and sends
-//! them with the SDK's connector. The SDK's general request pipeline costs several times the rest
+//! The few requests that are made for every object go through [`Direct`], which signs and sends
+//! them with the SDK's own parts. The SDK's general request pipeline costs several times the rest
 //! of the work on a small object, so it serves the rare requests and says where the others go.
 
 mod access;
@@ -12,7 +12,6 @@ mod direct;
 mod endpoint;
 mod failure;
 mod msk;
-mod signature;
 
 pub use access::{Access, BucketTerms, Role};
 pub use aws_config::{Region, SdkConfig};
