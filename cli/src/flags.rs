@@ -22,12 +22,7 @@ const GROUPS: &[Group] = &[
     },
     Group { table: "pipelines.source.sqs", heading: "Restoring", names: "topics until", for_cat: true },
     Group { table: "pipelines.source.sqs", heading: "Restoring", names: "envelope", for_cat: false },
-    Group {
-        table: "pipelines.sink.kafka",
-        heading: "Restoring",
-        names: "topic_settings restore_again",
-        for_cat: false,
-    },
+    Group { table: "pipelines.sink.kafka", heading: "Restoring", names: "topic_settings", for_cat: false },
     Group {
         table: "pipelines.source.kafka",
         heading: "Reading topics",

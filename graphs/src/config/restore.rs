@@ -25,8 +25,6 @@ pub(crate) struct RestorePlan {
     /// Absent if each topic goes back under its own name.
     pub(crate) target: Option<String>,
     pub(crate) topic_settings: BTreeMap<String, String>,
-    /// Whether a topic may get the backup a second time.
-    pub(crate) again: bool,
     pub(crate) registry: Option<RegistryOptions>,
     pub(crate) scratch: Scratch,
     names_dead_letters: bool,
@@ -57,7 +55,6 @@ impl Shared {
             kafka,
             target,
             topic_settings: settings.collect(),
-            again: tables.sink.restore_again,
             registry: self
                 .registry
                 .as_ref()

@@ -6,7 +6,6 @@
 mod merge;
 mod names;
 mod partition;
-mod repeat;
 mod schemas;
 mod survey;
 mod target;
@@ -97,7 +96,6 @@ impl Restore {
         for topic in &selected {
             let target = self.target(topic).await?;
             target.check(&self.admin).await?;
-            self.refuse_repeat(&target.name, &target.starts).await?;
             targets.push(target);
         }
         // If they share a topic, the widest creates it.
@@ -203,7 +201,7 @@ impl Restore {
             name: self.plan.target_of(topic).to_owned(),
             manifest,
             partitions: manifest.map_or(0, |manifest| manifest.partitions).max(backup.width),
-            starts: self.starts(backup).await?,
+            oldest: self.oldest(backup).await?,
             largest: sizes.max().unwrap_or(0),
             overrides: &self.plan.topic_settings,
             may_guess: self.plan.kafka.create_topic,

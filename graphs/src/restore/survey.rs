@@ -207,8 +207,9 @@ impl Restore {
         Ok(contents.run_scoped(&self.setting.workers).await?)
     }
 
-    /// The time and any partition of the records that the topic's partitions would start with, in order.
-    pub(super) async fn starts(&self, backup: &Backup) -> Result<Vec<(i64, Option<i32>)>, RunError> {
+    /// The earliest time among the records that the topic's partitions would start with. Kafka expires a
+    /// log from its start only, so an old record behind younger ones is safe.
+    pub(super) async fn oldest(&self, backup: &Backup) -> Result<Option<i64>, RunError> {
         let partitions =
             backup.partitions.values().map(|files| Vec::from_iter(files.iter().map(|it| &it.found)));
         let starts =
@@ -217,14 +218,13 @@ impl Restore {
                     let start =
                         self.batches(found, self.plan.route()).await.to_mat(Sink::head_option(), Keep::right);
                     if let Some(batch) = start.run_scoped(&self.setting.workers).await? {
-                        let first = batch.labels().map(|labels| labels.get(0));
-                        return Ok(first.and_then(|it| Some((it.timestamp()?, it.target_partition()))));
+                        return Ok(batch.labels().and_then(|labels| labels.get(0).timestamp()));
                     }
                 }
                 Ok::<_, RunError>(None)
             });
-        let starts: Vec<_> = starts.buffered(self.files_at_once()).try_collect().await?;
-        Ok(starts.into_iter().flatten().collect())
+        let starts: Vec<_> = starts.buffer_unordered(self.files_at_once()).try_collect().await?;
+        Ok(starts.into_iter().flatten().min())
     }
 
     /// A file's good records, uncounted. What is bad is reported when the file is copied.

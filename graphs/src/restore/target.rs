@@ -32,8 +32,8 @@ pub(super) struct Target<'a> {
     pub(super) name: String,
     pub(super) manifest: Option<&'a Manifest>,
     pub(super) partitions: u32,
-    /// The time that each partition starts with, and its number if the backup says it.
-    pub(super) starts: Vec<(i64, Option<i32>)>,
+    /// The earliest time that a partition starts with.
+    pub(super) oldest: Option<i64>,
     /// The stored size of the largest partition.
     pub(super) largest: u64,
     /// What the user wants a new topic to have.
@@ -104,9 +104,7 @@ impl Target<'_> {
     }
 
     fn keeps(&self, settings: &Settings, fix: impl Fn(&str) -> String) -> Result<(), RunError> {
-        // Kafka expires a log from its start only, so an old record behind younger ones is safe.
-        let oldest = self.starts.iter().map(|(time, _)| *time).min();
-        let Some(oldest) = oldest.filter(|_| !overwrites_times(settings)) else { return Ok(()) };
+        let Some(oldest) = self.oldest.filter(|_| !overwrites_times(settings)) else { return Ok(()) };
         let age = Timestamp::now().as_millisecond().saturating_sub(oldest);
         let exceeded = |name| number(settings, name).filter(|&limit| age >= limit).map(|limit| (name, limit));
         let expires = exceeded("retention.ms").filter(|_| deletes(settings));

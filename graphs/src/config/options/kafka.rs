@@ -52,9 +52,6 @@ pub(crate) struct KafkaSink {
     /// For a restore: settings of the topic that it creates, over those in the backup.
     #[serde(default)]
     pub(crate) topic_settings: BTreeMap<String, At<Property>>,
-    /// For a restore: send every record even if the topic seems to hold the backup already.
-    #[serde(default)]
-    pub(crate) restore_again: bool,
     /// The field that gives each record's key, such as `value.user.id` or `object`. A record without
     /// it is a dead letter, unless the name ends in `?`. Default: no key.
     pub(crate) key: Option<At<Parsed<Field>>>,

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use sluicebox_harness::Scratch;
 
-use super::site::{Site, Target, contents, cp, now, producer, send, text, topic, url};
+use super::site::{Target, contents, cp, now, topic, url};
 use crate::support::Outcome;
 
 /// Restores files, each a folder, the last offset in its name, and its values from offset 0 on.
@@ -47,20 +47,4 @@ fn a_record_that_fits_only_compressed_comes_back() {
     let (outcome, values) = restore(&[("t/0", 2, &["a", &large, "b"])]);
     outcome.expect(0, &[]);
     assert!(values == ["a", &large, "b"]);
-}
-
-#[test]
-fn a_topic_that_has_some_of_the_backup_is_refused_and_one_with_other_records_is_not() {
-    let (site, source, target, time) = (Site::new(), topic(2), Target::from(topic(2)), now() - 1000);
-    send(&producer(&[]), &source, &[text(0, "late", time + 2), text(1, "a", time), text(1, "b", time + 2)]);
-    send(&producer(&[]), &target.0, &[text(1, "other", time - 1)]);
-    site.back_up(&source, "backup", &[]);
-    let until = jiff::Timestamp::from_millisecond(time + 1).unwrap().to_string();
-    site.restore("backup", &target.0, &["--until", &until]).expect(0, &["is not empty"]);
-
-    site.restore("backup", &target.0, &[]).expect(2, &["-1 has a record", "`--restore-again`"]);
-    assert_eq!(target.0.count(), 2);
-
-    site.restore("backup", &target.0, &["--restore-again"]).expect(0, &[]);
-    assert_eq!(target.0.count(), 5);
 }

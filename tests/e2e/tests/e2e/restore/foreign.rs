@@ -50,7 +50,7 @@ fn envelopes_are_opened_for_a_queue_for_cat_and_in_a_file_of_any_name() {
     assert_eq!(job.cat(&job.url("_dead-letters/"), &[]).expect(0, &[]).len(), 1);
 
     job.run_with(&job.file().source("envelope = true"));
-    job.cp(&job.url("dump"), &["--envelope", "--restore-again"]).expect(0, &[]);
+    job.cp(&job.url("dump"), &["--envelope"]).expect(0, &[]);
 
     let [first, second] = [records(0, 3..4, time), records(1, 5..7, time)];
     assert_eq!(contents(&job.topic), [&first[..], &first, &second, &second].concat());

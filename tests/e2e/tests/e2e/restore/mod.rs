@@ -106,7 +106,7 @@ fn topics_and_times_are_selected() {
     assert_eq!(contents(&target.0), [records[0].clone(), records[2].clone()]);
 
     let own_names = [a, b].map(Target::from);
-    cp(&site.url("p"), &url(""), &["--restore-again"]).expect(0, &["6 records delivered"]);
+    cp(&site.url("p"), &url(""), &[]).expect(0, &["6 records delivered"]);
     for Target(topic, _) in &own_names {
         assert_eq!(contents(topic), [records.clone(), records.clone()].concat());
     }
