@@ -47,7 +47,12 @@ impl Decoding {
         let registry =
             plan.registry.clone().map(|options| Registry::new(options, &setting.health)).transpose()?;
         let limit = setting.budget.decoding.capacity() / 8;
-        let decoder = WireDecoder { key: plan.decode_key, value: plan.decode, limit };
+        let decoder = WireDecoder {
+            key: plan.decode_key,
+            value: plan.decode,
+            limit,
+            keeps_misfits: plan.keeps_misfits,
+        };
         let (changelog, counters) = (row_space(plan, setting).map(Changelogs::new), setting.counters.clone());
         let (lags, cache, asking) = Default::default();
         Ok(Self { decoder, changelog, lags, counters, registry, cache, asking })

@@ -118,9 +118,15 @@ impl Manifests {
         let Some(registry) = self.registry.as_ref().filter(|_| !kept.ids.contains(&(side, id))) else {
             return Ok(());
         };
+        let key = StoredSchema::key(topic, side, id);
         match fetch(registry, topic, side, id).await {
-            Ok(Some(schema)) => {
-                _ = self.put(&StoredSchema::key(topic, side, id), &schema, Precondition::None).await?
+            Ok(Some((schema, None))) => _ = self.put(&key, &schema, Precondition::None).await?,
+            // With it a restore refuses. Without it, records would keep an id that means something else.
+            Ok(Some((incomplete, Some(refusal)))) => {
+                tracing::warn!(topic, id, %refusal, "cannot back up what a schema refers to");
+                if self.store.get(&key).await?.is_none() {
+                    self.put(&key, &incomplete, Precondition::None).await?;
+                }
             }
             Ok(None) => {}
             Err(refusal) => tracing::warn!(topic, id, %refusal, "cannot back up a schema"),
@@ -158,24 +164,29 @@ fn ids(consumed: &Consumed) -> BTreeSet<(u32, Side)> {
     ids
 }
 
+/// The schema, and why it lacks those that it refers to, if it does.
 async fn fetch(
     registry: &Registry,
     topic: &str,
     side: Side,
     id: u32,
-) -> Result<Option<StoredSchema>, Refusal> {
+) -> Result<Option<(StoredSchema, Option<Refusal>)>, Refusal> {
     let Some(schema) = registry.schema(id).await? else { return Ok(None) };
     let (usual, mut uses) = (side.subject(topic), registry.uses(id).await);
     uses.sort_by_key(|(subject, _)| *subject != usual);
     let (subject, version) = uses.into_iter().next().unzip();
-    let referenced = registry.dependencies(&schema).await?.into_iter();
-    Ok(Some(StoredSchema {
+    let referenced = registry.dependencies(&schema).await;
+    let refusal = referenced.as_ref().err().cloned();
+    let stored = StoredSchema {
         version: stored::VERSION,
         id,
         side,
         definition: Definition::new(subject.unwrap_or(usual), version, (*schema).clone()),
         referenced: referenced
+            .into_iter()
+            .flatten()
             .map(|(it, schema)| Definition::new(it.subject, Some(it.version), schema))
             .collect(),
-    }))
+    };
+    Ok(Some((stored, refusal)))
 }

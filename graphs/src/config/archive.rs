@@ -32,6 +32,8 @@ pub(crate) struct ConsumePlan {
     pub(crate) start: Start,
     pub(crate) decode: Decode,
     pub(crate) decode_key: Decode,
+    /// Whether the output holds any bytes, so that a value which `auto` cannot decode need not be refused.
+    pub(crate) keeps_misfits: bool,
     pub(crate) registry: Option<RegistryOptions>,
     pub(crate) shaper: Option<Shaper>,
     /// The disk for the rows, if the topics are read as a changelog.
@@ -123,6 +125,7 @@ impl Shared {
             start: source.start.as_ref().map(|start| start.0.clone()).unwrap_or_default(),
             decode: decode(&source.decode),
             decode_key: decode(&source.decode_key),
+            keeps_misfits: false,
             registry: wanted.map(|place| self.registry(place)).transpose()?,
             shaper: Shaper::for_consumed(shape).map_err(Problem::whole)?,
             changelog: is_changelog.then(|| self.scratch.clone()),
@@ -165,6 +168,7 @@ impl Shared {
             drop: pipeline.drop.as_ref().map(|it| it.values()).unwrap_or_default(),
             ..sink.output()?
         };
+        consume.keeps_misfits = sink.envelope && consume.changelog.is_none();
         consume.shaper = consume.shaper.map(Shaper::without_projecting);
         let wrong = |error| Problem::whole(format!("the sink of pipeline `{}`: {error}", consume.name));
         Ok(ArchivePlan {

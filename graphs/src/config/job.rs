@@ -88,7 +88,9 @@ impl JobConfig {
                 &[&from, arguments].concat(),
                 ["kafka", ""],
                 |source, _: IgnoredAny, pipeline, shared| {
-                    Ok(Task::PrintTopics(shared.consume("cat", &source, &pipeline)?.into()))
+                    let mut plan = shared.consume("cat", &source, &pipeline)?;
+                    plan.keeps_misfits = envelope && plan.changelog.is_none();
+                    Ok(Task::PrintTopics(plan.into()))
                 },
             ),
         };

@@ -36,6 +36,8 @@ pub struct WireDecoder {
     pub value: Decode,
     /// The most bytes of JSON that a key or a value may become.
     pub limit: usize,
+    /// Whether [`Decode::Auto`] leaves a value as it is if the schema that it names cannot decode it.
+    pub keeps_misfits: bool,
 }
 
 /// Why a key or a value is not decoded, as the end of a sentence about it.
@@ -151,10 +153,15 @@ impl WireDecoder {
             Err(_) if self.key == Decode::Auto => None,
             outcome => outcome.map_err(|fault| reject("key", fault))?,
         };
-        Ok([
-            of_key,
-            self.content(self.value, raw_value, schemas, value).map_err(|fault| reject("value", fault))?,
-        ])
+        let start = value.len();
+        let of_value = match self.content(self.value, raw_value, schemas, value) {
+            Err(_) if self.keeps_misfits && self.value == Decode::Auto => {
+                value.truncate(start);
+                None
+            }
+            outcome => outcome.map_err(|fault| reject("value", fault))?,
+        };
+        Ok([of_key, of_value])
     }
 
     #[inline]

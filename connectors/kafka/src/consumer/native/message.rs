@@ -1,6 +1,7 @@
 //! A fetched record, or news of its partition.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 use std::slice;
 
@@ -34,6 +35,16 @@ struct Private {
     _status_and_broker: [i32; 2],
     raw_headers_length: i32,
     raw_headers: *const u8,
+}
+
+/// librdkafka's `rd_kafka_header_t`, whose name runs on beyond it.
+#[repr(C)]
+struct Header {
+    _serialized_size: usize,
+    value_size: usize,
+    name_size: usize,
+    value: *const c_void,
+    name: [c_char; 1],
 }
 
 impl Message {
@@ -103,7 +114,7 @@ impl Message {
             }
             let (mut index, mut name, mut value, mut size) = (0, ptr::null(), ptr::null(), 0);
             while rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size) == NO_ERROR {
-                visit(CStr::from_ptr(name).to_bytes(), bytes(value, size));
+                visit(whole_name(name, value, size), bytes(value, size));
                 index += 1;
             }
         }
@@ -130,6 +141,24 @@ impl Drop for Message {
     fn drop(&mut self) {
         // SAFETY: it is ours.
         unsafe { rd_kafka_message_destroy(self.0.as_ptr()) }
+    }
+}
+
+/// A name may hold zero bytes, and no call gives its length. Should [`Header`] cease to match, it does
+/// not hold the `value` and its `size`, and the name ends at the first zero.
+///
+/// # Safety
+/// The arguments are from one `rd_kafka_header_get_all`, whose list lives for `'a`.
+#[inline]
+unsafe fn whole_name<'a>(name: *const c_char, value: *const c_void, size: usize) -> &'a [u8] {
+    // SAFETY: a header is one allocation, with these fields before its name.
+    unsafe {
+        let header = name.byte_sub(offset_of!(Header, name)).cast::<Header>();
+        if (*header).value == value && (*header).value_size == size {
+            slice::from_raw_parts(name.cast(), (*header).name_size)
+        } else {
+            CStr::from_ptr(name).to_bytes()
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Backing topics up with `--envelope`, and restoring them.
 
+mod exact;
 mod faults;
 mod foreign;
 pub mod site;
