@@ -35,20 +35,23 @@ impl Packing {
         if let marked @ Self::Packed(_) = Self::by_magic(sample) {
             return marked;
         }
-        let Some(Outline { length, copies, is_whole }) = Outline::of(sample) else { return Self::Plain };
+        let Some(Outline { length, copies, literals, is_whole }) = Outline::of(sample) else {
+            return Self::Plain;
+        };
         if input.lacks(SAMPLE) {
             return Self::Undecided;
         }
-        let is_likely = is_whole || copies >= CONVINCING_COPIES;
+        // A short text may add up to a block by chance, but only a copy makes a compressor end a literal.
+        let is_likely = (is_whole && literals <= copies + 1) || copies >= CONVINCING_COPIES;
         let is_raw =
             if is_named { is_likely || sample.len() == SAMPLE } else { is_likely && !may_be_text(sample) };
         if is_raw { packed(Codec::RawSnappy(length)) } else { Self::Plain }
     }
 }
 
-/// UTF-16 follows snappy's grammar more often than not.
+/// In any encoding. UTF-16 follows snappy's grammar more often than not.
 fn may_be_text(sample: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(sample).is_some() || (!is_binary(sample) && str::from_utf8(sample).is_ok())
+    encoding_rs::Encoding::for_bom(sample).is_some() || !is_binary(sample)
 }
 
 /// Whether `head` has a control character that text does not.

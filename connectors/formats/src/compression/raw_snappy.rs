@@ -13,6 +13,7 @@ pub(super) struct Outline {
     pub(super) length: usize,
     /// Almost any bytes make a literal, but a copy must point at what came before it.
     pub(super) copies: usize,
+    pub(super) literals: usize,
     /// Whether they end just where the block does.
     pub(super) is_whole: bool,
 }
@@ -21,6 +22,7 @@ impl Outline {
     pub(super) fn of(bytes: &[u8]) -> Option<Self> {
         let length = decompress_len(bytes).ok().filter(|length| *length > 0)?;
         let (mut at, mut unpacked, mut copies) = (1 + bytes.iter().position(u8::is_ascii)?, 0usize, 0);
+        let mut literals = 0;
         while let Some(&tag) = bytes.get(at) {
             let (kind, size) = (tag & 3, usize::from(tag >> 2));
             let width = [size.saturating_sub(59), 1, 2, 4][usize::from(kind)];
@@ -36,8 +38,9 @@ impl Outline {
             }
             at = (at + 1 + width).checked_add(if offset.is_none() { added } else { 0 })?;
             (unpacked, copies) = (unpacked + added, copies + usize::from(offset.is_some()));
+            literals += usize::from(offset.is_none());
         }
-        Some(Self { length, copies, is_whole: at == bytes.len() && unpacked == length })
+        Some(Self { length, copies, literals, is_whole: at == bytes.len() && unpacked == length })
     }
 }
 

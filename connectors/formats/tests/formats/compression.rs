@@ -143,6 +143,19 @@ fn what_only_looks_like_a_framing_without_magic_is_read_as_it_is() {
 }
 
 #[test]
+fn a_short_line_that_adds_up_to_a_snappy_block_is_read_as_it_is() {
+    for (name, object) in [
+        ("a.log", &b"2024-01-04 12:38:56 Z\xFCrich Ost Temperatur 21 Grad, ok\n"[..]),
+        ("a.log", b"2024-01-04 12:38:56 \x1B[1mWARN\x1B[mTemperatur 21 Grad, ok\n"),
+        ("a.log", b"\"h\xF6he\",\"breite\",\"tiefe\",\"typ\"\r\n"),
+        ("a.snappy", b"2024-01-04 12:38:56 Zurich Ost Temperatur 21 Grad, ok\n"),
+    ] {
+        assert!(snap::raw::Decoder::new().decompress_vec(object).is_ok(), "{}", object.escape_ascii());
+        assert_eq!(read_as(name, object, 1000, MIB).records, [object.trim_ascii_end()]);
+    }
+}
+
+#[test]
 fn raw_snappy_too_large_to_hold_names_the_setting() {
     let mut object = pack("raw-snappy", &log(1000));
     object.splice(..3, [0x80, 0x80, 0x80, 0x40]);
