@@ -5,6 +5,7 @@ use sluicebox_record::{CHANGE_HEADER, LOST_ROW_HEADER, Label, RecordBatch};
 use crate::Decode;
 use crate::json::cursor::{Cursor, Text};
 use crate::json::{self, write};
+use crate::text::is_utf8;
 
 /// Writes each change as its row, with the kind of change and the key among the row's fields.
 ///
@@ -102,8 +103,4 @@ fn whole(name: &str, bytes: &[u8], decode: Decode, output: &mut Vec<u8>) {
         None if decode != Decode::Bytes && is_utf8(bytes) => write::string(output, bytes),
         None => write::binary(output, bytes),
     }
-}
-
-fn is_utf8(bytes: &[u8]) -> bool {
-    simdutf8::basic::from_utf8(bytes).is_ok()
 }

@@ -26,6 +26,7 @@ mod protobuf;
 mod reader;
 mod settings;
 mod text;
+mod varint;
 mod wire;
 
 pub use avro::{

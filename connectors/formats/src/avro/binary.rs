@@ -1,6 +1,7 @@
 //! The primitives of Avro's binary encoding. Reading advances the slice.
 
 use super::BadDatum;
+use crate::varint::zigzag;
 
 pub(crate) const CUT_SHORT: BadDatum = BadDatum::Malformed("it ends early");
 
@@ -9,9 +10,10 @@ pub(crate) fn long(input: &mut &[u8]) -> Result<i64, BadDatum> {
     // Most are lengths and indexes, of one byte.
     let [byte @ ..0x80, ref rest @ ..] = **input else { return any_long(input) };
     *input = rest;
-    Ok(i64::from(byte >> 1) ^ -i64::from(byte & 1))
+    Ok(zigzag(byte.into()))
 }
 
+/// Unlike other formats' readers, it refuses bits beyond 64.
 #[inline]
 fn any_long(input: &mut &[u8]) -> Result<i64, BadDatum> {
     let mut value = 0u64;
@@ -20,7 +22,7 @@ fn any_long(input: &mut &[u8]) -> Result<i64, BadDatum> {
         value |= u64::from(byte & 0x7F) << (7 * index);
         if byte < 0x80 && (index < 9 || byte < 2) {
             *input = &input[index + 1..];
-            return Ok((value >> 1) as i64 ^ -((value & 1) as i64));
+            return Ok(zigzag(value));
         }
     }
     Err(BadDatum::Malformed("a number has more than 64 bits"))

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use sluicebox_record::RecordBatch;
 
-use super::{Content, Parts, Shape, is_text, is_utf8};
+use super::{Content, Parts, Shape, is_text};
 use crate::avro::binary::{patch_long, put_bytes, put_long};
+use crate::text::is_utf8;
 use crate::{Decode, wire};
 
 /// The branches of a nullable field, and the end of an array or a map.

@@ -2,9 +2,10 @@
 
 use sluicebox_record::{ObjectId, RecordBatch};
 
-use super::{Content, Envelope, Parts, Shape, is_text, is_utf8};
+use super::{Content, Envelope, Parts, Shape, is_text};
 use crate::Decode;
 use crate::json::{self, write};
+use crate::text::is_utf8;
 
 impl Envelope {
     /// Appends the record at `index`, without a line end. The metadata of one that was not consumed

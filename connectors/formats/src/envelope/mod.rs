@@ -15,6 +15,7 @@ use sluicebox_record::{Label, RecordBatch};
 pub use read::{EnvelopeReader, Wanted};
 
 use crate::Decode;
+use crate::text::is_utf8;
 
 /// Up to this many headers are compared pair by pair.
 const FEW_HEADERS: usize = 16;
@@ -137,9 +138,4 @@ type Header<'a> = (&'a [u8], Option<&'a [u8]>);
 #[inline]
 fn is_text(bytes: &[u8]) -> bool {
     is_utf8(bytes) && memchr::memchr(0, bytes).is_none()
-}
-
-#[inline]
-fn is_utf8(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok()
 }

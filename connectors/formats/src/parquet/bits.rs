@@ -4,22 +4,13 @@
 use std::ops::Range;
 
 use super::Damage;
+use crate::varint;
 
 pub(super) fn varint(bytes: &[u8], at: &mut usize) -> Result<u64, Damage> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.get(*at).ok_or(Damage::SHORT)?;
-        *at += 1;
-        value |= u64::from(byte & 0x7F) << shift;
-        if byte < 0x80 {
-            return Ok(value);
-        }
-    }
-    Err(Damage("a number is too long"))
-}
-
-pub(super) fn zigzag(value: u64) -> i64 {
-    (value >> 1) as i64 ^ -((value & 1) as i64)
+    let mut rest = bytes.get(*at..).unwrap_or_default();
+    let value = varint::read(&mut rest, Damage::SHORT, Damage("a number is too long"))?;
+    *at = bytes.len() - rest.len();
+    Ok(value)
 }
 
 /// The `width` bits, up to 64, that start at `bit`, least significant first.

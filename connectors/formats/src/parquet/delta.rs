@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::Damage;
-use super::bits::{span, unpack, varint, zigzag};
+use super::bits::{span, unpack, varint};
+use crate::varint::zigzag;
 
 const INVALID: Damage = Damage("a delta-encoded page is not valid");
 

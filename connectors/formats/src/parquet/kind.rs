@@ -7,6 +7,7 @@ use sluicebox_record::Cause;
 use super::unsupported;
 use crate::json::write;
 use crate::reader::Stop;
+use crate::text::is_utf8;
 
 /// Spelling a decimal takes time that grows with the square of its length.
 const MAX_DECIMAL_DIGITS: usize = 1000;
@@ -128,7 +129,7 @@ impl Kind {
             Self::Decimal { scale, .. } => write::decimal(output, raw, scale),
             Self::Text => {
                 write::string(output, raw);
-                if !raw.is_ascii() && simdutf8::basic::from_utf8(raw).is_err() {
+                if !is_utf8(raw) {
                     return Err(Fault::NotUtf8);
                 }
             }

@@ -1,7 +1,8 @@
 //! Thrift's compact protocol, as far as footers and page headers need it. Nothing is allocated.
 
 use super::Damage;
-use super::bits::{varint, zigzag};
+use super::bits::varint;
+use crate::varint::zigzag;
 
 const INVALID: Damage = Damage("its metadata is not valid");
 const MAX_DEPTH: usize = 32;

@@ -14,6 +14,7 @@ mod wire;
 use plan::Plan;
 
 use crate::BadDatum;
+use crate::varint::zigzag;
 
 /// A `.proto` file with all that it imports.
 #[derive(Debug)]
@@ -32,7 +33,7 @@ impl ProtobufSchema {
         output: &mut Vec<u8>,
         limit: usize,
     ) -> Result<(), BadDatum> {
-        let mut index = || wire::varint(&mut input).map(|number| wire::zigzag(number) as usize);
+        let mut index = || wire::varint(&mut input).map(|number| zigzag(number) as usize);
         let (count, mut choice, mut chosen) = (index()?, &self.0.top_level, 0);
         // No indexes stand for the file's first message.
         for _ in 0..count.max(1) {

@@ -1,9 +1,10 @@
 //! Values that hold no others.
 
 use super::tokens::{integer, unquoted};
-use super::wire::{self, Raw, WRONG_TYPE, zigzag};
+use super::wire::{self, Raw, WRONG_TYPE};
 use crate::BadDatum;
 use crate::json::write;
+use crate::varint::zigzag;
 
 #[derive(Clone, Debug)]
 pub(super) enum Scalar {

@@ -1,6 +1,6 @@
 //! The binary encoding: a message is a row of numbered values.
 
-use crate::{BadDatum, MAX_NESTING};
+use crate::{BadDatum, MAX_NESTING, varint};
 
 const CUT_SHORT: BadDatum = BadDatum::Malformed("it ends in the middle of a field");
 pub(super) const WRONG_TYPE: BadDatum = BadDatum::Malformed("a field is not encoded as its type would be");
@@ -16,20 +16,7 @@ pub(super) enum Raw<'a> {
 
 #[inline]
 pub(super) fn varint(input: &mut &[u8]) -> Result<u64, BadDatum> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *input.split_off_first().ok_or(CUT_SHORT)?;
-        value |= u64::from(byte & 0x7F) << shift;
-        if byte < 0x80 {
-            return Ok(value);
-        }
-    }
-    Err(BadDatum::Malformed("a number is longer than ten bytes"))
-}
-
-#[inline]
-pub(super) fn zigzag(value: u64) -> i64 {
-    (value >> 1) as i64 ^ -((value & 1) as i64)
+    varint::read(input, CUT_SHORT, BadDatum::Malformed("a number is longer than ten bytes"))
 }
 
 #[inline]

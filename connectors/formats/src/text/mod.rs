@@ -11,7 +11,7 @@ mod skip;
 mod tags;
 
 pub use encoding::Encoding;
-pub(crate) use encoding::{UTF8_BOM, decoded, invalid_utf8, refuse_unmarked_utf16, unmarked_utf16};
+pub(crate) use encoding::{UTF8_BOM, decoded, invalid_utf8, is_utf8, refuse_unmarked_utf16, unmarked_utf16};
 pub(crate) use lines::Lines;
 pub use lines::lines;
 pub(crate) use logs::reader as log_reader;
