@@ -23,6 +23,7 @@ use sluicebox_kafka::{Topic, TopicOptions};
 use sluicebox_record::{Budget, Cause, Health, ObjectId, Rejection};
 use sluicebox_s3::{After, Download, Notified, S3};
 use sluicebox_schema_registry::Registry;
+pub(crate) use tally::internal;
 
 use crate::config::{KafkaTarget, Plan, RoutePlan, Selection};
 use crate::encode::AvroEncoding;

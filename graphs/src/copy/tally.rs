@@ -9,7 +9,7 @@ use super::count;
 use crate::Counters;
 
 /// A fault of ours while decoding one object must not bring that object back for ever.
-pub(super) fn internal(error: &StreamError) -> Rejection {
+pub(crate) fn internal(error: &StreamError) -> Rejection {
     Rejection::new(Cause::Internal, error.to_string())
 }
 

@@ -19,7 +19,7 @@ use sluicebox_engine::Source;
 use sluicebox_file::LocalFile;
 use sluicebox_kafka::{Fleet, FleetOptions, Step, Stopped, Task};
 use sluicebox_record::{Cause, ObjectId, Rejection};
-pub(crate) use stepping::{Stepper, step_through};
+pub(crate) use stepping::{Sending, Stepper, step_through};
 pub(crate) use stored::{Change, Doubt, Operation, in_line, json, work_for, work_for_change};
 use stored::{Order, Progress};
 

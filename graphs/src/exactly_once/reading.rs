@@ -8,7 +8,7 @@ use sluicebox_record::{Cause, Decoded, RecordBatch, Rejection};
 
 use super::cursor::{Cursor, Fresh, cannot_resume};
 use super::polled::Polled;
-use super::stepping::{Stepper, step_through};
+use super::stepping::{Sending, Stepper, step_through};
 use super::stored::{self, Progress, Standing};
 use crate::copy::{BadRecords, Copier, Origin, Route, count};
 
@@ -105,8 +105,7 @@ impl Reading {
         let (Self { task, route, copier, .. }, object, read) =
             (&*self, self.origin.object(), count(&decoded));
         let (topic, mut bad) = (route.topic(), BadRecords::new(route.max_bad_records(), self.standing.bad));
-        let (mut step, mut rejections, mut left) = (Step::default(), Vec::new(), 0);
-        let (mut delivered, mut skipped) = (0, 0);
+        let (mut sending, mut rejections, mut left) = (Sending::default(), Vec::new(), 0);
         let mut prepared = route.prepare(decoded, &object).await;
         if let Some((polled, description)) = self.polled.as_ref().zip(self.origin.description()) {
             prepared = polled.operation().stamp(prepared, &description);
@@ -114,21 +113,13 @@ impl Reading {
         for element in route.thin(prepared.into_iter().flat_map(|element| task.screen(topic, element))) {
             left += count(&element);
             match bad.pass(element) {
-                Some(Ok(batch)) => {
-                    (delivered, skipped) = (delivered + batch.len() as u64, skipped + batch.skipped());
-                    step.send(topic, batch);
-                }
+                Some(Ok(batch)) => sending.add(topic, batch),
                 Some(Err(rejection)) => rejections.push(rejection),
                 None => {}
             }
         }
-        let (counters, filtered) = (copier.counters.clone(), read.saturating_sub(left));
-        step.then(move || {
-            counters.records_read.add(delivered + filtered);
-            counters.records_delivered.add(delivered);
-            counters.records_filtered.add(filtered);
-            counters.skipped.add(skipped);
-        });
+        let delivered = sending.records();
+        let mut step = sending.into_step(&copier.counters, read.saturating_sub(left));
         let letters = rejections.len() as u64;
         copier.dead_letters.add_to(&mut step, task, Some(object), rejections);
         let before = &self.standing;

@@ -7,6 +7,7 @@ use sluicebox_record::{Decoded, Rejection};
 use super::draft::{Draft, Letter};
 use super::stored::Checkpoint;
 use crate::copy::{Copier, count};
+use crate::exactly_once::Sending;
 
 pub(super) enum Outlet {
     /// Into the fleet's transaction, with the checkpoint.
@@ -63,24 +64,14 @@ fn step(
     draft: &Draft,
     Shaped { elements, mut letters, filtered }: Shaped,
 ) -> Step {
-    let (topic, mut step) = (copier.routes[0].topic(), Step::default());
-    let (mut delivered, mut skipped) = (0, 0);
+    let (topic, mut sending) = (copier.routes[0].topic(), Sending::default());
     for element in elements.into_iter().flat_map(|element| task.screen(topic, element)) {
         match element {
-            Ok(batch) => {
-                (delivered, skipped) = (delivered + batch.len() as u64, skipped + batch.skipped());
-                step.send(topic, batch);
-            }
+            Ok(batch) => sending.add(topic, batch),
             Err(rejection) => letters.push(draft.trace(rejection)),
         }
     }
-    let counters = copier.counters.clone();
-    step.then(move || {
-        counters.records_read.add(delivered + filtered);
-        counters.records_delivered.add(delivered);
-        counters.records_filtered.add(filtered);
-        counters.skipped.add(skipped);
-    });
+    let mut step = sending.into_step(&copier.counters, filtered);
     for (source, rejection) in letters {
         copier.dead_letters.add_to(&mut step, task, Some(source), vec![rejection]);
     }

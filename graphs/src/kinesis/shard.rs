@@ -15,6 +15,7 @@ use super::Connectors;
 use super::draft::Draft;
 use super::outlet::Outlet;
 use super::stored::Checkpoint;
+use crate::copy::internal;
 use crate::exactly_once::{Cursor, Fresh};
 use crate::status::ShardGauge;
 
@@ -119,7 +120,7 @@ impl Reading {
         let graph = Source::single(data)
             .via(records("", copier.routes[0].read(), None, &copier.budget.decoding.account()))
             // A fault of ours while decoding one record must not stop its shard for ever.
-            .recover(|error| Ok(Err(Rejection::new(Cause::Internal, error.to_string()))))
+            .recover(|error| Ok(Err(internal(&error))))
             .try_map_async(1, move |frames| reading.clone().gather(whole.clone(), frames))
             .take_while(|goes_on| *goes_on)
             .to_mat(Sink::ignore(), Keep::right)
