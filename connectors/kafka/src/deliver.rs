@@ -56,7 +56,11 @@ impl Topic {
     /// Lays `batch` out for sending, and waits until the memory pool has room for it.
     pub(crate) async fn charge(self, batch: RecordBatch) -> RecordBatch {
         let (batch, bytes) = self.lay_out(batch);
-        let batch = batch.charged_to(self.0.memory.reserve(bytes).await);
+        let room = match self.0.memory.account().try_reserve(bytes) {
+            Some(room) => room,
+            None => self.wait_for_room(&batch, bytes).await,
+        };
+        let batch = batch.charged_to(room);
         if batch.buffer_size() <= SMALL_BATCH
             && let Some(producer) = self.producer(&self.0.batching)
         {
@@ -84,6 +88,18 @@ impl Topic {
             rooms.push(topic.0.memory.reserve(bytes).await);
         }
         (laid_out, rooms)
+    }
+
+    /// If a pool full of such batches does not fill a request, lingering would only keep the stream idle.
+    async fn wait_for_room(&self, batch: &RecordBatch, bytes: usize) -> Reservation {
+        // librdkafka leaves headers out when it judges whether one is full.
+        let values: usize = batch.records().map(<[u8]>::len).sum();
+        if values.saturating_mul(self.0.memory.capacity()) / bytes < self.batch_limit()
+            && let Some(producer) = self.producer(&self.0.batching)
+        {
+            producer.linger.end_interval();
+        }
+        self.0.memory.reserve(bytes).await
     }
 
     /// Gives the batch as it is to be sent, and the memory that sending it takes.

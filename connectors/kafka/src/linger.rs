@@ -153,6 +153,14 @@ impl Linger {
         }
     }
 
+    /// Has what is lingering sent now.
+    pub(crate) fn end_interval(&self) {
+        if let Some(end) = &mut self.state.lock().interval_ends {
+            *end = Instant::now();
+            self.changed.notify_one();
+        }
+    }
+
     pub(crate) fn stop(&self) {
         self.state.lock().stopped = true;
         self.changed.notify_one();
@@ -239,6 +247,14 @@ mod tests {
         }
         assert_eq!(due(&linger, now), None);
         linger.note_answer(&Request { partition: (0, 12), ..Request::default() });
+        assert_eq!((due(&linger, now), due(&linger, now)), (Some(MOMENT), None));
+    }
+
+    #[test]
+    fn an_interval_that_is_ended_early_has_its_moment_at_once() {
+        let (linger, _batch, now) = with_lingered_batch();
+        assert_eq!(due(&linger, now), None);
+        linger.end_interval();
         assert_eq!((due(&linger, now), due(&linger, now)), (Some(MOMENT), None));
     }
 
