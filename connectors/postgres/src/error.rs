@@ -106,9 +106,12 @@ impl PostgresError {
     }
 }
 
-/// Row-level security shares its code with a missing privilege, and messages are translated.
+/// Row-level security shares its code with a missing privilege, and messages are translated. A refusal within
+/// a trigger has a place, and is left out: its table may have no policy at all.
 pub(crate) fn is_of_policy(error: &DbError) -> bool {
-    *error.code() == SqlState::INSUFFICIENT_PRIVILEGE && error.routine() == Some("ExecWithCheckOptions")
+    *error.code() == SqlState::INSUFFICIENT_PRIVILEGE
+        && error.routine() == Some("ExecWithCheckOptions")
+        && error.where_().is_none()
 }
 
 /// The server's message and code, without the detail that repeats a whole row.

@@ -133,8 +133,16 @@ fn a_row_that_a_policy_refuses_is_a_dead_letter_and_a_missing_policy_or_grant_an
     load.database.execute(&format!("REVOKE INSERT ON t FROM {user}"));
     load.send(0, [("6", r#"{"n": 6}"#)]);
     mend("permission denied", &format!("GRANT INSERT ON t TO {user}"), 4);
+    load.database.execute(&format!(
+        "CREATE TABLE audit (id int); ALTER TABLE audit ENABLE ROW LEVEL SECURITY; GRANT ALL ON audit TO {user};
+         CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
+             $$ BEGIN INSERT INTO audit VALUES (new.id); RETURN NULL; END $$;
+         CREATE TRIGGER note AFTER INSERT ON t FOR EACH ROW EXECUTE FUNCTION note()"
+    ));
+    load.send(0, [("7", r#"{"n": 7}"#)]);
+    mend("row-level security policy for table", "CREATE POLICY a ON audit FOR INSERT WITH CHECK (true)", 5);
 
-    load.expect("SELECT * FROM t ORDER BY id", &["2|-1", "3|3", "5|5", "6|6"]);
+    load.expect("SELECT * FROM t ORDER BY id", &["2|-1", "3|3", "5|5", "6|6", "7|7"]);
     load.expect_letters(&[(1, "row-level security"), (2, "row-level security")]);
 }
 
