@@ -9,8 +9,9 @@ use sluicebox_record::{Backoff, Health, Impact, ServiceHealth};
 
 use crate::admin::{Admin, Answer, Entry, Settings, or_default_if_missing, persist};
 use crate::cluster::without_value;
+use crate::consumer::whole_names;
 use crate::watch::Symptoms;
-use crate::{Cluster, TopicError};
+use crate::{Cluster, TopicError, Topics};
 
 /// A topic's shape and settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,6 +62,17 @@ impl Administrator {
     /// The names that start with `start`, of the topics that we may describe.
     pub async fn names(&self, start: &str) -> Vec<String> {
         self.ask("list", start, Admin::names).await
+    }
+
+    /// The names that `topics` stands for at present.
+    pub async fn resolve(&self, topics: &Topics) -> Result<Vec<String>, TopicError> {
+        match topics {
+            Topics::Named(names) => Ok(names.clone()),
+            Topics::Matching(text) => {
+                let pattern = whole_names(text)?;
+                Ok(self.ask("list", text, move |admin, _| admin.matching(&pattern)).await)
+            }
+        }
     }
 
     /// Creates `topic` unless it exists, and describes it as it then is.

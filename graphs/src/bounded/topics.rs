@@ -8,6 +8,7 @@ use sluicebox_kafka::{Assignment, Delivered};
 use sluicebox_record::{Consumed, Decoded, Rejection, TopicPartition};
 
 use crate::config::ConsumePlan;
+use crate::consume::changelog::warn_of_forgetful_topics;
 use crate::copy::{Setting, count, print};
 use crate::decode::Decoding;
 use crate::{Counters, RunError, consume};
@@ -26,8 +27,12 @@ pub(super) async fn print(
     }
     let sizes = partitions.iter().map(|(assignment, start)| assignment.log().end.saturating_sub(*start));
     setting.total.get_or_init(|| sizes.sum());
+    let mut decoding = Decoding::new(plan, setting)?;
+    if partitions.iter().any(|(assignment, start)| *start > assignment.log().start) {
+        decoding = decoding.with_lags(warn_of_forgetful_topics(plan, &setting.health).await?);
+    }
     let printer = Printer {
-        decoding: Decoding::new(plan, setting)?,
+        decoding,
         shaper: plan.shaper.clone(),
         envelope: envelope.then_some(Envelope { key: plan.decode_key, value: plan.decoded() }),
         counters: setting.counters.clone(),

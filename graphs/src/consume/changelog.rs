@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use sluicebox_engine::Source;
-use sluicebox_kafka::{Administrator, Forgets, TopicDescription, Topics};
+use sluicebox_kafka::{Administrator, Forgets, TopicDescription};
 use sluicebox_record::{Consumed, Health, TopicPartition};
 
 use crate::RunError;
@@ -85,15 +85,17 @@ fn first_time(consumed: &Consumed, from: u64) -> Option<i64> {
     })
 }
 
-/// Gives the lags of those that the plan names.
+/// Gives the lags of those that the plan names or matches.
 pub(crate) async fn warn_of_forgetful_topics(
     plan: &ConsumePlan,
     health: &Health,
 ) -> Result<CompactionLags, RunError> {
     let mut lags = CompactionLags { pipeline: plan.name.as_str().into(), by_topic: HashMap::new() };
-    let (Some(_), Topics::Named(topics)) = (&plan.changelog, &plan.topics) else { return Ok(lags) };
+    if plan.changelog.is_none() {
+        return Ok(lags);
+    }
     let administrator = Administrator::new(&plan.cluster, health)?;
-    for topic in topics {
+    for topic in &administrator.resolve(&plan.topics).await? {
         let Some(description) = administrator.describe(topic).await else { continue };
         if let Some(fix) = fix(&description) {
             tracing::warn!(

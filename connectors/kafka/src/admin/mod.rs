@@ -78,6 +78,11 @@ impl Admin {
         Ok(names.filter(|name| name.starts_with(start)).map(str::to_owned).collect())
     }
 
+    pub(crate) fn matching(&self, pattern: &regex::Regex) -> Answer<Vec<String>> {
+        let metadata = self.probe.client().fetch_metadata(None, REQUEST_TIMEOUT).map_err(code)?;
+        Ok(crate::consumer::matching(&metadata, pattern))
+    }
+
     /// The partitions that have a leader; at least one.
     pub(crate) fn partitions(&self, topic: &str) -> Answer<Vec<i32>> {
         let led: Vec<_> =

@@ -129,6 +129,33 @@ fn a_row_that_expired_while_the_reader_was_stopped_is_still_deleted() {
     assert_eq!(job.cat(&job.url("log/"), &[]).expect(0, &[]), expected);
 }
 
+#[test]
+fn the_gap_that_a_transaction_leaves_is_no_lost_row() {
+    let job = one_partition();
+    let (topic, mut config) = (&job.topic.name, job.topic.kafka.config());
+    let producer: BaseProducer = config.set("transactional.id", unique_name("writer")).create().unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    let commit = |records: &[(&str, Option<&str>)], time: Timestamp| {
+        producer.begin_transaction().unwrap();
+        for &(key, value) in records {
+            let mut record = BaseRecord::<str, str>::to(topic).key(key).timestamp(time.as_millisecond());
+            record.payload = value;
+            producer.send(record).map_err(|(error, _)| error).unwrap();
+        }
+        producer.commit_transaction(PATIENCE).unwrap();
+        job.topic.wait_for_markers();
+    };
+    commit(&[("7", Some(r#"{"v":1}"#))], Timestamp::now());
+    let start = Timestamp::from_millisecond(Timestamp::now().as_millisecond() + 1).unwrap();
+    commit(&[("8", None), ("7", None), ("7", None)], start);
+
+    let (start, pattern) = (format!("source.start={start}"), format!("source.topic_pattern={topic}"));
+    let flags = ["--changelog", "--set", &start, "--set", &pattern];
+    let printed = job.cat(&format!("kafka://{}/", job.brokers), &flags);
+
+    assert_eq!(printed.expect(0, &[]), [r#"{"_op":"delete","_key":"7","v":1}"#]);
+}
+
 /// Records by their offset, key, value and time.
 fn consumed(records: impl IntoIterator<Item = (u64, u64, Option<Vec<u8>>, i64)>) -> Consumed {
     let (mut values, mut labels, mut next_offset) = (BatchBuilder::default(), LabelsBuilder::default(), 0);
