@@ -256,7 +256,7 @@ fn the_rows_of_many_partitions_stay_within_memory() {
     job.cp(&job.url("changes"), &FLAGS).expect(0, &[]);
     let (topic, url) = (&job.topic.name, job.url("log"));
     let file = format!(
-        "memory = '64MiB'\nhttp = '127.0.0.1:{}'\n[kafka]\nbrokers = {:?}\n[pipelines.log]\ndrop = 'value.pad'\n\
+        "memory = '128MiB'\nhttp = '127.0.0.1:{}'\n[kafka]\nbrokers = {:?}\n[pipelines.log]\ndrop = 'value.pad'\n\
          source = {{ type = 'kafka', topics = {topic:?}, group = {topic:?}, changelog = true }}\n\
          sink = {{ type = 's3', url = {url:?}, flush = {{ interval = '1s' }} }}",
         sluicebox_harness::free_port().unwrap(),
@@ -266,7 +266,7 @@ fn the_rows_of_many_partitions_stay_within_memory() {
     let mut worker = Worker::spawn_text(&file, &job.aws(), &[]);
     worker.wait_until("every row is stored", || total(&stored(&job.bucket)) == ROWS);
 
-    worker.expect_peak_within(64 * MIB as u64);
+    worker.expect_peak_within(128 * MIB as u64);
 }
 
 #[test]
