@@ -9,7 +9,6 @@ use sluicebox_record::{Backoff, BatchBuilder, Cause, Label, Position, RecordBatc
 use tokio::sync::oneshot;
 
 use crate::cluster::without_value;
-use crate::linger::SMALL_BATCH;
 use crate::native::{Producer, Report, all_failed};
 use crate::topic::Slot;
 use crate::{Topic, grouping};
@@ -61,10 +60,8 @@ impl Topic {
             None => self.wait_for_room(&batch, bytes).await,
         };
         let batch = batch.charged_to(room);
-        if batch.buffer_size() <= SMALL_BATCH
-            && let Some(producer) = self.producer(&self.0.batching)
-        {
-            producer.linger.sit_out_moment().await;
+        if let Some(producer) = self.producer(&self.0.batching) {
+            producer.linger.sit_out_moment(&batch).await;
         }
         batch
     }

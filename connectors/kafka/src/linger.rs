@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use sluicebox_record::RecordBatch;
 use tokio::sync::RwLock;
 
 use crate::client::ClientConfig;
@@ -24,7 +25,7 @@ const RECORD_WORK: usize = 256;
 /// The most requests that an idempotent producer has in flight to one broker.
 const IN_FLIGHT: u64 = 5;
 /// Above this, a batch is part of a stream that waiting for a moment to pass would slow down.
-pub(crate) const SMALL_BATCH: usize = 32 << 10;
+const SMALL_BATCH: usize = 32 << 10;
 /// Below this, the moments would be much of the time.
 const SHORTEST_MS: u64 = 10;
 const LONG_MS: u64 = 2000;
@@ -102,8 +103,10 @@ impl Linger {
 
     /// A record that is queued during a moment waits behind the request just sent, and librdkafka spins
     /// for the rest of it. Small batches come so often that one nearly always would.
-    pub(crate) async fn sit_out_moment(&self) {
-        drop(self.moment.read().await);
+    pub(crate) async fn sit_out_moment(&self, batch: &RecordBatch) {
+        if batch.buffer_size() <= SMALL_BATCH {
+            drop(self.moment.read().await);
+        }
     }
 
     pub(crate) fn note_batch(self: &Arc<Self>) -> Unreported {

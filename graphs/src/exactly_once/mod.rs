@@ -9,6 +9,7 @@ mod stepping;
 mod stored;
 
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::Arc;
 
 pub(crate) use cursor::{Cursor, Fresh};
@@ -103,7 +104,7 @@ impl Owner {
         }
         let store = match file {
             Some(file) => Store::Local(file),
-            None => Store::S3(task.run(route.admit(object)).await?),
+            None => Store::S3(task.run(pin!(route.admit(object))).await?),
         };
         let origin = Origin::new(store, None, &self.copier.counters);
         Ok(Job::Read(Reading::new(task, self.copier.clone(), route, origin, progress).into()))
@@ -130,6 +131,6 @@ impl Owner {
         };
         stored::keep_place(&task, &mut step);
         step.finish();
-        task.run(task.write(step)).await?
+        task.run(pin!(task.write(step))).await?
     }
 }

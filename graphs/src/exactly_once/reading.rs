@@ -1,10 +1,11 @@
 //! The graph for one object. Each batch of its input becomes one step: the records, their dead letters and
 //! the count of frames, which are committed together.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use sluicebox_kafka::{Step, Stopped, Task};
-use sluicebox_record::{Cause, Decoded, RecordBatch, Rejection};
+use sluicebox_record::{Cause, Decoded, ObjectId, RecordBatch, Rejection};
 
 use super::cursor::{Cursor, Fresh, cannot_resume};
 use super::polled::Polled;
@@ -56,9 +57,10 @@ impl Reading {
 
     pub(super) async fn run(mut self: Box<Self>) -> Result<(), Stopped> {
         let (task, copier) = (self.task.clone(), self.copier.clone());
-        let work = async {
+        // Pinned, so that it is not copied into each future around it.
+        let work = pin!(async {
             if matches!(self.stage, Stage::Read) {
-                return self.remove().await;
+                return Box::pin(self.remove()).await;
             }
             if self.standing.frames == 0 {
                 self.fault = copier.validate(&self.route, &self.origin).await;
@@ -70,7 +72,7 @@ impl Reading {
             let (mut reading, fault) = step_through(frames, self, &copier.workers).await?;
             reading.fault = fault.or(reading.fault.take());
             reading.end().await
-        };
+        });
         task.run(work).await?
     }
 
@@ -121,7 +123,9 @@ impl Reading {
         let delivered = sending.records();
         let mut step = sending.into_step(&copier.counters, read.saturating_sub(left));
         let letters = rejections.len() as u64;
-        copier.dead_letters.add_to(&mut step, task, Some(object), rejections);
+        if letters > 0 {
+            copier.dead_letters.add_to(&mut step, task, Some(object.clone()), rejections);
+        }
         let before = &self.standing;
         let standing = Standing {
             frames,
@@ -134,7 +138,7 @@ impl Reading {
         if bad.are_too_many() {
             self.stage = Stage::Ending(step);
         } else {
-            step.progress(self.progress(&standing, false));
+            step.progress(self.progress(object, &standing, false));
             self.task.write(step).await?;
         }
         // Only now: a graph that fails drops a step that is still waiting.
@@ -142,9 +146,19 @@ impl Reading {
         Ok(())
     }
 
-    fn progress(&self, standing: &Standing, is_read: bool) -> String {
-        let (object, name) = (self.origin.object(), self.name.clone().unwrap_or_default());
-        Progress { object, name, standing: standing.clone(), is_read }.write()
+    fn progress(
+        &self,
+        object: ObjectId,
+        standing: &Standing,
+        is_read: bool,
+    ) -> impl FnOnce() -> String + use<> {
+        let progress = Progress {
+            object,
+            name: self.name.clone().unwrap_or_default(),
+            standing: standing.clone(),
+            is_read,
+        };
+        move || progress.write()
     }
 
     /// Writes the entry, with the letter for any fault that ended the object.
@@ -194,10 +208,10 @@ impl Reading {
             step.finish();
             return self.task.write(step).await;
         }
-        step.progress(self.progress(&self.standing, true));
+        step.progress(self.progress(self.origin.object(), &self.standing, true));
         self.origin.release();
-        self.task.commit(step).await?;
-        self.remove().await
+        Box::pin(self.task.commit(step)).await?;
+        Box::pin(self.remove()).await
     }
 
     /// Whether the store's refusal is of an object that has been dealt with.

@@ -20,18 +20,25 @@ use crate::{Assignment, Revocation};
 
 /// Each commit looks at this many entries for ones that have expired, and at two more for each change.
 const SWEPT: usize = 16;
+/// Bounds the tasks that are parked, or wait for another on their subject.
+const MOST_OPEN: usize = 4096;
+
+/// Words a task's progress.
+pub(super) type Note = Box<dyn FnOnce() -> String + Send>;
 
 /// A revoked partition is handed back once this is stopped and its changes are committed, or it is dropped.
 pub(super) struct Holding {
     pub(super) shared: Arc<Shared>,
     pub(super) assignment: Assignment,
     pub(super) cache: Arc<Cache>,
+    /// When the partition's ledger was begun. No entry is older.
+    pub(super) created: i64,
     pub(super) refusals: Refusals,
     /// Cancelled by an abort, which voids every change.
     pub(super) epoch: CancellationToken,
     /// Cancelled by that too, and by a revocation: its tasks are to write no more.
     pub(super) stopped: CancellationToken,
-    /// Rings when a task has finished.
+    /// Rings when a task that has finished lets another start.
     pub(super) freed: Notify,
     pub(super) cache_failed: Arc<AtomicBool>,
     pub(super) state: Mutex<State>,
@@ -60,7 +67,7 @@ pub(super) struct State {
 struct Open {
     taken: Arc<Taken>,
     /// Progress that the next commit is to store.
-    noted: Option<String>,
+    noted: Option<Note>,
     is_stored: bool,
 }
 
@@ -71,8 +78,8 @@ impl State {
         state
     }
 
-    pub(super) fn open_tasks(&self) -> usize {
-        self.open.len()
+    pub(super) fn has_room(&self) -> bool {
+        self.open.len() < MOST_OPEN
     }
 
     pub(super) fn next_ready(&mut self) -> Option<Arc<Taken>> {
@@ -97,7 +104,7 @@ impl State {
         self.next_offset < offset
     }
 
-    pub(super) fn note(&mut self, offset: u64, progress: String) {
+    pub(super) fn note(&mut self, offset: u64, progress: Note) {
         if let Some(open) = self.open.get_mut(&offset) {
             open.noted = Some(progress);
         }
@@ -106,7 +113,7 @@ impl State {
     fn store_notes(&mut self) {
         for (&offset, Open { taken, noted, is_stored }) in &mut self.open {
             if let Some(progress) = noted.take() {
-                self.changes.insert(stored::task_key(offset), Some(taken.encode(&progress)));
+                self.changes.insert(stored::task_key(offset), Some(taken.encode(&progress())));
                 *is_stored = true;
             }
         }
@@ -116,8 +123,10 @@ impl State {
         self.changes.insert(key, value);
     }
 
-    pub(super) fn finish(&mut self, Taken { offset, work, .. }: &Taken) {
-        let Some(open) = self.open.remove(offset) else { return };
+    /// Says whether another task may have waited for this one.
+    pub(super) fn finish(&mut self, Taken { offset, work, .. }: &Taken) -> bool {
+        let was_full = !self.has_room();
+        let Some(open) = self.open.remove(offset) else { return false };
         if open.is_stored {
             self.change(stored::task_key(*offset), None);
         }
@@ -125,10 +134,11 @@ impl State {
             Some(next) => self.ready.push_back(next),
             None => drop(self.busy.remove(&work.subject)),
         }
+        was_full || !self.ready.is_empty()
     }
 
     fn line_up(&mut self, taken: Taken, is_stored: bool) {
-        let (taken, noted) = (Arc::new(taken), (!is_stored).then(String::new));
+        let (taken, noted) = (Arc::new(taken), (!is_stored).then(|| Box::new(String::new) as Note));
         self.open.insert(taken.offset, Open { taken: taken.clone(), noted, is_stored });
         match self.busy.entry(taken.work.subject.clone()) {
             Entry::Occupied(mut waiting) => waiting.get_mut().push_back(taken),
@@ -192,6 +202,9 @@ impl Holding {
         let oldest_work = queued.chain([state.last_queued, stored::now()]).min();
         let retention = i64::try_from(self.shared.options.retention.as_millis()).unwrap_or(i64::MAX);
         let cutoff = oldest_work.unwrap_or(0).saturating_sub(retention);
+        if cutoff < self.created {
+            return Ok(());
+        }
         let most = SWEPT + 2 * state.changes.len();
         let rows = self.cache.scan(ENTRIES, state.swept_to.as_deref(), most, &[])?;
         state.swept_to = rows.last().filter(|_| rows.len() == most).map(|(key, _)| key.clone());

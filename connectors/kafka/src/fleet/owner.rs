@@ -18,9 +18,6 @@ use super::stored::{self, HEADER, Header, Taken};
 use super::{Shared, Task, Work};
 use crate::{Assignment, ConsumeError, FleetError};
 
-/// Bounds the tasks that are parked, or wait for another on their subject.
-const MOST_OPEN: usize = 4096;
-
 struct Owner {
     shared: Arc<Shared>,
     assignment: Assignment,
@@ -89,7 +86,8 @@ impl Owner {
         let committed = assignment.committed().await;
         let replica = shared.catch_up(partition, self.replica.take()).await?;
         let cache = self.replica.insert(replica).cache.clone();
-        let is_new = shared.header_in(&cache)?.is_none();
+        let stored = shared.header_in(&cache)?;
+        let (is_new, created) = (stored.is_none(), stored.map_or_else(stored::now, |header| header.created));
         if is_new && committed.is_some() {
             return Err(shared.options.mismatch("the ledger was deleted, or has lost records"));
         }
@@ -105,6 +103,7 @@ impl Owner {
             shared: shared.clone(),
             assignment: assignment.clone(),
             cache,
+            created,
             refusals: self.refusals.clone(),
             stopped: epoch.child_token(),
             epoch,
@@ -115,7 +114,7 @@ impl Owner {
         });
         shared.transactions.watch(&holding);
         if is_new {
-            let header = Header { created: stored::now(), ..shared.header.clone() };
+            let header = Header { created, ..shared.header.clone() };
             holding.update(|state| state.change(HEADER.to_vec(), Some(header.encode())));
         }
         let standing =
@@ -135,7 +134,7 @@ impl Run {
             }
             let (ready, has_room, is_behind) = {
                 let mut state = holding.state.lock();
-                (state.next_ready(), state.open_tasks() < MOST_OPEN, state.is_before(self.fetched_to))
+                (state.next_ready(), state.has_room(), state.is_before(self.fetched_to))
             };
             if let Some(taken) = ready {
                 return Ok(Some(Task::new(holding, taken)));

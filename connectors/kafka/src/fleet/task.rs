@@ -6,7 +6,7 @@ use sluicebox_record::{Decoded, RecordBatch};
 use tokio::sync::oneshot;
 
 use super::Work;
-use super::holding::Holding;
+use super::holding::{Holding, Note};
 use super::stored::{self, Taken};
 use super::transactions::Callback;
 use crate::Topic;
@@ -35,7 +35,7 @@ pub struct Step {
     batches: Vec<(Topic, RecordBatch)>,
     entries: Vec<(String, Option<Vec<u8>>)>,
     work: Vec<Work>,
-    progress: Option<String>,
+    progress: Option<Note>,
     finishes: bool,
     then: Vec<Callback>,
 }
@@ -69,8 +69,9 @@ impl Step {
     }
 
     /// Notes where the task is to go on after this step. A standing task has only its entries for that.
-    pub fn progress(&mut self, progress: String) {
-        self.progress = Some(progress);
+    /// `progress` is called only if the task is still unfinished at the commit.
+    pub fn progress(&mut self, progress: impl FnOnce() -> String + Send + 'static) {
+        self.progress = Some(Box::new(progress));
     }
 
     /// Makes this the task's last step.
@@ -148,22 +149,25 @@ impl Task {
         }
         let charged = Topic::charge_together(batches).await;
         let open = shared.transactions.enter().await;
+        for (_, batch) in &charged.0 {
+            open.producer().linger.sit_out_moment(batch).await;
+        }
         if holding.stopped.is_cancelled() {
             return Err(Stopped);
         }
-        let changes = entries.len();
+        let (changes, mut frees) = (entries.len(), false);
         holding.update(|state| {
             for (name, value) in entries {
                 state.change(stored::entry_key(&taken.work.subject, &name), value);
             }
             match progress {
-                _ if finishes => state.finish(taken),
+                _ if finishes => frees = state.finish(taken),
                 Some(progress) => state.note(taken.offset, progress),
                 None => {}
             }
         });
         open.add(charged, (&holding.refusals, taken.offset), changes, then);
-        if finishes {
+        if frees {
             holding.freed.notify_one();
         }
         Ok(())

@@ -132,6 +132,10 @@ impl Transactions {
 }
 
 impl Open<'_> {
+    pub(super) fn producer(&self) -> &Producer {
+        &self.session.producer
+    }
+
     /// Queues the batches of a task's step, and frees their room once all are acknowledged.
     pub(super) fn add(
         &self,
