@@ -54,6 +54,8 @@ const CLIENT_DEFAULTS: &[(&str, &str)] = &[
     ("socket.keepalive.enable", "true"),
     ("socket.nagle.disable", "true"),
     ("reconnect.backoff.max.ms", "2000"),
+    // It allocates histograms for each broker, anew at each attempt during an outage.
+    ("enable.metrics.push", "false"),
 ];
 
 /// librdkafka's second names. Without this, ours and the user's would apply in any order.

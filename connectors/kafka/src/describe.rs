@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use rdkafka::error::RDKafkaErrorCode;
@@ -12,6 +13,9 @@ use crate::cluster::without_value;
 use crate::consumer::whole_names;
 use crate::watch::Symptoms;
 use crate::{Cluster, TopicError, Topics};
+
+/// Between questions, an outage's errors would pile up in the client.
+const TENDING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A topic's shape and settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,8 +43,17 @@ impl Administrator {
         let symptoms = Symptoms::default();
         let admin = Admin::new(cluster, symptoms.clone())
             .map_err(|error| TopicError::Client(without_value(error)))?;
+        let admin = Arc::new(admin);
+        let tended = Arc::downgrade(&admin);
+        let tend = move || {
+            while tended.upgrade().map(|admin| admin.take_events()).is_some() {
+                thread::sleep(TENDING_INTERVAL);
+            }
+        };
+        let spawned = thread::Builder::new().name("kafka-admin".into()).spawn(tend);
+        spawned.map_err(|error| TopicError::Client(error.to_string()))?;
         let health = health.service("kafka", Impact::Report);
-        Ok(Self { admin: Arc::new(admin), brokers: cluster.brokers().to_owned(), symptoms, health })
+        Ok(Self { admin, brokers: cluster.brokers().to_owned(), symptoms, health })
     }
 
     /// Describes `topic`, unless it does not exist.

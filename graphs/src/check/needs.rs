@@ -226,9 +226,10 @@ fn of_fleet(fleet: &FleetOptions) -> [Resource; 4] {
 /// `predecessor` is another group whose offsets are read.
 fn consuming<'a>(
     consume: &'a ConsumePlan,
-    reads_settings: bool,
+    is_backup: bool,
     predecessor: Option<&str>,
 ) -> impl Iterator<Item = Need<'a>> + use<'a> {
+    let reads_settings = is_backup || consume.changelog.is_some();
     let reading = || [Read].into_iter().chain(reads_settings.then_some(DescribeConfigs));
     let mut resources = match &consume.topics {
         Topics::Named(names) => {

@@ -63,7 +63,7 @@ pub(crate) struct ArchivePlan {
     pub(crate) encryption: Option<Encryption>,
     pub(crate) kms_key: Option<String>,
     pub(crate) storage_class: Option<String>,
-    /// The folder, unless it is the system's temporary one, and how much of it the process may fill.
+    /// The folder, and how much of it the process may fill.
     pub(crate) scratch: Scratch,
 }
 

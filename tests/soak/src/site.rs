@@ -27,8 +27,10 @@ impl Site {
         let services = Services::from_env();
         let (queue, topic) = (services.queue(VISIBILITY_SECONDS), broker.topic(PARTITIONS));
         let lake = services.bucket();
+        // Each partition that is owned holds a file, so many would move the count of descriptors with every rebalance.
+        let once = "delivery = 'exactly-once'\nledger = { partitions = 4 }";
         let ingest = PipelineFile::new(&broker.proxy.address().to_string(), &queue.url, &topic.name)
-            .pipeline(if exactly_once { "delivery = 'exactly-once'" } else { "" });
+            .pipeline(if exactly_once { once } else { "" });
         let file = format!(
             "{}
             [pipelines.archive.source]

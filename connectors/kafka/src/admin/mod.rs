@@ -62,6 +62,11 @@ impl Admin {
         self.probe.poll(duration);
     }
 
+    /// Notes the client's errors so far.
+    pub(crate) fn take_events(&self) {
+        (0..self.probe.in_flight_count()).for_each(|_| self.pause(Duration::ZERO));
+    }
+
     /// Each partition's number, and whether it has a leader.
     pub(crate) fn leaders(&self, topic: &str) -> Answer<Vec<(i32, bool)>> {
         let metadata = self.probe.client().fetch_metadata(Some(topic), PROBE_TIMEOUT).map_err(code)?;

@@ -231,3 +231,32 @@ impl Holding {
         outcome.map_err(fail).ok()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Work;
+
+    /// One whose tasks have all been given out, except those that wait for another on their subject.
+    fn running(subjects: impl Iterator<Item = usize>) -> (State, Vec<Arc<Taken>>) {
+        let mut state = State::default();
+        for (offset, subject) in (0..).zip(subjects) {
+            let work = Work { subject: subject.to_string(), order: String::new() };
+            state.take(Taken { offset, queued: 0, work, progress: String::new() });
+        }
+        let tasks = std::iter::from_fn(|| state.next_ready()).collect();
+        (state, tasks)
+    }
+
+    #[test]
+    fn the_task_that_makes_room_says_so() {
+        let (mut state, tasks) = running(0..MOST_OPEN);
+        assert_eq!([state.finish(&tasks[0]), state.finish(&tasks[1])], [true, false]);
+    }
+
+    #[test]
+    fn the_task_that_frees_its_subject_for_another_says_so() {
+        let (mut state, tasks) = running([0, 1, 1].into_iter());
+        assert_eq!([state.finish(&tasks[0]), state.finish(&tasks[1])], [false, true]);
+    }
+}

@@ -81,7 +81,13 @@ impl Transactions {
         health: &Health,
     ) -> Result<Self, TopicError> {
         let largest = outputs.iter().map(Topic::message_limit).max().unwrap_or_default().to_string();
-        let tuning = [("transaction.timeout.ms", "10000"), ("message.max.bytes", &*largest)];
+        let tuning = [
+            ("transaction.timeout.ms", "10000"),
+            ("message.max.bytes", &*largest),
+            // After starting over, librdkafka waits for a coordinator that it has retired. A failed
+            // transaction brings a new producer anyway.
+            ("metadata.recovery.strategy", "none"),
+        ];
         let mut config = cluster.producer_config(tuning);
         // The group's generation fences a worker, so the id only has to be this process's own.
         config.set("transactional.id", format!("{}.{:016x}", options.name, fastrand::u64(..)));

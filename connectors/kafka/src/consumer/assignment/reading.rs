@@ -67,23 +67,29 @@ impl Reading {
             if !(log.start..=log.end).contains(&offset) {
                 return Err(ConsumeError::OutsideLog { partition, offset, log });
             }
-            let Some(last) = self.inbox.last_seen().filter(|last| last.offset >= log.start) else {
+            let Some(last) = self.inbox.seen().map(|seen| seen.last).filter(|last| last.offset >= log.start)
+            else {
                 return Ok(());
             };
             if last.offset >= log.end {
                 return Err(ConsumeError::Truncated { partition, offset });
             }
-            let again = Self::start(assignment.clone(), last.offset, Some(offset.max(last.offset + 1)));
-            let ending = loop {
-                if let Err(ending) = again.receive().await {
-                    break ending;
-                }
-            };
-            match ending {
-                End::Finished if again.inbox.last_seen() == Some(last) => return Ok(()),
-                End::Finished => return Err(ConsumeError::Truncated { partition, offset }),
-                End::Broken(_) => {}
-                End::Abandoned => return Err(ConsumeError::Internal(partition)),
+            // If that record is compacted away, a later one by the same leader proves as much.
+            match Self::start(assignment.clone(), last.offset, Some(log.end)).first_epoch().await {
+                Ok(epoch) if epoch == last.epoch => return Ok(()),
+                Ok(_) | Err(End::Finished) => return Err(ConsumeError::Truncated { partition, offset }),
+                Err(End::Broken(_)) => {}
+                Err(End::Abandoned) => return Err(ConsumeError::Internal(partition)),
+            }
+        }
+    }
+
+    /// The epoch of the leader that wrote the first record.
+    async fn first_epoch(self) -> Result<i32, End> {
+        loop {
+            self.receive().await?;
+            if let Some(seen) = self.inbox.seen() {
+                return Ok(seen.first.epoch);
             }
         }
     }

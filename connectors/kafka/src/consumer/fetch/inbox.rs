@@ -46,18 +46,25 @@ pub(crate) struct Inbox {
     fetcher: Thread,
 }
 
+/// Where the records that were fetched lay.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen {
+    pub(crate) first: Place,
+    pub(crate) last: Place,
+}
+
 struct State {
     stretches: VecDeque<Stretch>,
     end: Option<End>,
     waiting: Option<Waker>,
     active: Instant,
-    last_seen: Option<Place>,
+    seen: Option<Seen>,
 }
 
 impl Inbox {
     pub(super) fn new(fetcher: Thread) -> Self {
-        let (stretches, end, waiting, last_seen) = Default::default();
-        let state = State { stretches, end, waiting, active: Instant::now(), last_seen };
+        let (stretches, end, waiting, seen) = Default::default();
+        let state = State { stretches, end, waiting, active: Instant::now(), seen };
         Self { state: Mutex::new(state), fetcher }
     }
 
@@ -81,13 +88,12 @@ impl Inbox {
         self.fetcher.unpark();
     }
 
-    /// Where the last record that was fetched lay.
-    pub(crate) fn last_seen(&self) -> Option<Place> {
-        self.state.lock().last_seen
+    pub(crate) fn seen(&self) -> Option<Seen> {
+        self.state.lock().seen
     }
 
-    pub(super) fn saw(&self, place: Place) {
-        self.state.lock().last_seen = Some(place);
+    pub(super) fn saw(&self, more: Seen) {
+        self.state.lock().seen.get_or_insert(more).last = more.last;
     }
 
     /// Adds the stretch that starts at `from`.

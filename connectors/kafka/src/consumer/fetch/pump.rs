@@ -17,7 +17,7 @@ use sluicebox_record::{
 use super::End;
 use super::copy::copy;
 use super::feed::Feed;
-use super::inbox::Appetite;
+use super::inbox::{Appetite, Seen};
 use super::sizing::FetchSize;
 use super::turns::Turns;
 use crate::consumer::native::{Key, Queue};
@@ -214,7 +214,8 @@ impl Pump {
         let Some(feed) = self.feeds.get_mut(&key) else { return };
         let most = BatchBuilder::BYTES.min(self.memory.capacity() / 64);
         let copied = copy(self.queue.taken(), &feed.partition, feed.end, most);
-        feed.inbox.saw(self.queue.taken()[copied.count - 1].place());
+        let [first, last] = [0, copied.count - 1].map(|index| self.queue.taken()[index].place());
+        feed.inbox.saw(Seen { first, last });
         self.queue.release(copied.count);
         self.size.note(copied.count, copied.bytes);
         feed.served += copied.bytes + copied.count * size_of::<Span>();

@@ -18,10 +18,10 @@ use super::Key;
 pub(crate) struct Message(NonNull<rd_kafka_message_t>);
 
 /// A record's offset, and the epoch of the leader that wrote it. Logs that agree on one agree on all before it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub(crate) offset: u64,
-    epoch: i32,
+    pub(crate) epoch: i32,
 }
 
 /// How librdkafka's `rd_kafka_msg_t`, which every message is the start of, begins.

@@ -138,6 +138,16 @@ fn the_permissions_name_each_identity_s_own_resources() {
 }
 
 #[test]
+fn a_changelog_needs_its_topics_settings() {
+    let text = ON_AWS.replace("topic_pattern", "changelog = true, topic_pattern");
+
+    let outcome = check(&Job::new(), &text, &["--offline"], &[]);
+
+    let acl = "--topic app- --resource-pattern-type prefixed --operation Read --operation DescribeConfigs";
+    assert!(outcome.expect(0, &[]).iter().any(|line| line.ends_with(acl)), "{}", outcome.stdout);
+}
+
+#[test]
 fn credentials_that_a_queue_does_not_know_are_not_taken_for_a_missing_queue() {
     let job = Job::new();
     job.sqs.add(Rule::new(Fault::sqs_error(403, "UnrecognizedClientException")));
