@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::process::{output, run};
-use crate::{python, target_dir, tools, workspace};
+use crate::{debian, python, target_dir, tools, workspace};
 
 const PROGRAMS: [&str; 2] = ["cargo-deny=0.19", "kubernetes-helm=4"];
 const PYTHON_LINTERS: [&str; 4] =
@@ -48,7 +48,7 @@ fn python_linter(name: &str) -> Result<Command> {
 
 /// conda-forge's Prometheus comes without it.
 fn promtool() -> Result<Command> {
-    let mut promtool = tools::from_debian("promtool", "prometheus")?;
+    let mut promtool = debian::program("promtool", "prometheus")?;
     promtool.current_dir(folder());
     Ok(promtool)
 }

@@ -4,6 +4,7 @@
 //! test may kill.
 
 pub mod chart;
+pub mod debian;
 pub mod deploy;
 pub mod dist;
 pub mod kafka;

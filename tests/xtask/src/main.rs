@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, bail};
 use xtask::process::run;
 use xtask::services::{self, Service};
-use xtask::{deploy, dist, python, target_dir, tools, workspace};
+use xtask::{debian, deploy, dist, python, target_dir, tools, workspace};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
 
@@ -45,6 +45,7 @@ fn main() -> Result<()> {
             build_release(&["sluicebox"])?;
             python::with_engines()?;
             deploy::install()?;
+            debian::browser()?;
             with_services(cargo("test").args(args))
         }
         ["demo", args @ ..] => run(build_driver("demo")?.args(args)),

@@ -38,7 +38,7 @@ pub fn command(program: &str) -> Command {
 }
 
 /// What `program --version` prints, if there is such a program.
-fn version(program: &str) -> Option<String> {
+pub(crate) fn version(program: &str) -> Option<String> {
     let output = command(program).arg("--version").output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
     output.status.success().then_some(text)
@@ -91,28 +91,6 @@ pub(crate) fn programs_in(cache: &Path, packages: &[&str]) -> Result<PathBuf> {
         fs::write(whole, "")?;
     }
     Ok(prefix.join("bin"))
-}
-
-/// A command for `program`. If the machine lacks it, the first call unpacks the Debian or Ubuntu
-/// package of that name, or else `package`, into the cache. That needs no root and starts no service.
-pub(crate) fn from_debian(program: &str, package: &str) -> Result<Command> {
-    if version(program).is_some() {
-        return Ok(command(program));
-    }
-    let root = cache_dir().join("programs").join(program);
-    if !root.exists() {
-        eprintln!("downloading {program} with apt");
-        let partial = root.with_added_extension("partial");
-        fs::create_dir_all(partial.join("lists/partial"))?;
-        let script = r#"
-            apt() { apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" "$@"; }
-            apt update && { apt download "$1" 2>/dev/null || apt download "$2"; } && dpkg-deb -x ./*.deb root"#;
-        run(Command::new("sh").args(["-c", script, "sh", program, package]).current_dir(&partial))
-            .with_context(|| format!("put {program} on PATH"))?;
-        fs::rename(partial.join("root"), &root)?;
-        fs::remove_dir_all(partial)?;
-    }
-    Ok(Command::new(root.join("usr/bin").join(program)))
 }
 
 /// conda-forge's JDK ignores `SSL_CERT_FILE`, so Maven would reject a company's own mirror.

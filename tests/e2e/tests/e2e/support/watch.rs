@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::process::Command;
 
 use serde_json::Value;
 use sluicebox_harness::{Process, Scratch, Services, Worker, wait_until};
 
 use super::Outcome;
 
-const BROWSERS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
 const BROWSER_FLAGS: [&str; 11] = [
     "--headless",
     "--disable-gpu",
@@ -57,13 +55,11 @@ pub fn status_command(address: &str) -> Outcome {
 /// The page's markup once it has drawn a status.
 #[track_caller]
 pub fn page(worker: &Worker) -> String {
-    let is_installed = |name: &&str| Command::new(name).arg("--version").output().is_ok();
-    let browser = BROWSERS.into_iter().find(is_installed).expect("Chromium on PATH");
     let mut output = String::new();
     for _ in 0..3 {
         let folder = Scratch::new("browser");
         let is_root = folder.path().metadata().unwrap().uid() == 0;
-        let mut command = Command::new(browser);
+        let mut command = xtask::debian::browser().unwrap();
         command.args(BROWSER_FLAGS).args(is_root.then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", folder.path().join("profile").display())).arg(worker.url());
         let mut process = Process::spawn(&mut command, &folder.path().join("log"));
