@@ -131,6 +131,6 @@ impl Owner {
         };
         stored::keep_place(&task, &mut step);
         step.finish();
-        task.run(pin!(task.write(step))).await?
+        task.run(Box::pin(task.write(step))).await?
     }
 }

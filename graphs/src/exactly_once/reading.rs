@@ -39,6 +39,8 @@ enum Stage {
     Ending(Step),
     /// It is committed, and `after` is left.
     Read,
+    /// Its last step is written.
+    Finished,
 }
 
 impl Reading {
@@ -66,12 +68,15 @@ impl Reading {
                 self.fault = copier.validate(&self.route, &self.origin).await;
             }
             if self.fault.is_some() {
-                return self.end().await;
+                return Box::pin(self.end()).await;
             }
             let frames = copier.gathered(&self.route, &self.origin);
             let (mut reading, fault) = step_through(frames, self, &copier.workers).await?;
+            if matches!(reading.stage, Stage::Finished) {
+                return Ok(());
+            }
             reading.fault = fault.or(reading.fault.take());
-            reading.end().await
+            Box::pin(reading.end()).await
         });
         task.run(work).await?
     }
@@ -176,7 +181,7 @@ impl Reading {
         self.identify()?;
         self.origin.count_rest();
         let counters = self.copier.counters.clone();
-        let mut step = match std::mem::replace(&mut self.stage, Stage::Read) {
+        let mut step = match std::mem::replace(&mut self.stage, Stage::Reading) {
             Stage::Ending(step) => step,
             Stage::Reading if !is_explained => Step::default(),
             _ => return self.pass_over().await,
@@ -254,7 +259,7 @@ impl Stepper for Reading {
             self.identify()?;
         }
         if let Some(fault) = self.fault.take_if(|_| matches!(self.stage, Stage::Reading)) {
-            self.pass(Err(fault)).await?;
+            Box::pin(self.pass(Err(fault))).await?;
         }
         match frame {
             _ if !matches!(self.stage, Stage::Reading) => {}
@@ -262,5 +267,18 @@ impl Stepper for Reading {
             frame => self.pass(frame).await?,
         }
         Ok(matches!(self.stage, Stage::Reading))
+    }
+
+    /// Only the usual ending, which can be begun again if a fault cuts it short.
+    async fn finish(&mut self) -> Result<(), Stopped> {
+        if self.fault.is_none()
+            && self.standing.frames > 0
+            && !self.cursor.is_skipping()
+            && !self.copier.removes_objects()
+        {
+            self.end().await?;
+            self.stage = Stage::Finished;
+        }
+        Ok(())
     }
 }

@@ -106,13 +106,13 @@ impl Order {
     fn work(self, object: Notified) -> Work {
         let Notified { id: ObjectId { bucket, key, version, etag }, size, region, decoded_key, .. } = object;
         let order = json(&Self { version, etag, size, region, decoded_key, ..self });
-        Work { subject: format!("{bucket}/{key}"), order }
+        Work { subject: [&bucket, "/", &key].concat(), order }
     }
 
     pub(super) fn read(work: &Work) -> Option<Notified> {
         let Self { version, etag, size, region, decoded_key, file, .. } = Self::of(work)?;
         let (bucket, key) = work.subject.split_once('/')?;
-        let key = format!("{key}{}", file.unwrap_or_default());
+        let key = [key, file.as_deref().unwrap_or_default()].concat();
         let id = ObjectId { bucket: bucket.into(), key, version, etag };
         Some(Notified { id, size, region, decoded_key, modified: None })
     }
@@ -189,9 +189,9 @@ pub(super) fn name(object: &ObjectId, written: Option<&Written>) -> String {
     let etag = object.etag.as_deref().unwrap_or_default();
     let version = object.version.as_deref().or(written.and_then(|written| written.version.as_deref()));
     match (version.filter(|&version| version != "null"), written.and_then(|written| written.second)) {
-        (Some(version), _) => format!("{etag} {version}"),
-        (None, Some(second)) => format!("{etag} @{second}"),
-        (None, None) => format!("{etag} "),
+        (Some(version), _) => [etag, " ", version].concat(),
+        (None, Some(second)) => [etag, " @", &second.to_string()].concat(),
+        (None, None) => [etag, " "].concat(),
     }
 }
 

@@ -43,7 +43,7 @@ impl Ingest {
             job::Work::Reject(Some(id), ..) => Notified { id, ..Notified::default() },
             job::Work::Reject(None, rejection, _) => {
                 lease.start().then_some(())?;
-                self.copier.dead_letters.reject(None, *rejection).await;
+                Box::pin(self.copier.dead_letters.reject(None, *rejection)).await;
                 return Some((lease, None));
             }
             job::Work::Nothing => return lease.start().then_some((lease, None)),

@@ -7,6 +7,7 @@
 
 mod cache;
 mod commit;
+mod fetched;
 mod holding;
 mod intake;
 mod ledger;

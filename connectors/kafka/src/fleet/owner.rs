@@ -1,7 +1,6 @@
 //! One partition for as long as it is ours: takes it over, and turns its work into tasks. After an abort
 //! it does the same again.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
@@ -10,12 +9,12 @@ use futures::stream::{self, LocalBoxStream, Stream, StreamExt, TryStreamExt};
 use sluicebox_record::{Backoff, Consumed};
 use tokio_util::sync::CancellationToken;
 
+use super::fetched::Fetched;
 use super::holding::{Holding, State};
-use super::intake::Waiting;
 use super::ledger::Replica;
 use super::refusals::Refusals;
-use super::stored::{self, HEADER, Header, Taken};
-use super::{Shared, Task, Work};
+use super::stored::{self, HEADER, Header};
+use super::{Shared, Task};
 use crate::{Assignment, ConsumeError, FleetError};
 
 struct Owner {
@@ -34,7 +33,7 @@ struct Run {
     holding: Arc<Holding>,
     standing: Vec<String>,
     work: LocalBoxStream<'static, Result<Consumed, ConsumeError>>,
-    fetched: VecDeque<(Taken, Waiting)>,
+    fetched: Fetched,
     fetched_to: u64,
 }
 
@@ -120,7 +119,7 @@ impl Owner {
         let standing =
             shared.options.standing.iter().filter(|subject| shared.partition_of(subject) == partition);
         let (standing, work) = (standing.cloned().collect(), assignment.stream(offset, None).boxed_local());
-        Ok(Run { holding, standing, work, fetched: VecDeque::new(), fetched_to: offset })
+        Ok(Run { holding, standing, work, fetched: Fetched::default(), fetched_to: offset })
     }
 }
 
@@ -139,9 +138,8 @@ impl Run {
             if let Some(taken) = ready {
                 return Ok(Some(Task::new(holding, taken)));
             }
-            if let Some((taken, waiting)) = self.fetched.pop_front_if(|_| has_room) {
+            if has_room && let Some(taken) = self.fetched.start() {
                 holding.update(|state| state.take(taken));
-                waiting.started();
                 continue;
             }
             if self.fetched.is_empty() && is_behind {
@@ -152,7 +150,7 @@ impl Run {
                 stretch = self.work.try_next(), if self.fetched.is_empty() => match stretch {
                     Ok(Some(stretch)) => self.keep(stretch),
                     Ok(None) => break,
-                    Err(error) if self.is_overtaken(&error).await => holding.stopped.cancel(),
+                    Err(error) if Box::pin(self.is_overtaken(&error)).await => holding.stopped.cancel(),
                     Err(error) => return Err(error.into()),
                 },
                 () = holding.freed.notified() => {}
@@ -169,18 +167,8 @@ impl Run {
         *offset < log.start && self.holding.assignment.committed().await >= Some(log.start)
     }
 
-    /// Copies the work out, so that a partition that waits holds none of the consumer's memory.
     fn keep(&mut self, Consumed { records, next_offset }: Consumed) {
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        for batch in records.iter().flatten() {
-            for (index, label) in batch.labels().into_iter().flat_map(|labels| labels.iter()).enumerate() {
-                let work =
-                    Work { subject: text(label.key().unwrap_or_default()), order: text(batch.record(index)) };
-                let (offset, queued) = (batch.position(index).offset, label.timestamp().unwrap_or(0));
-                let taken = Taken { offset, queued, work, progress: String::new() };
-                self.fetched.push_back((taken, self.holding.shared.pace.waiting()));
-            }
-        }
+        records.iter().flatten().for_each(|batch| self.fetched.add(batch, &self.holding.shared.pace));
         self.fetched_to = next_offset;
     }
 }
