@@ -50,6 +50,10 @@ impl Origin {
         }
     }
 
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.store, Store::S3(_))
+    }
+
     fn key(&self) -> String {
         match &self.store {
             Store::S3(download) => download.key(),

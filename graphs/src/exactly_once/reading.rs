@@ -2,10 +2,12 @@
 //! the count of frames, which are committed together.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use sluicebox_kafka::{Step, Stopped, Task};
 use sluicebox_record::{Cause, Decoded, ObjectId, RecordBatch, Rejection};
+use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::cursor::{Cursor, Fresh, cannot_resume};
 use super::polled::Polled;
@@ -278,7 +280,19 @@ impl Stepper for Reading {
         {
             self.end().await?;
             self.stage = Stage::Finished;
+            if self.origin.is_remote() {
+                next_beat().await;
+            }
         }
         Ok(())
     }
+}
+
+/// Objects end together, as they do when each waits for Kafka's answer. One by one, each would wake the
+/// control thread, and its successor a worker.
+fn next_beat() -> Sleep {
+    const BEAT_MS: u64 = 10;
+    static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let passed = FIRST.elapsed().as_millis() as u64;
+    sleep_until(*FIRST + Duration::from_millis((passed + 1).next_multiple_of(BEAT_MS)))
 }
