@@ -17,7 +17,7 @@ const BROWSERS: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
 /// Downloads the first of two packages that there is, with those that it needs and the machine lacks.
 const UNPACK: &str = r#"
     apt() { apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Debug::NoLocking=1 "$@"; }
-    fetch() { apt install --download-only --no-install-recommends "$1"; }
+    fetch() { apt install --download-only --reinstall --no-install-recommends "$1"; }
     apt update && { fetch "$1" 2>/dev/null || fetch "$2"; } || exit
     for package in archives/*.deb; do dpkg-deb -x "$package" root || exit; done"#;
 
@@ -27,9 +27,10 @@ pub fn browser() -> Result<Command> {
         return Ok(command(installed));
     }
     let root = unpacked("chromium", "chromium")?;
-    let libraries = root.join(format!("usr/lib/{}-linux-gnu", env::consts::ARCH));
+    let [libraries, base] =
+        ["usr/lib", "lib"].map(|folder| root.join(format!("{folder}/{}-linux-gnu", env::consts::ARCH)));
     let mut browser = Command::new(root.join("usr/lib/chromium/chromium"));
-    browser.env("LD_LIBRARY_PATH", env::join_paths([libraries.join("pulseaudio"), libraries])?);
+    browser.env("LD_LIBRARY_PATH", env::join_paths([libraries.join("pulseaudio"), libraries, base])?);
     Ok(browser)
 }
 
